@@ -1,0 +1,81 @@
+//! Reads the kernels' signatures out of a .cu file, so that Rust never repeats them by hand.
+
+use std::path::Path;
+
+pub struct Source {
+    /// The file's name without its ending.
+    pub name: String,
+    pub kernels: Vec<KernelSource>,
+    /// The names of the `__device__` variables.
+    pub globals: Vec<String>,
+}
+
+pub struct KernelSource {
+    pub name: String,
+    /// As Rust types.
+    pub parameters: Vec<String>,
+    /// Whether its threads wait for each other.
+    pub has_barriers: bool,
+}
+
+impl Source {
+    /// Also tells cargo to build again when the file, or one that it includes, changes.
+    pub fn read(path: &Path) -> Result<Source, String> {
+        let text = with_includes(path)?;
+        let kernels = text.split("\nKERNEL ").skip(1).map(kernel).collect::<Result<_, _>>();
+        let global =
+            |line: &str| Some(line.strip_prefix("__device__ unsigned ")?.split_once('[')?.0.to_string());
+        Ok(Source {
+            name: path.file_stem().unwrap_or_default().to_string_lossy().into(),
+            kernels: kernels.map_err(|problem| format!("{}: {problem}", path.display()))?,
+            globals: text.lines().filter_map(global).collect(),
+        })
+    }
+}
+
+fn with_includes(path: &Path) -> Result<String, String> {
+    println!("cargo::rerun-if-changed={}", path.display());
+    let text =
+        std::fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let expand = |line: &str| match line.strip_prefix("#include \"").and_then(|rest| rest.strip_suffix('"')) {
+        Some(included) => with_includes(&path.with_file_name(included)),
+        None => Ok(format!("\n{line}")),
+    };
+    text.lines().map(expand).collect()
+}
+
+/// Reads `name(type name, ...) { body }`.
+fn kernel(text: &str) -> Result<KernelSource, String> {
+    let (name, rest) = text.split_once('(').ok_or("KERNEL is not followed by a signature")?;
+    let (parameters, body) = rest.split_once(')').ok_or("a parameter list does not end")?;
+    Ok(KernelSource {
+        name: name.trim().into(),
+        parameters: parameters.split(',').map(rust_type).collect::<Result<_, _>>()?,
+        has_barriers: body.contains("__syncthreads") || body.contains("__shfl"),
+    })
+}
+
+fn rust_type(parameter: &str) -> Result<String, String> {
+    let mut words: Vec<_> =
+        parameter.split_whitespace().filter(|word| !matches!(*word, "const" | "volatile")).collect();
+    words.pop();
+    let c_type = words.join(" ");
+    if parameter.contains('*') {
+        // Buffers hold floats or words, whichever way a kernel looks at the words.
+        return Ok(format!("probe_core::driver::Ptr<{}>", if c_type == "float" { "f32" } else { "u32" }));
+    }
+    if let Some(count) = c_type.strip_prefix("Words<").and_then(|rest| rest.strip_suffix('>')) {
+        return Ok(format!("[u32; {count}]"));
+    }
+    Ok(match c_type.as_str() {
+        "unsigned char" => "u8",
+        "unsigned short" => "u16",
+        "unsigned" => "u32",
+        "unsigned long long" => "u64",
+        "int" => "i32",
+        "float" => "f32",
+        "double" => "f64",
+        _ => return Err(format!("no Rust type is known for the parameter `{}`", parameter.trim())),
+    }
+    .into())
+}

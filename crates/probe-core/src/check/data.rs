@@ -1,0 +1,67 @@
+//! Inputs that nothing stale can match.
+
+/// [`floats`] repeats after this many rounds, and not before. It is the prime 2^19 - 1.
+pub const ROUND_LIMIT: u32 = 524_287;
+
+/// How many inputs one round of [`floats`] can have.
+pub const SLOTS: u32 = 6;
+
+/// A bijection on 32-bit words in which every input bit reaches every output bit.
+pub fn scramble(mut word: u32) -> u32 {
+    word = (word ^ (word >> 15)).wrapping_mul(0x9e37_79b1);
+    word = (word ^ (word >> 13)).wrapping_mul(0x85eb_ca77);
+    word ^ (word >> 16)
+}
+
+fn key(seed: u64, purpose: u32) -> u32 {
+    scramble(scramble(scramble(purpose) ^ seed as u32).wrapping_add((seed >> 32) as u32))
+}
+
+/// Maps a word evenly onto `0..limit`.
+fn below(limit: u32, word: u32) -> u32 {
+    ((u64::from(word) * u64::from(limit)) >> 32) as u32
+}
+
+/// Input number `slot` of a round: quarters, such that adding or subtracting any of a round's
+/// inputs is exact in f32, and gives another result at each index than in any earlier round.
+///
+/// Modulo the prime, an element moves by `step * 2^slot` a round. No signed sum of distinct powers
+/// of two is zero, so every such combination moves too. Each slot has a band of its own, which
+/// keeps `a + b` apart from `a - b`; all six bands add up to less than 2^24.
+pub fn floats(seed: u64, round: u32, slot: u32, len: usize) -> Vec<f32> {
+    assert!(slot < SLOTS);
+    let step = 1 + below(ROUND_LIMIT - 1, key(seed, SLOTS));
+    let moved = (((u64::from(round) * u64::from(step)) << slot) % u64::from(ROUND_LIMIT)) as u32;
+    let (key, band) = (key(seed, slot), (slot + 1) * ROUND_LIMIT);
+    let element = |index: u32| {
+        let sum = below(ROUND_LIMIT, scramble(index ^ key)) + moved;
+        (band + if sum < ROUND_LIMIT { sum } else { sum - ROUND_LIMIT }) as f32 * 0.25
+    };
+    (0..len as u32).map(element).collect()
+}
+
+/// Words that all differ from each other, and at each index from those of every other `serial`.
+pub fn words(seed: u64, serial: u32, len: usize) -> Vec<u32> {
+    let (by_index, by_serial) = (key(seed, SLOTS + 1), scramble(serial ^ key(seed, SLOTS + 2)));
+    (0..len as u32).map(|index| scramble(scramble(index ^ by_index).wrapping_add(by_serial))).collect()
+}
+
+/// What the `mix` kernel of `kernels/mix.cuh` computes. Other input or another key gives another result.
+pub fn mix(word: u32, key: u32) -> u32 {
+    word.wrapping_mul(0x2c1b_3c6d).wrapping_add(key)
+}
+
+/// Word `index` of the array that `kernels/common.cuh` puts into every module.
+pub fn witness(index: usize) -> u32 {
+    (index as u32 + 1).wrapping_mul(0x9e37_79b1)
+}
+
+/// The bytes of `words`, as they lie in memory.
+pub fn to_bytes(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+/// The inverse of [`to_bytes`].
+pub fn from_bytes(bytes: &[u8]) -> Vec<u32> {
+    bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
+}

@@ -1,0 +1,84 @@
+//! Results of driver calls.
+
+use cudarc::driver::sys::CUresult;
+
+/// A `CUresult`, kept as a plain integer: a code that a Rust enum lacks would be undefined behaviour.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Code(pub i32);
+
+macro_rules! codes {
+    ($($name:ident = $theirs:ident,)*) => {
+        impl Code { $(pub const $name: Code = Code(CUresult::$theirs as i32);)* }
+    };
+}
+
+codes! {
+    SUCCESS = CUDA_SUCCESS,
+    INVALID_VALUE = CUDA_ERROR_INVALID_VALUE,
+    OUT_OF_MEMORY = CUDA_ERROR_OUT_OF_MEMORY,
+    NOT_INITIALIZED = CUDA_ERROR_NOT_INITIALIZED,
+    STUB_LIBRARY = CUDA_ERROR_STUB_LIBRARY,
+    NO_DEVICE = CUDA_ERROR_NO_DEVICE,
+    INVALID_DEVICE = CUDA_ERROR_INVALID_DEVICE,
+    INVALID_IMAGE = CUDA_ERROR_INVALID_IMAGE,
+    INVALID_CONTEXT = CUDA_ERROR_INVALID_CONTEXT,
+    NO_BINARY_FOR_GPU = CUDA_ERROR_NO_BINARY_FOR_GPU,
+    JIT_COMPILER_NOT_FOUND = CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
+    UNSUPPORTED_PTX_VERSION = CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+    JIT_COMPILATION_DISABLED = CUDA_ERROR_JIT_COMPILATION_DISABLED,
+    INVALID_HANDLE = CUDA_ERROR_INVALID_HANDLE,
+    NOT_FOUND = CUDA_ERROR_NOT_FOUND,
+    NOT_READY = CUDA_ERROR_NOT_READY,
+    ILLEGAL_ADDRESS = CUDA_ERROR_ILLEGAL_ADDRESS,
+    NOT_SUPPORTED = CUDA_ERROR_NOT_SUPPORTED,
+    SYSTEM_DRIVER_MISMATCH = CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
+    COMPAT_NOT_SUPPORTED = CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE,
+}
+
+impl Code {
+    /// Whether every later call in this process will fail too.
+    pub fn is_sticky(self) -> bool {
+        matches!(self.0, 226 | 700 | 702 | 710 | 714..=719)
+    }
+}
+
+/// A call that failed, or that the library does not have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub call: &'static str,
+    pub code: Code,
+    /// The library lacks the symbol. `code` is then `NOT_FOUND`.
+    pub missing: bool,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    pub(super) fn missing(call: &'static str) -> Error {
+        Error { call, code: Code::NOT_FOUND, missing: true }
+    }
+
+    /// Whether a driver could lack this symbol and still be healthy. None is without these few.
+    pub fn is_optional_symbol(&self) -> bool {
+        const ESSENTIAL: [&str; 8] = [
+            "cuMemAlloc_v2",
+            "cuMemFree_v2",
+            "cuMemcpyHtoD_v2",
+            "cuMemcpyDtoH_v2",
+            "cuModuleLoadData",
+            "cuModuleGetFunction",
+            "cuLaunchKernel",
+            "cuCtxSynchronize",
+        ];
+        self.missing && !ESSENTIAL.contains(&self.call)
+    }
+}
+
+/// Turns a query's "not ready" into `false`.
+pub(super) fn is_done(result: Result<()>) -> Result<bool> {
+    match result {
+        Err(error) if error.code == Code::NOT_READY => Ok(false),
+        other => other.map(|()| true),
+    }
+}

@@ -1,0 +1,176 @@
+//! Memory that the CPU can touch while the driver knows of it too.
+
+use super::{Driver, Result, Stream, Word, output};
+use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTREGISTER_DEVICEMAP, CUmemAttach_flags};
+use std::alloc::{Layout, alloc, handle_alloc_error};
+use std::ffi::c_void;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::ptr::null_mut;
+
+/// Pageable, pinned or managed memory. The device may change it at any time, so it is never
+/// borrowed as a slice: contents are copied in and out. Dropping it does not free it.
+#[derive(Debug)]
+pub struct HostMemory<T> {
+    start: *mut T,
+    len: usize,
+}
+
+// SAFETY: the memory belongs to no thread, and is reached through raw copies only.
+unsafe impl<T: Word> Send for HostMemory<T> {}
+// SAFETY: as above.
+unsafe impl<T: Word> Sync for HostMemory<T> {}
+
+impl<T: Word> HostMemory<T> {
+    /// Ordinary heap memory, as from `malloc`.
+    pub fn pageable(len: usize) -> HostMemory<T> {
+        HostMemory::on_heap(len, align_of::<T>())
+    }
+
+    /// Heap memory that starts on a page, ready to be registered.
+    pub fn page_aligned(len: usize) -> HostMemory<T> {
+        HostMemory::on_heap(len, 4096)
+    }
+
+    fn on_heap(len: usize, alignment: usize) -> HostMemory<T> {
+        let layout = Layout::from_size_align(len.max(1) * size_of::<T>(), alignment)
+            .expect("probes use small buffers");
+        // SAFETY: the layout is not empty.
+        let start = unsafe { alloc(layout) };
+        if start.is_null() {
+            handle_alloc_error(layout);
+        }
+        let memory = HostMemory { start: start.cast(), len };
+        memory.fill(T::from_word(0));
+        memory
+    }
+
+    pub fn address(&self) -> u64 {
+        self.start as u64
+    }
+
+    pub fn count(&self) -> usize {
+        self.len
+    }
+
+    pub fn read(&self) -> Vec<T> {
+        // SAFETY: every index lies within the allocation, which lives as long as `self`.
+        (0..self.len).map(|index| unsafe { self.start.add(index).read_volatile() }).collect()
+    }
+
+    pub fn write(&self, values: &[T]) {
+        assert_eq!(values.len(), self.len);
+        // SAFETY: the lengths are equal, and the allocation lives as long as `self`.
+        unsafe { self.start.copy_from_nonoverlapping(values.as_ptr(), self.len) }
+    }
+
+    pub fn fill(&self, value: T) {
+        // SAFETY: every index lies within the allocation, which lives as long as `self`.
+        (0..self.len).for_each(|index| unsafe { self.start.add(index).write_volatile(value) })
+    }
+
+    fn raw(&self) -> *mut c_void {
+        self.start.cast()
+    }
+
+    fn bytes(&self) -> usize {
+        self.len * size_of::<T>()
+    }
+}
+
+impl Driver {
+    pub fn pinned_alloc<T: Word>(&self, len: usize) -> Result<HostMemory<T>> {
+        self.host_alloc(len, 0)
+    }
+
+    /// Pinned memory that kernels can reach, at [`Driver::device_address`].
+    pub fn mapped_alloc<T: Word>(&self, len: usize) -> Result<HostMemory<T>> {
+        self.host_alloc(len, CU_MEMHOSTALLOC_DEVICEMAP)
+    }
+
+    fn host_alloc<T: Word>(&self, len: usize, flags: u32) -> Result<HostMemory<T>> {
+        // SAFETY: the driver writes one pointer.
+        let start =
+            output(null_mut(), |start| unsafe { self.cuMemHostAlloc(start, len * size_of::<T>(), flags) })?;
+        Ok(HostMemory { start: start.cast(), len })
+    }
+
+    pub fn pinned_free<T: Word>(&self, memory: HostMemory<T>) -> Result<()> {
+        // SAFETY: the only handle to the memory is given up here.
+        unsafe { self.cuMemFreeHost(memory.raw()) }
+    }
+
+    /// Memory with one address on both sides. The CPU must keep off it while any kernel runs.
+    pub fn managed_alloc<T: Word>(&self, len: usize) -> Result<HostMemory<T>> {
+        let flags = CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
+        // SAFETY: the driver writes one address.
+        let start = output(0, |start| unsafe { self.cuMemAllocManaged(start, len * size_of::<T>(), flags) })?;
+        Ok(HostMemory { start: start as *mut T, len })
+    }
+
+    pub fn managed_free<T: Word>(&self, memory: HostMemory<T>) -> Result<()> {
+        self.mem_free(memory.address())
+    }
+
+    /// Pins heap memory; with `mapped`, kernels can reach it too.
+    pub fn host_register<T: Word>(&self, memory: &HostMemory<T>, mapped: bool) -> Result<()> {
+        let flags = if mapped { CU_MEMHOSTREGISTER_DEVICEMAP } else { 0 };
+        // SAFETY: heap memory of this type is never freed.
+        unsafe { self.cuMemHostRegister_v2(memory.raw(), memory.bytes(), flags) }
+    }
+
+    pub fn host_unregister<T: Word>(&self, memory: &HostMemory<T>) -> Result<()> {
+        // SAFETY: the driver checks that the memory is registered; it stays valid on the heap.
+        unsafe { self.cuMemHostUnregister(memory.raw()) }
+    }
+
+    pub fn device_address<T: Word>(&self, memory: &HostMemory<T>) -> Result<u64> {
+        // SAFETY: the driver checks that the memory is mapped, and writes one address.
+        output(0, |address| unsafe { self.cuMemHostGetDevicePointer_v2(address, memory.raw(), 0) })
+    }
+
+    pub fn copy_to_device_async<T: Word>(
+        &self,
+        to: u64,
+        from: &HostMemory<T>,
+        stream: &Stream,
+    ) -> Result<()> {
+        // SAFETY: the memory lives until it is freed through the driver, which waits for the copy.
+        unsafe { self.cuMemcpyHtoDAsync_v2(to, from.raw(), from.bytes(), stream.0) }
+    }
+
+    pub fn copy_to_host_async<T: Word>(&self, to: &HostMemory<T>, from: u64, stream: &Stream) -> Result<()> {
+        // SAFETY: the memory lives until it is freed through the driver, which waits for the copy.
+        unsafe { self.cuMemcpyDtoHAsync_v2(to.raw(), from, to.bytes(), stream.0) }
+    }
+
+    /// One `read()` straight into the memory. Returns the bytes that it claims to have read.
+    pub fn read_file<T: Word>(&self, file: &File, to: &HostMemory<T>) -> io::Result<usize> {
+        // SAFETY: the range is the allocation, and any bytes make valid words.
+        self.system_call("read", || unsafe { libc::read(file.as_raw_fd(), to.raw(), to.bytes()) })
+    }
+
+    /// One `write()` straight from the memory. Returns the bytes that it claims to have written.
+    pub fn write_file<T: Word>(&self, file: &File, from: &HostMemory<T>) -> io::Result<usize> {
+        // SAFETY: the range is the allocation.
+        self.system_call("write", || unsafe { libc::write(file.as_raw_fd(), from.raw(), from.bytes()) })
+    }
+
+    fn system_call(&self, name: &str, call: impl FnOnce() -> isize) -> io::Result<usize> {
+        self.watcher().enter(name);
+        let result = usize::try_from(call()).map_err(|_| io::Error::last_os_error());
+        self.watcher().leave(name, result.as_ref().err().and_then(io::Error::raw_os_error).unwrap_or(0));
+        result
+    }
+}
+
+/// A regular file that lives in memory and has no name.
+pub fn memory_file() -> io::Result<File> {
+    // SAFETY: the name is a C string. glibc 2.17 has no wrapper for this call.
+    match unsafe { libc::syscall(libc::SYS_memfd_create, c"cuprobe".as_ptr(), libc::MFD_CLOEXEC) } {
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        fd => Ok(unsafe { File::from_raw_fd(fd as i32) }),
+    }
+}

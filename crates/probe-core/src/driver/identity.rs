@@ -1,0 +1,45 @@
+//! The versions of the library and the kernel module. They are for people to read: whether the two
+//! fit together is for the driver to say.
+
+use std::io::Read;
+use std::path::Path;
+
+/// Whether `text` looks like `580.178.04` or `535.54`.
+fn is_version(text: &str) -> bool {
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    text.split('.').all(is_number) && text.find('.').is_some_and(|dot| dot >= 3)
+}
+
+/// The version of a libcuda file, from its name or else from its contents.
+pub fn library_version(path: &Path) -> Option<String> {
+    let suffix = path.file_name()?.to_str().and_then(|name| name.strip_prefix("libcuda.so."));
+    suffix.filter(|suffix| is_version(suffix)).map(String::from).or_else(|| embedded_version(path))
+}
+
+/// Every libcuda from R470 to R595 names a profile file after its own version.
+fn embedded_version(path: &Path) -> Option<String> {
+    const OVERLAP: usize = 64;
+    let (mut file, mut chunk) = (std::fs::File::open(path).ok()?, Vec::new());
+    let marker = "nvidia-application-profiles-";
+    while (&mut file).take(1 << 20).read_to_end(&mut chunk).ok()? > 0 {
+        let starts =
+            (0..chunk.len()).filter(|&at| chunk[at] == b'n' && chunk[at..].starts_with(marker.as_bytes()));
+        for rest in starts.map(|at| &chunk[at + marker.len()..]) {
+            let version =
+                rest.iter().position(|&byte| byte == b'-').and_then(|end| str::from_utf8(&rest[..end]).ok());
+            if let Some(version) = version.filter(|version| is_version(version)) {
+                return Some(version.into());
+            }
+        }
+        chunk.drain(..chunk.len().saturating_sub(OVERLAP));
+    }
+    None
+}
+
+/// The version of the loaded kernel module.
+pub fn kernel_module_version() -> Option<String> {
+    ["/proc/driver/nvidia/version", "/sys/module/nvidia/version"].iter().find_map(|path| {
+        let text = std::fs::read_to_string(path).ok()?;
+        text.lines().next()?.split_whitespace().find(|word| is_version(word)).map(String::from)
+    })
+}

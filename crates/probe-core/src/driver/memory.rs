@@ -1,0 +1,157 @@
+//! Device memory, and the copies and memsets that go through the default stream.
+
+use super::abi::{CUDA_MEMCPY2D, CUipcMemHandle};
+use super::{Driver, Result, Stream, output};
+use cudarc::driver::sys::{CUipcMem_flags, CUmemorytype::CU_MEMORYTYPE_DEVICE};
+use std::ptr::{null, null_mut};
+
+/// What buffers hold: four bytes, of which every pattern is a value.
+pub trait Word: Copy + 'static + sealed::Sealed {
+    const IS_FLOAT: bool;
+    fn from_word(word: u32) -> Self;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for u32 {}
+    impl Sealed for f32 {}
+}
+
+impl Word for u32 {
+    const IS_FLOAT: bool = false;
+    fn from_word(word: u32) -> u32 {
+        word
+    }
+}
+
+impl Word for f32 {
+    const IS_FLOAT: bool = true;
+    fn from_word(word: u32) -> f32 {
+        f32::from_bits(word)
+    }
+}
+
+/// The bit patterns of `values`.
+pub fn as_words<T: Word>(values: &[T]) -> &[u32] {
+    // SAFETY: `Word` is sealed to types with the size and alignment of u32.
+    unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), values.len()) }
+}
+
+/// One side of a 2D copy: a corner within rows that lie `pitch` bytes apart.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub address: u64,
+    pub pitch: usize,
+    pub x_bytes: usize,
+    pub y: usize,
+}
+
+pub type IpcHandle = [u8; 64];
+
+impl Driver {
+    pub fn free_memory(&self) -> Result<usize> {
+        // SAFETY: the driver writes the two sizes.
+        output(0, |free| unsafe { self.cuMemGetInfo_v2(free, &mut 0) })
+    }
+
+    pub fn mem_alloc(&self, bytes: usize) -> Result<u64> {
+        // SAFETY: the driver writes one address.
+        output(0, |address| unsafe { self.cuMemAlloc_v2(address, bytes) })
+    }
+
+    pub fn mem_free(&self, address: u64) -> Result<()> {
+        // SAFETY: the driver checks device addresses.
+        unsafe { self.cuMemFree_v2(address) }
+    }
+
+    pub fn mem_alloc_async(&self, bytes: usize, stream: &Stream) -> Result<u64> {
+        // SAFETY: the stream is live; the driver writes one address.
+        output(0, |address| unsafe { self.cuMemAllocAsync(address, bytes, stream.0) })
+    }
+
+    pub fn mem_free_async(&self, address: u64, stream: &Stream) -> Result<()> {
+        // SAFETY: the stream is live, and the driver checks device addresses.
+        unsafe { self.cuMemFreeAsync(address, stream.0) }
+    }
+
+    pub fn copy_to_device<T: Word>(&self, to: u64, from: &[T]) -> Result<()> {
+        // SAFETY: the driver is done with pageable source memory when the call returns.
+        unsafe { self.cuMemcpyHtoD_v2(to, from.as_ptr().cast(), size_of_val(from)) }
+    }
+
+    pub fn copy_to_host<T: Word>(&self, to: &mut [T], from: u64) -> Result<()> {
+        // SAFETY: the call returns when the slice is written, and any bytes make valid words.
+        unsafe { self.cuMemcpyDtoH_v2(to.as_mut_ptr().cast(), from, size_of_val(to)) }
+    }
+
+    pub fn copy_bytes_to_device(&self, to: u64, from: &[u8]) -> Result<()> {
+        // SAFETY: the driver is done with pageable source memory when the call returns.
+        unsafe { self.cuMemcpyHtoD_v2(to, from.as_ptr().cast(), from.len()) }
+    }
+
+    pub fn copy_bytes_to_host(&self, to: &mut [u8], from: u64) -> Result<()> {
+        // SAFETY: the call returns when the slice is written.
+        unsafe { self.cuMemcpyDtoH_v2(to.as_mut_ptr().cast(), from, to.len()) }
+    }
+
+    pub fn copy_on_device(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the driver checks device addresses.
+        unsafe { self.cuMemcpyDtoD_v2(to, from, bytes) }
+    }
+
+    /// Copies a rectangle on the device. The aligned call may refuse pitches that it did not choose.
+    pub fn copy_rows(&self, to: Rows, from: Rows, width_bytes: usize, height: usize) -> Result<()> {
+        let copy = CUDA_MEMCPY2D {
+            srcXInBytes: from.x_bytes,
+            srcY: from.y,
+            srcMemoryType: CU_MEMORYTYPE_DEVICE,
+            srcHost: null(),
+            srcDevice: from.address,
+            srcArray: null_mut(),
+            srcPitch: from.pitch,
+            dstXInBytes: to.x_bytes,
+            dstY: to.y,
+            dstMemoryType: CU_MEMORYTYPE_DEVICE,
+            dstHost: null_mut(),
+            dstDevice: to.address,
+            dstArray: null_mut(),
+            dstPitch: to.pitch,
+            WidthInBytes: width_bytes,
+            Height: height,
+        };
+        // SAFETY: the description is complete and names device memory only.
+        unsafe { self.cuMemcpy2DUnaligned_v2(&copy) }
+    }
+
+    pub fn memset_8(&self, to: u64, value: u8, count: usize) -> Result<()> {
+        // SAFETY: the driver checks device addresses.
+        unsafe { self.cuMemsetD8_v2(to, value, count) }
+    }
+
+    pub fn memset_16(&self, to: u64, value: u16, count: usize) -> Result<()> {
+        // SAFETY: the driver checks device addresses.
+        unsafe { self.cuMemsetD16_v2(to, value, count) }
+    }
+
+    pub fn memset_32(&self, to: u64, value: u32, count: usize) -> Result<()> {
+        // SAFETY: the driver checks device addresses.
+        unsafe { self.cuMemsetD32_v2(to, value, count) }
+    }
+
+    pub fn ipc_export(&self, address: u64) -> Result<IpcHandle> {
+        // SAFETY: the driver writes one handle, which is 64 plain bytes.
+        output([0; 64], |handle| unsafe { self.cuIpcGetMemHandle(handle.cast(), address) })
+    }
+
+    pub fn ipc_open(&self, handle: IpcHandle) -> Result<u64> {
+        let handle = CUipcMemHandle { reserved: handle.map(|byte| byte as _) };
+        let flags = CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as u32;
+        // SAFETY: the driver checks the handle and writes one address.
+        output(0, |address| unsafe { self.cuIpcOpenMemHandle_v2(address, handle, flags) })
+    }
+
+    pub fn ipc_close(&self, address: u64) -> Result<()> {
+        // SAFETY: the driver checks device addresses.
+        unsafe { self.cuIpcCloseMemHandle(address) }
+    }
+}

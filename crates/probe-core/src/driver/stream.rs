@@ -1,0 +1,99 @@
+//! Streams, events and host callbacks.
+
+use super::abi::{CUevent, CUstream};
+use super::code::is_done;
+use super::{Driver, Result, output};
+use cudarc::driver::sys::CUstream_flags::{self, CU_STREAM_DEFAULT, CU_STREAM_NON_BLOCKING};
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+#[derive(Debug)]
+pub struct Stream(pub(super) CUstream);
+
+impl Stream {
+    /// The legacy default stream, which waits for every blocking stream and is waited for by each.
+    pub const DEFAULT: &Stream = &Stream(null_mut());
+}
+
+#[derive(Debug)]
+pub struct Event(CUevent);
+
+impl Driver {
+    /// A blocking stream, as `cudaStreamCreate` makes.
+    pub fn stream_create(&self) -> Result<Stream> {
+        self.stream_with(CU_STREAM_DEFAULT)
+    }
+
+    pub fn stream_create_non_blocking(&self) -> Result<Stream> {
+        self.stream_with(CU_STREAM_NON_BLOCKING)
+    }
+
+    fn stream_with(&self, flags: CUstream_flags) -> Result<Stream> {
+        // SAFETY: the driver writes one handle.
+        output(null_mut(), |stream| unsafe { self.cuStreamCreate(stream, flags as u32) }).map(Stream)
+    }
+
+    pub fn stream_destroy(&self, stream: Stream) -> Result<()> {
+        // SAFETY: the handle came from the driver and is given up here.
+        unsafe { self.cuStreamDestroy_v2(stream.0) }
+    }
+
+    pub fn stream_synchronize(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: the stream is live.
+        unsafe { self.cuStreamSynchronize(stream.0) }
+    }
+
+    pub fn stream_query(&self, stream: &Stream) -> Result<bool> {
+        // SAFETY: the stream is live.
+        is_done(unsafe { self.cuStreamQuery(stream.0) })
+    }
+
+    pub fn stream_wait_event(&self, stream: &Stream, event: &Event) -> Result<()> {
+        // SAFETY: both handles are live.
+        unsafe { self.cuStreamWaitEvent(stream.0, event.0, 0) }
+    }
+
+    /// Queues a host function, which must make no driver call.
+    pub fn launch_host_function<F: Fn() + Send + Sync + 'static>(
+        &self,
+        stream: &Stream,
+        function: F,
+    ) -> Result<()> {
+        unsafe extern "C" fn call<F: Fn()>(function: *mut c_void) {
+            // SAFETY: this is the `F` that was leaked below.
+            unsafe { (*function.cast::<F>())() }
+        }
+        // SAFETY: the closure is leaked, so a faulty driver may call it late or twice without harm.
+        unsafe { self.cuLaunchHostFunc(stream.0, Some(call::<F>), Box::into_raw(Box::new(function)).cast()) }
+    }
+
+    pub fn event_create(&self) -> Result<Event> {
+        // SAFETY: the driver writes one handle.
+        output(null_mut(), |event| unsafe { self.cuEventCreate(event, 0) }).map(Event)
+    }
+
+    pub fn event_destroy(&self, event: Event) -> Result<()> {
+        // SAFETY: the handle came from the driver and is given up here.
+        unsafe { self.cuEventDestroy_v2(event.0) }
+    }
+
+    pub fn event_record(&self, event: &Event, stream: &Stream) -> Result<()> {
+        // SAFETY: both handles are live.
+        unsafe { self.cuEventRecord(event.0, stream.0) }
+    }
+
+    pub fn event_synchronize(&self, event: &Event) -> Result<()> {
+        // SAFETY: the event is live.
+        unsafe { self.cuEventSynchronize(event.0) }
+    }
+
+    pub fn event_query(&self, event: &Event) -> Result<bool> {
+        // SAFETY: the event is live.
+        is_done(unsafe { self.cuEventQuery(event.0) })
+    }
+
+    pub fn event_elapsed_ms(&self, start: &Event, end: &Event) -> Result<f32> {
+        // SAFETY: both events are live; the driver writes one float.
+        output(0.0, |milliseconds| unsafe { self.cuEventElapsedTime(milliseconds, start.0, end.0) })
+    }
+}

@@ -1,0 +1,236 @@
+//! The system calls of the harness: forking, signals, waiting and unbuffered output.
+#![allow(unsafe_code)]
+
+use super::board::{Board, board};
+use libc::{SIG_DFL, SIG_IGN, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, c_int};
+use std::cell::Cell;
+use std::io::{self, ErrorKind};
+use std::os::fd::RawFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::time::Duration;
+
+/// The process group of the running worker, for the signal handler.
+static WORKER: AtomicI32 = AtomicI32::new(0);
+
+thread_local! {
+    static IDS: Cell<Option<(i32, i32)>> = const { Cell::new(None) };
+}
+
+pub(super) fn shared_board() -> &'static Board {
+    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
+    // SAFETY: a fresh mapping is zeroed, aligned and never unmapped, and a Board is all atomics.
+    unsafe {
+        let memory = libc::mmap(std::ptr::null_mut(), size_of::<Board>(), access, kind, -1, 0);
+        if memory == libc::MAP_FAILED {
+            give_up("cannot map shared memory", &io::Error::last_os_error());
+        }
+        &*memory.cast()
+    }
+}
+
+/// The ids of this process and this thread.
+pub(super) fn thread_ids() -> (i32, i32) {
+    // SAFETY: gettid takes no argument. glibc 2.17 has no wrapper for it.
+    let ids = IDS
+        .get()
+        .unwrap_or_else(|| (std::process::id() as i32, unsafe { libc::syscall(libc::SYS_gettid) } as i32));
+    IDS.set(Some(ids));
+    ids
+}
+
+/// Ends the run for a reason that says nothing about the GPU.
+pub(super) fn give_up(what: &str, error: &io::Error) -> ! {
+    kill_worker();
+    _ = write_all(2, format!("{what}: {error}\n").as_bytes());
+    std::process::exit(125)
+}
+
+fn set_handler(signal: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
+    // SAFETY: the handlers in this file use only atomics and async-signal-safe calls.
+    unsafe { libc::signal(signal, handler) }
+}
+
+fn die_of(signal: c_int) {
+    set_handler(signal, SIG_DFL);
+    // SAFETY: takes no pointer. Within a handler, the signal arrives as the handler returns.
+    unsafe { libc::raise(signal) };
+}
+
+extern "C" fn on_interrupt(signal: c_int) {
+    kill_worker();
+    die_of(signal);
+}
+
+extern "C" fn on_crash(signal: c_int) {
+    board().crashed_thread.store(thread_ids().1, Relaxed);
+    die_of(signal);
+}
+
+extern "C" fn on_resume(_: c_int) {
+    board().signals.fetch_add(1, Relaxed);
+}
+
+pub(super) fn install_handlers() {
+    board();
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
+        // What nohup or a shell chose to ignore stays ignored.
+        if set_handler(signal, on_interrupt as *const () as usize) == SIG_IGN {
+            set_handler(signal, SIG_IGN);
+        }
+    }
+    set_handler(libc::SIGUSR1, on_resume as *const () as usize);
+    // If this was inherited as ignored, the worker's exit status would be lost.
+    set_handler(libc::SIGCHLD, SIG_DFL);
+}
+
+/// Runs `child` in a process that dies with this one. The caller must have one thread and no libcuda.
+pub(super) fn fork(child: impl FnOnce()) -> i32 {
+    let parent = std::process::id() as i32;
+    // SAFETY: with one thread, the child inherits no held lock. The other calls take no pointer.
+    unsafe {
+        match libc::fork() {
+            -1 => give_up("cannot start a process (--no-fork needs none)", &io::Error::last_os_error()),
+            0 => {
+                IDS.set(None);
+                WORKER.store(0, Relaxed);
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+                if libc::getppid() != parent {
+                    libc::_exit(1);
+                }
+                child();
+                // The ordinary way out, so that the driver's exit handlers run under supervision too.
+                std::process::exit(0)
+            }
+            pid => pid,
+        }
+    }
+}
+
+/// Forks a worker that holds no descriptor but `keep`, and whose own output goes to `output`.
+/// One that cannot be killed then keeps no terminal, pipe or ssh connection of the user's open.
+pub(super) fn fork_worker(keep: RawFd, output: RawFd, work: impl FnOnce()) -> i32 {
+    let pid = fork(|| {
+        let open: Vec<RawFd> = match std::fs::read_dir("/proc/self/fd") {
+            Ok(entries) => {
+                entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
+            }
+            Err(_) => (0..4096).collect(),
+        };
+        // SAFETY: nothing that owns the closed descriptors is used or dropped in this process again.
+        unsafe {
+            libc::setsid();
+            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            (0..3).for_each(|standard| _ = libc::dup2(output, standard));
+            open.into_iter().filter(|&fd| fd > 2 && fd != keep).for_each(|fd| _ = libc::close(fd));
+        }
+        // This also replaces Rust's handler, which would swallow a SIGSEGV that the driver raises.
+        for signal in [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT] {
+            set_handler(signal, on_crash as *const () as usize);
+        }
+        work();
+    });
+    WORKER.store(pid, Relaxed);
+    pid
+}
+
+/// Kills the worker and whatever it has started.
+pub(super) fn kill_worker() {
+    let pid = WORKER.swap(0, Relaxed);
+    if pid != 0 {
+        // SAFETY: takes no pointer. A worker so new that it leads no group yet needs the second call.
+        unsafe {
+            if libc::kill(-pid, libc::SIGKILL) != 0 {
+                libc::kill(pid, libc::SIGKILL);
+            }
+        }
+    }
+}
+
+/// Kills what a worker that has been reaped left behind.
+pub(super) fn kill_leftovers() {
+    let group = WORKER.swap(0, Relaxed);
+    if group != 0 {
+        // SAFETY: takes no pointer. A group's id is not reused while it has a member.
+        unsafe { libc::kill(-group, libc::SIGKILL) };
+    }
+}
+
+/// A child's latest change of state: it ended, was stopped or was continued. Never blocks.
+pub(super) fn try_wait(pid: i32) -> Option<ExitStatus> {
+    let mut status = 0;
+    // SAFETY: the kernel writes one integer.
+    let changed =
+        unsafe { libc::waitpid(pid, &mut status, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED) };
+    (changed == pid).then(|| ExitStatus::from_raw(status))
+}
+
+pub(super) fn has_ended(status: &ExitStatus) -> bool {
+    status.code().is_some() || status.signal().is_some()
+}
+
+pub(super) fn signal_name(signal: c_int) -> String {
+    const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM";
+    match NAMES.split(' ').nth((signal as usize).wrapping_sub(1)) {
+        Some(name) => format!("SIG{name}"),
+        None if signal == libc::SIGSYS => "SIGSYS".into(),
+        None => signal.to_string(),
+    }
+}
+
+/// Waits until one of the descriptors can be read, and says which. Ends the run if nobody reads our output.
+pub(super) fn readable<const N: usize>(fds: [Option<RawFd>; N], limit: Duration) -> [bool; N] {
+    let entry = |fd, events| libc::pollfd { fd, events, revents: 0 };
+    let mut entries: Vec<_> =
+        fds.iter().map(|fd| entry(fd.unwrap_or(-1), libc::POLLIN)).chain([entry(1, 0)]).collect();
+    // SAFETY: the pointer and the count describe `entries`.
+    unsafe { libc::poll(entries.as_mut_ptr(), entries.len() as _, limit.as_millis() as c_int) };
+    if entries[N].revents & libc::POLLERR != 0 {
+        on_interrupt(libc::SIGPIPE);
+    }
+    std::array::from_fn(|index| entries[index].revents != 0)
+}
+
+/// Reads one byte of the user's input, so that nothing meant for the next program is taken.
+/// Says whether it ends a line, or the input.
+pub(super) fn read_ends_line() -> bool {
+    let mut byte = 0u8;
+    // SAFETY: the kernel writes at most one byte.
+    let count = unsafe { libc::read(0, (&raw mut byte).cast(), 1) };
+    count != 1 || byte == b'\n'
+}
+
+pub(super) fn write_all(fd: RawFd, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        // SAFETY: the pointer and the length describe `bytes`.
+        match usize::try_from(unsafe { libc::write(fd, bytes.as_ptr().cast(), bytes.len()) }) {
+            Ok(written) => bytes = &bytes[written..],
+            Err(_) => match io::Error::last_os_error() {
+                error if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {
+                    std::thread::sleep(Duration::from_millis(1))
+                }
+                error => return Err(error),
+            },
+        }
+    }
+    Ok(())
+}
+
+/// Writes one line to standard output, at once.
+pub fn print_line(line: &str) {
+    match write_all(1, format!("{line}\n").as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+            on_interrupt(libc::SIGPIPE);
+            std::process::exit(128 + libc::SIGPIPE)
+        }
+        Err(error) => give_up("cannot write the output", &error),
+        Ok(()) => {}
+    }
+}
+
+/// Waits until a serial console has sent what it was given.
+pub(super) fn drain_terminal() {
+    // SAFETY: takes no pointer, and fails harmlessly on anything but a terminal.
+    unsafe { libc::tcdrain(1) };
+}

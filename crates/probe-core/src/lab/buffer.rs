@@ -1,0 +1,191 @@
+//! Device buffers that keep track of what they should hold, and the calls that fill them.
+
+use super::{Outcome, Run};
+use crate::check::{Mismatch, Origin, POISON, Race, Record, Shared, Stage, Words, data};
+use crate::driver::{HostMemory, Kernel, Ptr, Result, Shape, Stream, Word, as_words};
+use std::marker::PhantomData;
+use std::rc::Rc;
+
+/// As in `kernels/mix.cuh`.
+const MIX: Kernel<(Ptr<u32>, Ptr<u32>, u32, i32)> = Kernel::new(c"mix");
+
+pub struct Buffer<T = u32> {
+    pub(super) record: Shared,
+    address: u64,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Word> Buffer<T> {
+    pub fn ptr(&self) -> Ptr<T> {
+        Ptr::new(self.address)
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    pub fn count(&self) -> usize {
+        self.len
+    }
+
+    pub fn expected(&self) -> Vec<T> {
+        self.record.borrow().expected.iter().map(|&word| T::from_word(word)).collect()
+    }
+
+    /// How many of `got` differ from what the buffer should hold.
+    pub fn count_wrong(&self, got: &[T]) -> usize {
+        self.record.borrow().expected.iter().zip(as_words(got)).filter(|(want, got)| want != got).count()
+    }
+
+    /// Notes that an operation of `stage`, reading `inputs`, should leave `values` here.
+    pub fn expect(&self, values: &[T], stage: Stage, inputs: &[&Buffer<T>]) {
+        let inputs: Vec<_> = inputs.iter().map(|input| &input.record).collect();
+        assert_eq!(values.len(), self.len);
+        self.record.borrow_mut().expect(as_words(values).to_vec(), Origin::new(stage, &inputs));
+    }
+
+    /// Notes that a kernel should leave `op(a[i], b[i])` in each element. `a` may be this buffer.
+    pub fn expect_each(&self, a: &Buffer<T>, b: &Buffer<T>, op: impl Fn(T, T) -> T + 'static) {
+        let op = move |a, b| as_words(&[op(T::from_word(a), T::from_word(b))])[0];
+        let (mut a_states, b_states) = (a.recent_states(), b.recent_states());
+        let words = a_states[0].iter().zip(b_states[0].iter()).map(|(&a, &b)| op(a, b)).collect();
+        let mut origin = Origin::new(Stage::Launch, &[&a.record, &b.record]);
+        if Rc::ptr_eq(&a.record, &self.record) {
+            // An update in place overwrites its first input, so what went into that takes its place.
+            origin.inputs.splice(..1, self.record.borrow().origin.inputs.clone());
+            a_states.truncate(1);
+        }
+        let at = |state: &Words, index: usize| state.get(index).copied().unwrap_or(0);
+        let gives = move |index, word| {
+            a_states.iter().any(|a| b_states.iter().any(|b| op(at(a, index), at(b, index)) == word))
+        };
+        origin.race = Some(Race { gives: Box::new(gives), crosses_streams: false });
+        self.record.borrow_mut().expect(words, origin);
+    }
+
+    /// The expected contents, then those that an early reader could see. An empty state stands for zeros.
+    fn recent_states(&self) -> Vec<Words> {
+        let record = self.record.borrow();
+        let unwritten = (!record.primed).then(Words::default);
+        [&record.expected].into_iter().chain(record.earlier().take(2)).cloned().chain(unwritten).collect()
+    }
+
+    /// Adds to [`Buffer::expect_each`] that `b` comes from another stream.
+    pub fn crosses_streams(&self) {
+        if let Some(race) = &mut self.record.borrow_mut().origin.race {
+            race.crosses_streams = true;
+        }
+    }
+
+    /// Adds to the latest expectation: if the inputs and readback are sound, `judge` names the stage.
+    pub fn judge_with(&self, judge: fn(&Mismatch) -> Stage) {
+        self.record.borrow_mut().origin.judge = Some(judge);
+    }
+
+    /// For a control that lacks its wait: accepts the words of `got` that a race explains, and says
+    /// whether there were any. Every other word must still be right.
+    pub fn accept_race(&self, got: &[T]) -> bool {
+        let record = &mut *self.record.borrow_mut();
+        let Some(race) = &record.origin.race else { return false };
+        let words = record.expected.iter().zip(as_words(got)).enumerate();
+        let accepted = words
+            .map(|(index, (&want, &got))| if got != want && (race.gives)(index, got) { got } else { want });
+        let accepted = Rc::new(accepted.collect());
+        let raced = accepted != record.expected;
+        record.expected = accepted;
+        raced
+    }
+}
+
+impl Run {
+    /// A buffer over memory that was obtained some other way. Makes no call.
+    pub fn view<T: Word>(&self, name: &'static str, address: u64, len: usize) -> Buffer<T> {
+        let record = Shared::new(Record::new(name, address, T::IS_FLOAT).into());
+        let mut records = self.records.borrow_mut();
+        records.retain(|record| record.strong_count() > 0);
+        records.push(Rc::downgrade(&record));
+        Buffer { record, address, len, element: PhantomData }
+    }
+
+    pub fn alloc<T: Word>(&self, name: &'static str, len: usize) -> Result<Buffer<T>> {
+        Ok(self.view(name, self.mem_alloc(len * size_of::<T>())?, len))
+    }
+
+    pub fn free<T: Word>(&self, buffer: Buffer<T>) -> Result<()> {
+        // Diagnosis must not read it again.
+        buffer.record.borrow_mut().expected = Words::default();
+        self.mem_free(buffer.address)
+    }
+
+    pub fn upload<T: Word>(&self, to: &Buffer<T>, values: &[T]) -> Result<()> {
+        to.expect(values, Stage::Upload, &[]);
+        self.copy_to_device(to.address, values)
+    }
+
+    /// Expects what `from` holds now.
+    pub fn upload_async<T: Word>(&self, to: &Buffer<T>, from: &HostMemory<T>, stream: &Stream) -> Result<()> {
+        to.expect(&from.read(), Stage::Upload, &[]);
+        self.copy_to_device_async(to.address, from, stream)
+    }
+
+    /// Reads the buffer into poisoned memory.
+    pub fn download<T: Word>(&self, from: &Buffer<T>) -> Result<Vec<T>> {
+        let mut values = vec![T::from_word(POISON); from.len];
+        self.copy_to_host(&mut values, from.address).map(|()| values)
+    }
+
+    /// Poisons `to`, then queues the copy.
+    pub fn download_async<T: Word>(
+        &self,
+        to: &HostMemory<T>,
+        from: &Buffer<T>,
+        stream: &Stream,
+    ) -> Result<()> {
+        assert_eq!(to.count(), from.len);
+        to.fill(T::from_word(POISON));
+        self.copy_to_host_async(to, from.address, stream)
+    }
+
+    /// A memset of every byte.
+    pub fn zero(&self, buffer: &Buffer) -> Result<()> {
+        buffer.expect(&vec![0; buffer.len], Stage::Memset, &[]);
+        self.memset_8(buffer.address, 0, buffer.len * 4)
+    }
+
+    /// Uploads fresh words and checks them by a readback.
+    #[track_caller]
+    pub fn reseed(&self, buffer: &Buffer) -> Outcome {
+        self.upload(buffer, &self.fresh(buffer.len))?;
+        self.check(buffer)
+    }
+
+    /// Allocates, then [`Run::reseed`]s: a buffer whose contents are known and cannot be met by chance.
+    #[track_caller]
+    pub fn seeded(&self, name: &'static str, len: usize) -> Outcome<Buffer> {
+        let buffer = self.alloc(name, len)?;
+        self.reseed(&buffer)?;
+        Ok(buffer)
+    }
+
+    /// Launches the kernel of `kernels/mix.cuh` with a fresh key, which it returns, and expects its result.
+    #[track_caller]
+    pub fn mix(&self, input: &Buffer, output: &Buffer, stream: &Stream) -> Outcome<u32> {
+        let key = self.key();
+        output.expect_mix(input, key);
+        self.launch(
+            MIX,
+            Shape::covering(output.len),
+            stream,
+            (input.ptr(), output.ptr(), key, output.len as i32),
+        )?;
+        Ok(key)
+    }
+}
+
+impl Buffer {
+    /// Notes that the `mix` kernel should turn `input` into this buffer.
+    pub fn expect_mix(&self, input: &Buffer, key: u32) {
+        self.expect_each(input, input, move |word, _| data::mix(word, key));
+    }
+}

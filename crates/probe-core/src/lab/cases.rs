@@ -1,0 +1,146 @@
+//! Named cases, and work in other threads, contexts and processes.
+
+use super::run::lock;
+use super::{Outcome, Run, Stop};
+use crate::driver::{Code, Error};
+use crate::harness::{Ending, Event, send};
+use std::sync::atomic::Ordering::Relaxed;
+
+pub type Case = (&'static str, fn(&Run) -> Outcome);
+
+impl Run {
+    pub fn cases(&self, cases: &[Case]) -> Outcome {
+        cases.iter().try_for_each(|(name, case)| self.case(name, || case(self)))
+    }
+
+    /// Runs a case, if it is selected. Its failure stops the probe only if no other case may follow.
+    pub fn case(&self, name: &str, case: impl FnOnce() -> Outcome) -> Outcome {
+        let checks = self.checks();
+        if self.within(name, 1, case)?.is_some() {
+            send(Event::Ended(if self.checks() > checks {
+                Ending::Passed
+            } else {
+                Ending::Skipped("it checked nothing".into())
+            }));
+        }
+        Ok(())
+    }
+
+    /// Runs the first part of a case that [`Run::case`] will finish later. Gives `None` if the case
+    /// is not selected, or has ended already by a skip or a failure.
+    pub fn prepare<T>(&self, name: &str, first_part: impl FnOnce() -> Outcome<T>) -> Outcome<Option<T>> {
+        let prepared = self.within(name, 0, first_part)?;
+        send(Event::Within(String::new()));
+        Ok(prepared)
+    }
+
+    fn within<T>(&self, name: &str, part: u32, body: impl FnOnce() -> Outcome<T>) -> Outcome<Option<T>> {
+        if let Some(position) = self.session.case_names.iter().position(|known| *known == name) {
+            if !self.flags().cases.contains(&self.session.case_names[position]) {
+                return Ok(None);
+            }
+            // So that --case replays the data that the case had in a full run.
+            self.session.serial.store((2 * position as u32 + part) << 20, Relaxed);
+        }
+        send(Event::Within(name.into()));
+        let failures = lock(&self.session.failures).len();
+        match body() {
+            Ok(value) if lock(&self.session.failures).len() == failures => Ok(Some(value)),
+            outcome => self.end_early(outcome.err(), failures).map(|()| None),
+        }
+    }
+
+    fn end_early(&self, stop: Option<Stop>, failures_before: usize) -> Outcome {
+        const NO_JIT: [Code; 2] = [Code::JIT_COMPILER_NOT_FOUND, Code::JIT_COMPILATION_DISABLED];
+        let mut reason = String::new();
+        match stop {
+            Some(Stop::Skip(why)) => reason = why,
+            Some(Stop::Driver { error, .. }) if error.is_optional_symbol() => {
+                reason = format!("the library has no symbol {}", error.call)
+            }
+            // The first module did load, so only an image that is absent, or has no JIT, is excused.
+            Some(Stop::NoDriver { error: Some(error), line, .. }) if !NO_JIT.contains(&error.code) => {
+                self.settle(Err(Stop::Driver { error, line }))
+            }
+            Some(Stop::NoDriver { hint, .. }) => reason = hint,
+            other => self.settle(other.map_or(Ok(()), Err)),
+        }
+        send(Event::Ended(Ending::Skipped(reason)));
+        let failed = lock(&self.session.failures).len() > failures_before;
+        if self.is_spoiled() {
+            send(Event::Spoiled);
+        }
+        if self.is_spoiled() || (failed && self.flags().fail_fast) {
+            return Err(Stop::Reported);
+        }
+        Ok(())
+    }
+
+    /// A run that has loaded nothing yet: for another context, or for a module of its own.
+    pub fn branch(&self) -> Run {
+        Run::new(self.driver, self.session)
+    }
+
+    /// A branch that makes its main calls through pointers from `cuGetProcAddress`.
+    pub fn branch_through_proc_address(&self) -> Result<Run, Error> {
+        Ok(Run::new(Box::leak(Box::new(self.through_proc_address()?)), self.session))
+    }
+
+    /// Makes the primary context current in this thread.
+    pub fn use_primary_context(&self) -> Result<(), Error> {
+        self.context_set_current(&lock(&self.session.context))
+    }
+
+    /// Runs `work` while this process has no other context, as the exclusive compute mode demands.
+    /// Afterwards the primary context is back, with the first module only.
+    #[track_caller]
+    pub fn without_primary_context(&self, work: impl FnOnce() -> Outcome) -> Outcome {
+        self.primary_context_release(self.device())?;
+        self.loaded.take();
+        let outcome = work();
+        let restored = self.restore_primary_context();
+        if restored.is_err() {
+            self.session.spoiled.store(true, Relaxed);
+        }
+        outcome.and(restored)
+    }
+
+    fn restore_primary_context(&self) -> Outcome {
+        *lock(&self.session.context) = self.primary_context_retain(self.device())?;
+        self.use_primary_context()?;
+        self.load_first_program()
+    }
+
+    /// Runs `work` in `count` new threads at once, each a branch in the primary context.
+    pub fn in_threads(&self, count: usize, work: fn(&Run) -> Outcome) -> Outcome {
+        let (driver, session) = (self.driver, self.session);
+        let thread = move || {
+            let run = Run::new(driver, session);
+            run.use_primary_context()?;
+            run.load_first_program()?;
+            work(&run)
+        };
+        let threads: Vec<_> = (0..count).map(|_| std::thread::Builder::new().spawn(thread)).collect();
+        let join = |thread: std::io::Result<std::thread::JoinHandle<Outcome>>| match thread {
+            Ok(thread) => thread.join().expect("a panic aborts the worker"),
+            Err(error) => Err(Stop::Skip(format!("cannot start a thread: {error}"))),
+        };
+        let outcomes: Vec<_> = threads.into_iter().map(join).collect();
+        // A thread that only skipped must not hide another's error.
+        let stop =
+            outcomes.into_iter().filter_map(Result::err).min_by_key(|stop| matches!(stop, Stop::Skip(_)));
+        stop.map_or(Ok(()), Err)
+    }
+
+    /// Has the peer of [`super::Probe::with_peer`] serve `request`, and waits until it has exited.
+    pub fn ask_peer(&self, request: &[u8]) -> Outcome {
+        let peer = self.peer.take().expect("this case has one peer");
+        peer.ask(request).map_or(Ok(()), |failure| Err(self.fail(failure)))
+    }
+
+    pub(super) fn serve_as_peer(&self, serve: fn(&Run, &[u8]) -> Outcome, request: &[u8]) -> Outcome {
+        self.session.serial.store(1 << 31, Relaxed);
+        self.load_first_program()?;
+        serve(self, request)
+    }
+}

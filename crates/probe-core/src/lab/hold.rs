@@ -1,0 +1,142 @@
+//! Ordering checks. A stream is held by a spinning kernel, so that work which fails to wait for it
+//! is sure to overtake it; a control without the wait shows that overtaking is possible here.
+
+use super::{Buffer, Outcome, Run, Stop};
+use crate::check::{Stage, data};
+use crate::driver::{Attribute, HostMemory, Kernel, Ptr, Shape, Stream};
+use std::cell::Cell;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+/// As in `kernels/hold.cuh`.
+const HOLD: Kernel<(Ptr<u32>, Ptr<u32>, u32, u32)> = Kernel::new(c"hold");
+/// How the kernel can end: the gate was open already, the host released it, or its time ran out.
+const ENDINGS: [u32; 3] = [1, RELEASED, 3];
+const RELEASED: u32 = 2;
+
+/// Milliseconds for each try: how long the control is given to overtake, and the kernel's own limit.
+const TRIES: [(u64, u64); 2] = [(10, 250), (100, 1500)];
+/// The run with the wait is held this many times longer, so that a lost wait shows every time.
+const MARGIN: u32 = 5;
+
+/// Whether a trial includes the wait under test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    Kept,
+    Omitted,
+}
+
+/// One use of the spinning kernel. Everything that a trial needs must be allocated and looked up
+/// before [`Hold::start`], because both can wait for a running kernel.
+pub struct Hold<'a> {
+    run: &'a Run,
+    gate: &'a Gate,
+    key: u32,
+    grace: Duration,
+    limit: Duration,
+    releaser: Cell<Option<JoinHandle<()>>>,
+    held: Cell<bool>,
+}
+
+struct Gate {
+    host: Arc<HostMemory<u32>>,
+    address: u64,
+    report: Buffer,
+}
+
+impl Hold<'_> {
+    /// Launches the spinning kernel into `stream`.
+    #[track_caller]
+    pub fn start(&self, stream: &Stream) -> Outcome {
+        let Gate { address, report, .. } = self.gate;
+        let one_thread = Shape { grid: [1; 3], block: [1; 3], shared_bytes: 0 };
+        let parameters = (Ptr::new(*address), report.ptr(), self.key, self.limit.as_millis() as u32);
+        self.run.launch(HOLD, one_thread, stream, parameters)
+    }
+
+    /// Has another thread open the gate after the grace time. Call it once all work is queued.
+    pub fn release_soon(&self) -> Outcome {
+        let (gate, key, grace) = (self.gate.host.clone(), self.key, self.grace);
+        let releaser = std::thread::Builder::new().spawn(move || {
+            std::thread::sleep(grace);
+            gate.fill(key);
+        });
+        self.releaser
+            .set(Some(releaser.map_err(|error| Stop::Skip(format!("cannot start a thread: {error}")))?));
+        Ok(())
+    }
+
+    /// Waits for the release, synchronises the context, and checks that the kernel ran.
+    #[track_caller]
+    pub fn finish(&self) -> Outcome {
+        self.open();
+        self.run.context_synchronize()?;
+        let report = &self.gate.report;
+        let got = self.run.download(report)?;
+        let report_for = |ending| vec![data::mix(ending, self.key)];
+        let ending = ENDINGS.into_iter().find(|&ending| report_for(ending) == got).unwrap_or(RELEASED);
+        self.held.set(ending == RELEASED);
+        report.expect(&report_for(ending), Stage::Launch, &[]);
+        self.run.check_download(report, &got)
+    }
+
+    fn open(&self) {
+        _ = self.releaser.take().map(JoinHandle::join);
+        self.gate.host.fill(self.key);
+    }
+}
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        self.open();
+    }
+}
+
+impl Run {
+    /// Runs `trial` without its wait and then with it. A trial starts the hold, queues its work,
+    /// releases, finishes, checks its data, and says whether it saw the race.
+    ///
+    /// If the control shows no race, or the hold did not last, both are tried for longer, then skipped.
+    #[track_caller]
+    pub fn with_control(&self, mut trial: impl FnMut(&Hold, Wait) -> Outcome<bool>) -> Outcome {
+        self.require(Attribute::CAN_MAP_HOST_MEMORY)?;
+        self.function(HOLD)?;
+        let host = Arc::new(self.mapped_alloc(1)?);
+        let address = self.device_address(&host)?;
+        let gate = Gate { host, address, report: self.seeded("hold_report", 1)? };
+        let mut skipped = None;
+        for (grace, limit) in TRIES {
+            // Waiting for the hold must never look like a hang.
+            let limit = Duration::from_millis(limit).min(self.flags().timeout / 2);
+            let grace = Duration::from_millis(grace).min(limit / (2 * MARGIN));
+            let mut attempt = |wait, grace| -> Outcome<_> {
+                let key = self.key();
+                gate.host.fill(!key);
+                let hold = Hold {
+                    run: self,
+                    gate: &gate,
+                    key,
+                    grace,
+                    limit,
+                    releaser: None.into(),
+                    held: false.into(),
+                };
+                Ok((trial(&hold, wait)?, hold.held.get()))
+            };
+            let (raced, _) = attempt(Wait::Omitted, grace)?;
+            let (_, held) = attempt(Wait::Kept, grace * MARGIN)?;
+            skipped = match (raced, held) {
+                (true, true) => None,
+                (false, true) => Some("the control showed no race, so streams seem to be serialised"),
+                (_, false) => Some("the stream could not be held until the host released it"),
+            };
+            if skipped.is_none() {
+                break;
+            }
+        }
+        self.free(gate.report)?;
+        Arc::into_inner(gate.host).map_or(Ok(()), |host| self.pinned_free(host))?;
+        skipped.map_or(Ok(()), |reason| Err(Stop::Skip(reason.into())))
+    }
+}

@@ -1,0 +1,19 @@
+// The kernel behind Hold: keeps its stream busy until the host writes `key` to the gate.
+
+#ifdef __CUDACC__
+static __device__ inline unsigned long long nanoseconds() {
+    unsigned long long now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+#endif
+
+KERNEL hold(const volatile unsigned *gate, unsigned *report, unsigned key, unsigned limit_ms) {
+    enum { OPEN_ALREADY = 1, RELEASED, EXPIRED } ending = OPEN_ALREADY;
+    // The layer under test may garble the limit or stop the clock, so neither is the only bound.
+    const unsigned long long limit = (limit_ms < 2000 ? limit_ms : 2000) * 1000000ull;
+    const unsigned long long start = nanoseconds();
+    for (unsigned spins = 0; *gate != key && ending != EXPIRED; spins++)
+        ending = nanoseconds() - start < limit && spins < 1u << 23 ? RELEASED : EXPIRED;
+    *report = mixed(ending, key);
+}
