@@ -1,0 +1,74 @@
+//! Faults that can strike any call, and the loading and unloading of the library. Hangs stay on the host.
+
+use crate::fault::{Effect, FAULT, Kind, fires, log, refuse, strikes};
+use probe_core::driver::abi::{Code, NAMES};
+use std::ffi::CString;
+
+/// The result that the call gets instead of being made, if any.
+pub fn intercept(call: &str) -> Option<Code> {
+    FAULT.note_call();
+    if call == "cuStreamWaitEvent" && fires(Kind::IgnoreWait, Effect::Maybe) {
+        return Some(Code::SUCCESS);
+    }
+    if !FAULT.names(call) {
+        return None;
+    }
+    let kind = strikes(&[Kind::Error, Kind::Hang, Kind::Crash, Kind::Exit, Kind::Skip])?;
+    log(if kind == Kind::Skip { Effect::Maybe } else { Effect::Yes });
+    match kind {
+        Kind::Error => Some(Code(FAULT.number("code").unwrap_or(999) as i32)),
+        Kind::Hang => loop {
+            std::thread::park();
+        },
+        // SAFETY: neither call takes a pointer.
+        Kind::Crash => unsafe { libc::_exit(libc::raise(libc::SIGSEGV)) },
+        // SAFETY: as above.
+        Kind::Exit => unsafe { libc::_exit(0) },
+        _ => Some(Code::SUCCESS),
+    }
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = on_load;
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static ON_EXIT: extern "C" fn() = on_exit;
+
+extern "C" fn on_load() {
+    intercept("dlopen");
+    if FAULT.kind == Kind::Missing {
+        NAMES.iter().filter(|name| FAULT.names(name)).for_each(|name| hide(name));
+        log(Effect::Maybe);
+    }
+}
+
+extern "C" fn on_exit() {
+    intercept("exit");
+}
+
+/// Zeroes an entry of our own symbol table, after which the loader no longer finds it.
+fn hide(name: &str) {
+    const RTLD_DL_SYMENT: i32 = 1;
+    let name = CString::new(name).unwrap_or_default();
+    // SAFETY: the loader gives the entry's address, and its page is made writable before the store.
+    unsafe {
+        let (mut info, mut entry) = (std::mem::zeroed::<libc::Dl_info>(), std::ptr::null_mut());
+        libc::dladdr(on_load as *const _, &mut info);
+        let own = libc::dlopen(info.dli_fname, libc::RTLD_NOW | libc::RTLD_NOLOAD);
+        let found =
+            libc::dladdr1(libc::dlsym(own, name.as_ptr()), &mut info, &mut entry, RTLD_DL_SYMENT) != 0;
+        let page = entry.map_addr(|address| address & !4095);
+        if !found
+            || libc::mprotect(
+                page,
+                entry.addr() % 4096 + size_of::<libc::Elf64_Sym>(),
+                libc::PROT_READ | libc::PROT_WRITE,
+            ) != 0
+        {
+            refuse("cannot hide the symbol");
+        }
+        entry.cast::<libc::Elf64_Sym>().write_bytes(0, 1);
+    }
+}

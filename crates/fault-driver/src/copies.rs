@@ -1,0 +1,166 @@
+//! Faults in copies and memsets. Each stays within the range that the caller named, but for `overrun-upload`.
+
+use crate::fault::{Effect, FAULT, Kind, fires, lock, log, log_change, strikes};
+use crate::{memory, real};
+use probe_core::driver::abi::*;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+const UPLOADS: [Kind; 5] =
+    [Kind::LoseUpload, Kind::TruncateUpload, Kind::MisplaceUpload, Kind::CorruptUpload, Kind::EagerUpload];
+const READBACKS: [Kind; 6] = [
+    Kind::LoseReadback,
+    Kind::TruncateReadback,
+    Kind::MisplaceReadback,
+    Kind::CorruptReadback,
+    Kind::StaleReadback,
+    Kind::ZeroReadback,
+];
+
+pub fn host<'a>(start: usize, bytes: usize) -> &'a mut [u8] {
+    // SAFETY: this is the host range of a copy or of a pinned allocation, and the test driver may meddle in it.
+    unsafe { std::slice::from_raw_parts_mut(start as *mut u8, bytes) }
+}
+
+fn device_holds(address: u64, wanted: &[u8]) -> bool {
+    let mut held = vec![0u8; wanted.len()];
+    real::cuMemcpyDtoH_v2(held.as_mut_ptr().cast(), address, held.len()) == Code::SUCCESS && held == wanted
+}
+
+/// `stream` is `None` for a blocking copy.
+fn upload(to: u64, from: usize, bytes: usize, stream: Option<CUstream>) -> Code {
+    let to = memory::wrapped(to);
+    let copy = |data: &[u8]| match stream {
+        Some(stream) => real::cuMemcpyHtoDAsync_v2(to, data.as_ptr().cast(), data.len(), stream),
+        None => real::cuMemcpyHtoD_v2(to, data.as_ptr().cast(), data.len()),
+    };
+    let data = &*host(from, bytes);
+    if let Some(dead) = memory::dead_contents(from, bytes) {
+        return copy(dead);
+    }
+    if !bytes.is_multiple_of(4) && fires(Kind::OverrunUpload, Effect::Yes) {
+        return copy(&[data, &[0xee; 3][..4 - bytes % 4]].concat());
+    }
+    let Some(kind) = strikes(&UPLOADS) else { return copy(data) };
+    // Leaked, because a captured copy reads it at each replay.
+    let damaged = data.to_vec().leak();
+    match kind {
+        Kind::MisplaceUpload => damaged.rotate_left(bytes / 2),
+        Kind::CorruptUpload => damaged[bytes / 3] ^= 4,
+        _ => {}
+    }
+    let kept = match kind {
+        Kind::LoseUpload => 0,
+        Kind::TruncateUpload => bytes / 2,
+        _ => bytes,
+    };
+    match kind {
+        Kind::EagerUpload => log(Effect::Maybe),
+        // Looking would wait for the stream, so a queued copy is taken to matter.
+        _ if kept < bytes => log_change(stream.is_some() || !device_holds(to + kept as u64, &data[kept..])),
+        _ => log_change(damaged != data),
+    }
+    if kept == 0 { Code::SUCCESS } else { copy(&damaged[..kept]) }
+}
+
+fn readback(to: usize, from: u64, bytes: usize, stream: Option<CUstream>) -> Code {
+    let from = memory::wrapped(from);
+    let copy = |bytes| match stream {
+        Some(stream) => real::cuMemcpyDtoHAsync_v2(to as _, from, bytes, stream),
+        None => real::cuMemcpyDtoH_v2(to as _, from, bytes),
+    };
+    let fault = strikes(&READBACKS);
+    if let Some(kind @ (Kind::LoseReadback | Kind::TruncateReadback)) = fault {
+        log(Effect::Yes);
+        return if kind == Kind::LoseReadback || bytes < 2 { Code::SUCCESS } else { copy(bytes / 2) };
+    }
+    let code = copy(bytes);
+    let damage = move || damage_readback(fault, from, host(to, bytes));
+    match stream {
+        _ if fault.is_none() && FAULT.kind != Kind::StaleReadback => {}
+        Some(stream) => run_in(stream, damage),
+        None => damage(),
+    }
+    code
+}
+
+fn damage_readback(fault: Option<Kind>, from: u64, data: &mut [u8]) {
+    /// What the program last received from each range.
+    static RECEIVED: Mutex<BTreeMap<(u64, usize), Vec<u8>>> = Mutex::new(BTreeMap::new());
+    let (right, range) = (data.to_vec(), (from, data.len()));
+    match fault {
+        Some(Kind::MisplaceReadback) => data.rotate_left(range.1 / 2),
+        Some(Kind::CorruptReadback) => data[range.1 / 3] ^= 4,
+        Some(Kind::ZeroReadback) => data.fill(0),
+        Some(_) => data.copy_from_slice(lock(&RECEIVED).entry(range).or_insert_with(|| right.clone())),
+        None => return drop(lock(&RECEIVED).insert(range, right)),
+    }
+    log_change(data != right);
+}
+
+fn run_in<F: Fn()>(stream: CUstream, action: F) {
+    unsafe extern "C" fn call<F: Fn()>(action: *mut c_void) {
+        // SAFETY: this is the `F` that was leaked below.
+        unsafe { (*action.cast::<F>())() }
+    }
+    real::cuLaunchHostFunc(stream, Some(call::<F>), Box::into_raw(Box::new(action)).cast());
+}
+
+pub fn cuMemcpyHtoD_v2(to: u64, from: *const c_void, bytes: usize) -> Code {
+    upload(to, from as usize, bytes, None)
+}
+
+pub fn cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: CUstream) -> Code {
+    upload(to, from as usize, bytes, Some(stream))
+}
+
+pub fn cuMemcpyDtoH_v2(to: *mut c_void, from: u64, bytes: usize) -> Code {
+    readback(to as usize, from, bytes, None)
+}
+
+pub fn cuMemcpyDtoHAsync_v2(to: *mut c_void, from: u64, bytes: usize, stream: CUstream) -> Code {
+    readback(to as usize, from, bytes, Some(stream))
+}
+
+/// How many of `count` units a copy or memset still handles.
+fn surviving(count: usize, lose: Kind, truncate: Kind) -> usize {
+    strikes(&[lose, truncate]).map_or(count, |kind| if kind == lose { 0 } else { count / 2 })
+}
+
+fn copy_on_device(count: usize, copy: impl FnOnce(usize) -> Code) -> Code {
+    let kept = surviving(count, Kind::LoseCopy, Kind::TruncateCopy);
+    if kept < count {
+        log(Effect::Yes);
+    }
+    if kept == 0 { Code::SUCCESS } else { copy(kept) }
+}
+
+pub fn cuMemcpyDtoD_v2(to: u64, from: u64, bytes: usize) -> Code {
+    copy_on_device(bytes, |bytes| real::cuMemcpyDtoD_v2(to, from, bytes))
+}
+
+pub fn cuMemcpy2DUnaligned_v2(copy: *const CUDA_MEMCPY2D) -> Code {
+    // SAFETY: the API demands a whole description.
+    let copy = unsafe { *copy };
+    copy_on_device(copy.Height, |rows| real::cuMemcpy2DUnaligned_v2(&CUDA_MEMCPY2D { Height: rows, ..copy }))
+}
+
+fn memset(to: u64, value: &[u8], count: usize, set: impl FnOnce(usize) -> Code) -> Code {
+    let kept = surviving(count, Kind::LoseMemset, Kind::TruncateMemset);
+    if kept < count {
+        log_change(!device_holds(to + (kept * value.len()) as u64, &value.repeat(count - kept)));
+    }
+    if kept == 0 { Code::SUCCESS } else { set(kept) }
+}
+
+pub fn cuMemsetD8_v2(to: u64, value: u8, count: usize) -> Code {
+    memset(to, &[value], count, |count| real::cuMemsetD8_v2(to, value, count))
+}
+
+pub fn cuMemsetD16_v2(to: u64, value: u16, count: usize) -> Code {
+    memset(to, &value.to_ne_bytes(), count, |count| real::cuMemsetD16_v2(to, value, count))
+}
+
+pub fn cuMemsetD32_v2(to: u64, value: u32, count: usize) -> Code {
+    memset(to, &value.to_ne_bytes(), count, |count| real::cuMemsetD32_v2(to, value, count))
+}

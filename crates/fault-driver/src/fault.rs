@@ -1,0 +1,210 @@
+//! `CUPROBE_FAULT`: a kind of fault, then `name=value` words that say where and when it strikes.
+//! docs/testing.md lists them.
+
+use probe_core::data::scramble;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+use strum::{Display, EnumString, VariantNames};
+
+#[derive(Clone, Copy, PartialEq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    None,
+    // Any call.
+    Error,
+    Hang,
+    Crash,
+    Exit,
+    Missing,
+    Skip,
+    // Launches.
+    DropLaunch,
+    DropReusedLaunch,
+    ShortLaunch,
+    FlatLaunch,
+    LateLaunch,
+    StrayLaunch,
+    EmptyParameters,
+    NarrowParameters,
+    // Copies and memsets.
+    LoseUpload,
+    TruncateUpload,
+    MisplaceUpload,
+    CorruptUpload,
+    EagerUpload,
+    OverrunUpload,
+    LoseReadback,
+    TruncateReadback,
+    MisplaceReadback,
+    CorruptReadback,
+    StaleReadback,
+    ZeroReadback,
+    LoseMemset,
+    TruncateMemset,
+    LoseCopy,
+    TruncateCopy,
+    // Ordering.
+    IgnoreWait,
+    UnblockStreams,
+    EarlyCallback,
+    ReplayGraph,
+    // Memory.
+    DeadPinned,
+    ShadowMapping,
+    ShortRead,
+    AliasMemory,
+    WrapOffset,
+    // Modules.
+    RewritePtx,
+    ConfuseKernels,
+    KeepModule,
+    HollowEntry,
+}
+
+/// Whether a fault changed what the program receives.
+#[derive(Clone, Copy, PartialEq, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Effect {
+    Yes,
+    No,
+    /// That depends on timing, or on what the program does next.
+    Maybe,
+}
+
+pub struct Fault {
+    pub kind: Kind,
+    words: BTreeMap<String, String>,
+    opportunities: AtomicU32,
+    first_opportunity: OnceLock<Instant>,
+    /// The time between the two latest calls, and when the latest came.
+    gap: Mutex<(Duration, Instant)>,
+}
+
+const TEXTS: [&str; 4] = ["call", "kernel", "find", "put"];
+const NUMBERS: [&str; 9] =
+    ["from", "once", "after_ms", "for_ms", "idle_ms", "percent", "seed", "code", "delay_ms"];
+
+pub static FAULT: LazyLock<Fault> = LazyLock::new(|| {
+    let text = std::env::var("CUPROBE_FAULT").unwrap_or_default();
+    let mut words = text.split_whitespace();
+    let kind = words.next().unwrap_or("none");
+    let kind = kind
+        .parse()
+        .unwrap_or_else(|_| refuse(&format!("'{kind}' is not one of {}", Kind::VARIANTS.join(", "))));
+    let read = |word: &str| match word.split_once('=') {
+        Some((name, value))
+            if TEXTS.contains(&name) || NUMBERS.contains(&name) && value.parse::<u32>().is_ok() =>
+        {
+            (name.into(), value.into())
+        }
+        _ => {
+            refuse(&format!("cannot understand '{word}'; texts are {TEXTS:?}, whole numbers are {NUMBERS:?}"))
+        }
+    };
+    let gap = Mutex::new((Duration::ZERO, Instant::now()));
+    let fault = Fault {
+        kind,
+        words: words.map(read).collect(),
+        opportunities: 0.into(),
+        first_opportunity: OnceLock::new(),
+        gap,
+    };
+    fault.check_calls();
+    fault
+});
+
+pub fn refuse(problem: &str) -> ! {
+    eprintln!("CUPROBE_FAULT: {problem}");
+    // SAFETY: takes no pointer. Exit handlers are skipped, because ours would ask for the fault again.
+    unsafe { libc::_exit(2) }
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Fault {
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.words.get(name).map(String::as_str)
+    }
+
+    pub fn number(&self, name: &str) -> Option<u32> {
+        self.text(name)?.parse().ok()
+    }
+
+    pub fn milliseconds(&self, name: &str) -> Option<Duration> {
+        self.number(name).map(|count| Duration::from_millis(count.into()))
+    }
+
+    /// Whether `call=` lists this call, with or without its `_v2`.
+    pub fn names(&self, call: &str) -> bool {
+        self.text("call").is_some_and(|calls| calls.split(',').any(|name| same_call(name, call)))
+    }
+
+    fn check_calls(&self) {
+        let known = || probe_core::driver::abi::NAMES.iter().chain(&["dlopen", "exit"]);
+        let needs_call = [Kind::Error, Kind::Hang, Kind::Crash, Kind::Exit, Kind::Missing, Kind::Skip]
+            .contains(&self.kind);
+        match self.text("call") {
+            None if needs_call => refuse(&format!("{} needs call=NAME", self.kind)),
+            Some(_) if !needs_call => refuse(&format!("{} takes no call=", self.kind)),
+            Some(calls) if !calls.split(',').all(|name| known().any(|call| same_call(name, call))) => {
+                refuse(&format!("unknown call in '{calls}'"))
+            }
+            _ => {}
+        }
+    }
+
+    pub fn note_call(&self) {
+        let mut gap = lock(&self.gap);
+        *gap = (gap.1.elapsed(), Instant::now());
+    }
+
+    /// Counts one opportunity, and says whether the fault strikes at it.
+    fn is_due(&self) -> bool {
+        let count = self.opportunities.fetch_add(1, Relaxed) + 1;
+        let age = self.first_opportunity.get_or_init(Instant::now).elapsed();
+        let start = self.milliseconds("after_ms").unwrap_or_default();
+        let dice = scramble(scramble(self.number("seed").unwrap_or(0)).wrapping_add(count)) % 100;
+        self.number("from").is_none_or(|first| count >= first)
+            && self.number("once").is_none_or(|only| count == only)
+            && age >= start
+            && self.milliseconds("for_ms").is_none_or(|span| age < start + span)
+            && self.milliseconds("idle_ms").is_none_or(|idle| lock(&self.gap).0 >= idle)
+            && self.number("percent").is_none_or(|percent| dice < percent)
+    }
+}
+
+fn same_call(name: &str, call: &str) -> bool {
+    name == call || call.strip_suffix("_v2") == Some(name)
+}
+
+/// The fault's kind, if it is one of `kinds` and strikes now. The caller then logs its effect.
+pub fn strikes(kinds: &[Kind]) -> Option<Kind> {
+    (kinds.contains(&FAULT.kind) && FAULT.is_due()).then_some(FAULT.kind)
+}
+
+/// Whether `kind` strikes now, with that effect.
+pub fn fires(kind: Kind, effect: Effect) -> bool {
+    strikes(&[kind]).map(|_| log(effect)).is_some()
+}
+
+pub fn log_change(changed: bool) {
+    log(if changed { Effect::Yes } else { Effect::No });
+}
+
+/// Tells standard error, once for each effect, that the fault has fired.
+pub fn log(effect: Effect) {
+    static LOGGED: Mutex<Vec<Effect>> = Mutex::new(Vec::new());
+    let mut logged = lock(&LOGGED);
+    if !logged.contains(&effect) {
+        logged.push(effect);
+        // One write, so that two processes cannot interleave.
+        _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("FAULT {} effect={effect}\n", FAULT.kind).as_bytes(),
+        );
+    }
+}

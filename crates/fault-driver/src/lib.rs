@@ -1,0 +1,66 @@
+//! A `libcuda.so.1` that wraps another and breaks one thing. It knows no kernel and no probe.
+//!
+//! `CUPROBE_FAULT_LIBCUDA` names the library to wrap, and `CUPROBE_FAULT` the fault: see `fault.rs`.
+//! Each call passes through [`any_call::intercept`], then through the function of its name in
+//! [`hooks`], which is the wrapped library's own unless a module here replaces it.
+#![allow(unsafe_code, non_snake_case, clippy::too_many_arguments, clippy::not_unsafe_ptr_arg_deref)]
+
+mod any_call;
+mod copies;
+mod fault;
+mod launches;
+mod memory;
+mod modules;
+mod ordering;
+
+use probe_core::driver::abi::*;
+use probe_core::driver::{Driver, Unwatched};
+use std::sync::LazyLock;
+
+static WRAPPED: LazyLock<Driver> = LazyLock::new(|| {
+    let path = std::env::var_os("CUPROBE_FAULT_LIBCUDA").map(std::path::PathBuf::from);
+    match Driver::open(path.as_deref(), &Unwatched) {
+        Ok(driver) if driver.symbol("cuprobe_fault_driver").is_null() => driver,
+        Ok(_) => fault::refuse("it would wrap itself; set CUPROBE_FAULT_LIBCUDA to the library to wrap"),
+        Err(text) => fault::refuse(&text),
+    }
+});
+
+/// Lets this library recognise itself.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuprobe_fault_driver() {}
+
+macro_rules! wrap {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+        /// The wrapped library.
+        mod real {
+            use super::*;
+            $(pub fn $name($($argument: $type),*) -> Code {
+                // SAFETY: the arguments are the caller's own, or ranges within the caller's.
+                unsafe { WRAPPED.$name($($argument),*) }.map_or_else(|error| error.code, |()| Code::SUCCESS)
+            })*
+        }
+        $(
+            #[unsafe(no_mangle)]
+            pub extern "C" fn $name($($argument: $type),*) -> Code {
+                any_call::intercept(stringify!($name)).unwrap_or_else(|| hooks::$name($($argument),*))
+            }
+        )*
+    };
+}
+
+probe_core::driver_calls!(wrap);
+
+mod hooks {
+    pub use crate::copies::{
+        cuMemcpy2DUnaligned_v2, cuMemcpyDtoD_v2, cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, cuMemcpyHtoD_v2,
+        cuMemcpyHtoDAsync_v2, cuMemsetD8_v2, cuMemsetD16_v2, cuMemsetD32_v2,
+    };
+    pub use crate::launches::cuLaunchKernel;
+    pub use crate::memory::{
+        cuIpcOpenMemHandle_v2, cuMemAlloc_v2, cuMemFreeHost, cuMemHostAlloc, cuMemHostGetDevicePointer_v2,
+    };
+    pub use crate::modules::{cuGetProcAddress, cuModuleGetFunction, cuModuleLoadData, cuModuleUnload};
+    pub use crate::ordering::{cuCtxSynchronize, cuGraphLaunch, cuLaunchHostFunc, cuStreamCreate};
+    pub use crate::real::*;
+}

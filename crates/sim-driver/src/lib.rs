@@ -1,0 +1,25 @@
+//! A `libcuda.so.1` that needs no GPU. It runs the project's own kernels on the host, each stream
+//! on a thread of its own, and refuses what a real driver refuses. It has only what probes call.
+//!
+//! `CUPROBE_SIM` changes the device: see `settings.rs`.
+#![allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
+
+/// Exports driver calls. A body gives a [`state::Result`].
+macro_rules! export {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        pub extern "C" fn $name($($argument: $type),*) -> probe_core::driver::Code {
+            let body = move || -> $crate::state::Result { $body };
+            body().err().unwrap_or(probe_core::driver::Code::SUCCESS)
+        }
+    )*};
+}
+
+mod copy;
+mod device;
+mod graph;
+mod memory;
+mod module;
+mod settings;
+mod state;
+mod stream;

@@ -1,0 +1,210 @@
+//! Allocation. Device memory is a mapped memory file, so that it can be mapped again elsewhere.
+
+use crate::device::{TOTAL_MEMORY, supported};
+use crate::state::{CURRENT, Handle, Out, Result, State, ensure, give, in_context, lock};
+use crate::stream::wait_for_context;
+use probe_core::driver::{Attribute, Code, memory_file};
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+
+const GRANULARITY: usize = 2 << 20;
+/// Fresh memory is not zero. Beyond this size it is left alone, so that a huge block stays sparse.
+const FILLED_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Device,
+    Imported,
+    Pinned,
+    Registered,
+    Mapped { accessible: bool },
+    Global,
+}
+
+pub struct Region {
+    pub context: Handle,
+    pub kind: Kind,
+    start: u64,
+    bytes: usize,
+    /// The file behind memory that is ours to unmap.
+    file: Option<File>,
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        if self.file.is_some() {
+            unmap(self.start, self.bytes);
+        }
+    }
+}
+
+/// What an IPC handle holds: the process, its descriptor and the size.
+#[repr(C)]
+pub struct Exported([usize; 8]);
+
+/// Maps `file`, or without one reserves addresses. `at` must be 0 or lie in a reservation.
+fn map(at: u64, bytes: usize, file: Option<&File>) -> Result<u64> {
+    let (access, kind, fd) = match file {
+        Some(file) => (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, file.as_raw_fd()),
+        None => (libc::PROT_NONE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1),
+    };
+    // SAFETY: a fixed mapping replaces only part of a reservation of ours.
+    let start = unsafe {
+        libc::mmap(at as _, bytes, access, kind | if at == 0 { 0 } else { libc::MAP_FIXED }, fd, 0)
+    };
+    ensure(start != libc::MAP_FAILED, Code::OUT_OF_MEMORY).map(|()| start as u64)
+}
+
+fn unmap(start: u64, bytes: usize) {
+    // SAFETY: the range came from `map`, and the work that used it has been waited for.
+    unsafe { libc::munmap(start as _, bytes) };
+}
+
+fn fresh_file(state: &State, bytes: usize) -> Result<File> {
+    ensure(bytes > 0, Code::INVALID_VALUE)?;
+    ensure(bytes <= state.free_bytes(), Code::OUT_OF_MEMORY)?;
+    let fill = |mut file: File| {
+        std::io::Write::write_all(&mut file, &vec![0xa5; bytes.min(FILLED_BYTES)])?;
+        file.set_len(bytes as u64).map(|()| file)
+    };
+    memory_file().and_then(fill).map_err(|_| Code::OUT_OF_MEMORY)
+}
+
+impl State {
+    pub fn add_region(&mut self, start: u64, bytes: usize, kind: Kind, file: Option<File>) -> u64 {
+        self.regions.insert(start, Region { context: CURRENT.get(), kind, start, bytes, file });
+        start
+    }
+
+    /// The kind of the region that holds all of the range. Mappings side by side count as one.
+    pub fn kind_of(&self, start: u64, bytes: usize) -> Result<Kind> {
+        let (_, region) = self.regions.range(..=start).next_back().ok_or(Code::INVALID_VALUE)?;
+        let room = (region.start + region.bytes as u64).saturating_sub(start) as usize;
+        ensure(room > 0 && region.kind != Kind::Mapped { accessible: false }, Code::INVALID_VALUE)?;
+        if bytes > room {
+            ensure(matches!(region.kind, Kind::Mapped { .. }), Code::INVALID_VALUE)?;
+            ensure(self.kind_of(start + room as u64, bytes - room)? == region.kind, Code::INVALID_VALUE)?;
+        }
+        Ok(region.kind)
+    }
+
+    fn free_bytes(&self) -> usize {
+        TOTAL_MEMORY
+            - self
+                .regions
+                .values()
+                .filter(|region| region.kind == Kind::Device)
+                .map(|region| region.bytes)
+                .sum::<usize>()
+    }
+}
+
+fn allocate(address: Out<u64>, bytes: usize, kind: Kind) -> Result {
+    let mut state = in_context()?;
+    let file = fresh_file(&state, bytes)?;
+    give(address, state.add_region(map(0, bytes, Some(&file))?, bytes, kind, Some(file)))
+}
+
+fn ensure_start_of(address: u64, kind: Kind) -> Result {
+    ensure(in_context()?.regions.get(&address).is_some_and(|region| region.kind == kind), Code::INVALID_VALUE)
+}
+
+fn release(address: u64, kind: Kind) -> Result {
+    ensure_start_of(address, kind)?;
+    wait_for_context(CURRENT.get());
+    lock().regions.remove(&address);
+    Ok(())
+}
+
+export! {
+    fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) { give(free, in_context()?.free_bytes()).and(give(total, TOTAL_MEMORY)) }
+    fn cuMemAlloc_v2(address: Out<u64>, bytes: usize) { allocate(address, bytes, Kind::Device) }
+    fn cuMemFree_v2(address: u64) { release(address, Kind::Device) }
+    fn cuMemAllocManaged(address: Out<u64>, bytes: usize, _flags: u32) {
+        supported(Attribute::MANAGED_MEMORY)?;
+        allocate(address, bytes, Kind::Device)
+    }
+    fn cuMemAllocAsync(address: Out<u64>, bytes: usize, stream: Handle) {
+        supported(Attribute::MEMORY_POOLS_SUPPORTED)?;
+        in_context()?.stream(stream)?;
+        allocate(address, bytes, Kind::Device)
+    }
+    fn cuMemFreeAsync(address: u64, stream: Handle) {
+        ensure_start_of(address, Kind::Device)?;
+        in_context()?.enqueue(stream, Arc::new(move || _ = lock().regions.remove(&address))).map(drop)
+    }
+
+    fn cuMemHostAlloc(host: Out<u64>, bytes: usize, _flags: u32) { allocate(host, bytes, Kind::Pinned) }
+    fn cuMemFreeHost(host: u64) { release(host, Kind::Pinned) }
+    fn cuMemHostRegister_v2(host: u64, bytes: usize, _flags: u32) {
+        supported(Attribute::HOST_REGISTER_SUPPORTED)?;
+        let mut state = in_context()?;
+        ensure(host != 0 && state.kind_of(host, 1).is_err(), Code::INVALID_VALUE)?;
+        state.add_region(host, bytes, Kind::Registered, None);
+        Ok(())
+    }
+    fn cuMemHostUnregister(host: u64) { release(host, Kind::Registered) }
+    fn cuMemHostGetDevicePointer_v2(address: Out<u64>, host: u64, _flags: u32) {
+        supported(Attribute::CAN_MAP_HOST_MEMORY)?;
+        ensure(matches!(in_context()?.kind_of(host, 1)?, Kind::Pinned | Kind::Registered), Code::INVALID_VALUE)?;
+        give(address, host)
+    }
+
+    fn cuIpcGetMemHandle(handle: Out<[u8; 64]>, address: u64) {
+        ensure_start_of(address, Kind::Device)?;
+        let state = lock();
+        let region = &state.regions[&address];
+        let fd = region.file.as_ref().map_or(-1, File::as_raw_fd);
+        let fields = [std::process::id() as usize, fd as usize, region.bytes, 0, 0, 0, 0, 0].map(usize::to_ne_bytes);
+        give(handle, std::array::from_fn(|index| fields[index / 8][index % 8]))
+    }
+    fn cuIpcOpenMemHandle_v2(address: Out<u64>, handle: Exported, _flags: u32) {
+        let [process, fd, bytes, ..] = handle.0;
+        ensure(process != std::process::id() as usize, Code::INVALID_CONTEXT)?;
+        let file = File::options().read(true).write(true).open(format!("/proc/{process}/fd/{fd}")).map_err(|_| Code::INVALID_HANDLE)?;
+        give(address, in_context()?.add_region(map(0, bytes, Some(&file))?, bytes, Kind::Imported, Some(file)))
+    }
+    fn cuIpcCloseMemHandle(address: u64) { release(address, Kind::Imported) }
+
+    fn cuMemGetAllocationGranularity(bytes: Out<usize>, _kind: usize, _which: u32) { give(bytes, GRANULARITY) }
+    fn cuMemAddressReserve(address: Out<u64>, bytes: usize, _alignment: usize, _at: u64, _flags: u64) {
+        supported(Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)?;
+        ensure(bytes.is_multiple_of(GRANULARITY), Code::INVALID_VALUE)?;
+        let start = map(0, bytes, None)?;
+        in_context()?.reservations.insert(start, bytes);
+        give(address, start)
+    }
+    fn cuMemAddressFree(address: u64, bytes: usize) {
+        let mut state = in_context()?;
+        ensure(!state.regions.contains_key(&address) && state.reservations.remove(&address) == Some(bytes), Code::INVALID_VALUE)?;
+        unmap(address, bytes);
+        Ok(())
+    }
+    fn cuMemCreate(handle: Out<Handle>, bytes: usize, _kind: usize, _flags: u64) {
+        ensure(bytes.is_multiple_of(GRANULARITY), Code::INVALID_VALUE)?;
+        let mut state = in_context()?;
+        let (created, file) = (state.new_handle(), fresh_file(&state, bytes)?);
+        state.physical.insert(created, file);
+        give(handle, created)
+    }
+    fn cuMemRelease(handle: Handle) { in_context()?.physical.remove(&handle).map(drop).ok_or(Code::INVALID_VALUE) }
+    fn cuMemMap(address: u64, bytes: usize, _offset: usize, handle: Handle, _flags: u64) {
+        let mut state = in_context()?;
+        let is_reserved = state.reservations.iter().any(|(&start, &size)| start <= address && address + bytes as u64 <= start + size as u64);
+        ensure(is_reserved && !state.regions.contains_key(&address), Code::INVALID_VALUE)?;
+        map(address, bytes, Some(state.physical.get(&handle).ok_or(Code::INVALID_VALUE)?))?;
+        state.add_region(address, bytes, Kind::Mapped { accessible: false }, None);
+        Ok(())
+    }
+    fn cuMemSetAccess(address: u64, _bytes: usize, _access: usize, _count: usize) {
+        let mut state = in_context()?;
+        let region = state.regions.get_mut(&address).filter(|region| matches!(region.kind, Kind::Mapped { .. }));
+        region.ok_or(Code::INVALID_VALUE)?.kind = Kind::Mapped { accessible: true };
+        Ok(())
+    }
+    fn cuMemUnmap(address: u64, bytes: usize) {
+        release(address, Kind::Mapped { accessible: true })?;
+        map(address, bytes, None).map(drop)
+    }
+}

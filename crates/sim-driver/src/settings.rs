@@ -1,0 +1,55 @@
+//! `CUPROBE_SIM`: words that change the simulated device, as in `devices=2 cc=7.5 without=83 serial`.
+
+use std::sync::LazyLock;
+
+pub struct Settings {
+    /// `devices=N`
+    pub devices: i32,
+    /// `cc=MAJOR.MINOR`
+    pub capability: (i32, i32),
+    /// `without=N`, repeated: attributes that are not advertised, and whose features are refused.
+    pub without: Vec<i32>,
+    /// `serial`: each stream waits for all work that was queued before, as some layers have it.
+    pub serial: bool,
+    /// `no-jit`: PTX is refused, as if the JIT library were missing.
+    pub jit: bool,
+    /// `exclusive`: the compute mode allows one context only.
+    pub exclusive: bool,
+}
+
+pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
+    let mut settings = Settings {
+        devices: 1,
+        capability: (9, 0),
+        without: Vec::new(),
+        serial: false,
+        jit: true,
+        exclusive: false,
+    };
+    for word in std::env::var("CUPROBE_SIM").unwrap_or_default().split_whitespace() {
+        if settings.apply(word).is_none() {
+            eprintln!("CUPROBE_SIM: cannot understand '{word}'");
+            std::process::exit(2);
+        }
+    }
+    settings
+});
+
+impl Settings {
+    fn apply(&mut self, word: &str) -> Option<()> {
+        match word.split_once('=').unwrap_or((word, "")) {
+            ("devices", count) => self.devices = count.parse().ok()?,
+            ("cc", text) => {
+                self.capability = text
+                    .split_once('.')
+                    .and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()))?
+            }
+            ("without", attribute) => self.without.push(attribute.parse().ok()?),
+            ("serial", "") => self.serial = true,
+            ("no-jit", "") => self.jit = false,
+            ("exclusive", "") => self.exclusive = true,
+            _ => return None,
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,171 @@
+//! Streams, each a thread with a queue, and events.
+
+use crate::graph::Capture;
+use crate::settings::SETTINGS;
+use crate::state::{CURRENT, Handle, Out, Result, State, ensure, give, in_context, lock};
+use probe_core::driver::Code;
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+pub type Work = Arc<dyn Fn() + Send + Sync>;
+/// Set when a piece of work is done.
+pub type Fence = Arc<OnceLock<Instant>>;
+
+pub struct Stream {
+    pub context: Handle,
+    blocking: bool,
+    /// Gone once the stream is destroyed; its work still completes.
+    queue: Option<Sender<(Vec<Fence>, Work, Fence)>>,
+    last: Fence,
+    pub capture: Option<Capture>,
+}
+
+pub enum Event {
+    Unrecorded,
+    Recorded(Fence),
+    Captured(Capture),
+}
+
+pub fn run_after(earlier: &[Fence], work: &Work, done: &Fence) {
+    earlier.iter().for_each(|fence| _ = fence.wait());
+    work();
+    _ = done.set(Instant::now());
+}
+
+impl Stream {
+    pub fn start(context: Handle, blocking: bool) -> Stream {
+        let (queue, jobs) = channel::<(Vec<_>, _, _)>();
+        std::thread::spawn(move || {
+            jobs.iter().for_each(|(earlier, work, done)| run_after(&earlier, &work, &done))
+        });
+        Stream { context, blocking, queue: Some(queue), last: Arc::new(Instant::now().into()), capture: None }
+    }
+}
+
+impl State {
+    pub fn stream(&mut self, stream: Handle) -> Result<&mut Stream> {
+        let stream = self.streams.get_mut(&if stream == 0 { CURRENT.get() } else { stream });
+        stream
+            .filter(|stream| stream.queue.is_some() && stream.context == CURRENT.get())
+            .ok_or(Code::INVALID_HANDLE)
+    }
+
+    /// What new work in `stream` must follow, under the rules of the legacy default stream.
+    fn predecessors(&mut self, stream: Handle) -> Result<Vec<Fence>> {
+        let (context, blocking) = (CURRENT.get(), self.stream(stream)?.blocking);
+        let follows = |handle, other: &Stream| match stream {
+            _ if SETTINGS.serial => true,
+            0 => other.blocking,
+            _ => handle == stream || (blocking && handle == context),
+        };
+        let streams = self
+            .streams
+            .iter()
+            .filter(|&(&handle, other)| other.context == context && follows(handle, other));
+        Ok(streams.map(|(_, other)| other.last.clone()).collect())
+    }
+
+    /// Queues `work`, or adds it to the graph that the stream is capturing.
+    pub fn enqueue(&mut self, handle: Handle, work: Work) -> Result<Fence> {
+        let (earlier, done) = (self.predecessors(handle)?, Fence::default());
+        if self.stream(handle)?.capture.is_some() {
+            self.capture_node(handle, work)?;
+            return Ok(Arc::new(Instant::now().into()));
+        }
+        let stream = self.stream(handle)?;
+        stream.last = done.clone();
+        stream.queue.iter().for_each(|queue| _ = queue.send((earlier.clone(), work.clone(), done.clone())));
+        Ok(done)
+    }
+
+    fn event(&mut self, event: Handle) -> Result<&mut Event> {
+        self.events.get_mut(&event).ok_or(Code::INVALID_HANDLE)
+    }
+
+    fn fence_of(&mut self, event: Handle) -> Result<Vec<Fence>> {
+        Ok(match self.event(event)? {
+            Event::Recorded(fence) => vec![fence.clone()],
+            _ => Vec::new(),
+        })
+    }
+}
+
+pub fn wait_for_context(context: Handle) {
+    let streams: Vec<_> = lock()
+        .streams
+        .values()
+        .filter(|stream| stream.context == context)
+        .map(|stream| stream.last.clone())
+        .collect();
+    streams.iter().for_each(|fence| _ = fence.wait());
+}
+
+pub fn wait_for(fences: &[Fence]) -> Result {
+    fences.iter().for_each(|fence| _ = fence.wait());
+    in_context().map(drop)
+}
+
+fn query(fences: &[Fence]) -> Result {
+    ensure(fences.iter().all(|fence| fence.get().is_some()), Code::NOT_READY)
+}
+
+export! {
+    fn cuStreamCreate(stream: Out<Handle>, flags: u32) {
+        let mut state = in_context()?;
+        let handle = state.new_handle();
+        state.streams.insert(handle, Stream::start(CURRENT.get(), flags == 0));
+        give(stream, handle)
+    }
+    fn cuStreamDestroy_v2(stream: Handle) {
+        ensure(stream != 0, Code::INVALID_HANDLE)?;
+        in_context()?.stream(stream)?.queue = None;
+        Ok(())
+    }
+    fn cuStreamSynchronize(stream: Handle) {
+        let fences = in_context()?.predecessors(stream)?;
+        wait_for(&fences)
+    }
+    fn cuStreamQuery(stream: Handle) { query(&in_context()?.predecessors(stream)?) }
+    fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) {
+        let mut state = in_context()?;
+        if let Event::Captured(point) = state.event(event)? {
+            let point = point.clone();
+            return state.join_capture(stream, point);
+        }
+        let fences = state.fence_of(event)?;
+        state.enqueue(stream, Arc::new(move || fences.iter().for_each(|fence| _ = fence.wait()))).map(drop)
+    }
+    fn cuLaunchHostFunc(stream: Handle, function: Option<extern "C" fn(usize)>, data: usize) {
+        let function = function.ok_or(Code::INVALID_VALUE)?;
+        in_context()?.enqueue(stream, Arc::new(move || function(data))).map(drop)
+    }
+
+    fn cuEventCreate(event: Out<Handle>, _flags: u32) {
+        let mut state = in_context()?;
+        let handle = state.new_handle();
+        state.events.insert(handle, Event::Unrecorded);
+        give(event, handle)
+    }
+    fn cuEventDestroy_v2(event: Handle) { in_context()?.events.remove(&event).map(drop).ok_or(Code::INVALID_HANDLE) }
+    fn cuEventRecord(event: Handle, stream: Handle) {
+        let mut state = in_context()?;
+        state.event(event)?;
+        *state.event(event)? = match state.stream(stream)?.capture.clone() {
+            Some(point) => Event::Captured(point),
+            None => Event::Recorded(state.enqueue(stream, Arc::new(|| ()))?),
+        };
+        Ok(())
+    }
+    fn cuEventSynchronize(event: Handle) {
+        let fences = in_context()?.fence_of(event)?;
+        wait_for(&fences)
+    }
+    fn cuEventQuery(event: Handle) { query(&in_context()?.fence_of(event)?) }
+    fn cuEventElapsedTime(milliseconds: Out<f32>, start: Handle, end: Handle) {
+        let time = |event| -> Result<Instant> {
+            in_context()?.fence_of(event)?.first().ok_or(Code::INVALID_HANDLE)?.get().copied().ok_or(Code::NOT_READY)
+        };
+        give(milliseconds, (time(end)? - time(start)?).as_secs_f32() * 1000.0)
+    }
+}

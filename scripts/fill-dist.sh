@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Copies a release build into dist/, refusing any program that would not start in a bare guest.
+# Usage: fill-dist.sh BUILD_FOLDER PROBE...
+set -euo pipefail
+cd "$(dirname "$0")/.."
+built=$1
+shift
+
+for probe in "$@"; do
+    # A port, which has no cases to list, may be half the size of its original.
+    if "$built/$probe" --list >/dev/null 2>&1; then limit=600000; else limit=490000; fi
+    scripts/check-portable.sh "$built/$probe" "$limit"
+    install -D "$built/$probe" "dist/$probe"
+done
+install -D "$built/libsim_driver.so" dist/sim/libcuda.so.1
+install -D "$built/libfault_driver.so" dist/fault/libcuda.so.1
