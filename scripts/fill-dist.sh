@@ -14,3 +14,4 @@ for probe in "$@"; do
 done
 install -D "$built/libsim_driver.so" dist/sim/libcuda.so.1
 install -D "$built/libfault_driver.so" dist/fault/libcuda.so.1
+install -D "$built/fault-matrix" dist/fault/matrix

@@ -18,7 +18,7 @@ const READBACKS: [Kind; 6] = [
 ];
 
 pub fn host<'a>(start: usize, bytes: usize) -> &'a mut [u8] {
-    // SAFETY: this is the host range of a copy or of a pinned allocation, and the test driver may meddle in it.
+    // SAFETY: this is host memory that the caller named, and the test driver may meddle in it.
     unsafe { std::slice::from_raw_parts_mut(start as *mut u8, bytes) }
 }
 

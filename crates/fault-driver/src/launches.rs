@@ -103,11 +103,10 @@ impl Copies {
             .unwrap_or_else(|| crate::fault::refuse("this fault needs a driver for CUDA 12.4 or later"));
         let copy = |index| {
             let mut bytes = 0;
-            let exists = describe(function, index, &mut 0, &mut bytes) == Code::SUCCESS;
-            // SAFETY: the driver says that the kernel has this parameter, of this size.
-            exists.then(|| {
-                unsafe { std::slice::from_raw_parts((*parameters.add(index)).cast::<u8>(), bytes) }.to_vec()
-            })
+            (describe(function, index, &mut 0, &mut bytes) == Code::SUCCESS).then_some(())?;
+            // SAFETY: the driver says that the kernel has this parameter.
+            let value = unsafe { *parameters.add(index) };
+            Some(crate::copies::host(value as usize, bytes).to_vec())
         };
         Copies((0..).map_while(copy).collect())
     }

@@ -14,7 +14,7 @@ pub mod lab;
 
 pub use check::{Mismatch, Pattern, Stage, WedgeInputs, data};
 pub use driver::{Attribute, HostMemory, Shape, Stream};
-pub use lab::{Buffer, Case, Hold, Outcome, Pair, Probe, Run, Stop, Wait};
+pub use lab::{Buffer, Case, Hold, HostKind, Outcome, Pair, Probe, Relay, Run, SharedMemory, Stop, Wait};
 
 /// Declares `PROBE` and a typed handle for each kernel that the probe's build.rs embedded.
 #[macro_export]

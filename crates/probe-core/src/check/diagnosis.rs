@@ -124,7 +124,7 @@ impl Inquiry<'_> {
 /// The device really holds the wrong contents, and the inputs are right by now.
 fn blame_writer(record: &Record, mismatch: &Mismatch) -> Stage {
     let origin = &record.origin;
-    if let Some(judge) = origin.judge {
+    if let Some(judge) = &origin.judge {
         return judge(mismatch);
     }
     let Some(race) = &origin.race else { return origin.stage };

@@ -81,6 +81,11 @@ impl Mismatch {
         self.wrong.iter().all(|&index| holds(self.want[index], self.got[index]))
     }
 
+    /// Whether every wrong word is the one that `other` has in its place.
+    pub fn wrong_words_are(&self, other: &[u32]) -> bool {
+        self.explained_by(|index, word| word == other[index])
+    }
+
     /// Whether `explains(index, got)` for the wrong words. Two may be exempt: the ends of a range can split a word.
     pub(super) fn explained_by(&self, explains: impl Fn(usize, u32) -> bool) -> bool {
         let exempt = if self.wrong.len() >= 16 { 2 } else { 0 };
@@ -97,8 +102,7 @@ impl Mismatch {
         let is_fresh_fill = !record.primed
             && (fill == 0 || self.wrong.len() >= 4)
             && self.explained_by(|_, word| word == fill);
-        is_fresh_fill
-            || record.earlier().any(|earlier| self.explained_by(|index, word| word == earlier[index]))
+        is_fresh_fill || record.earlier().any(|earlier| self.wrong_words_are(earlier))
     }
 
     fn classify(&mut self, record: &Record, others: &[(&'static str, Words)]) -> Pattern {

@@ -11,6 +11,6 @@ mod wedge_inputs;
 
 pub use diagnosis::{Finding, PIECE, Reader, diagnose};
 pub use mismatch::{Mismatch, POISON, Pattern, ranges};
-pub use record::{Origin, Race, Record, Shared, Words};
+pub use record::{Judge, Origin, Race, Record, Shared, Words};
 pub use stage::Stage;
 pub use wedge_inputs::WedgeInputs;

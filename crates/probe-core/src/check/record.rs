@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 pub type Words = Rc<Vec<u32>>;
+pub type Judge = Box<dyn Fn(&Mismatch) -> Stage>;
 pub type Shared = Rc<RefCell<Record>>;
 
 /// Earlier contents are kept up to this many words a buffer (64 rounds of a wedge probe), and at least two.
@@ -31,7 +32,7 @@ pub struct Origin {
     pub inputs: Vec<(Shared, Words)>,
     pub race: Option<Race>,
     /// Names the stage once inputs and readback are cleared, where the probe knows better than `stage`.
-    pub judge: Option<fn(&Mismatch) -> Stage>,
+    pub judge: Option<Judge>,
 }
 
 /// What a kernel gives if it runs before its inputs are ready.

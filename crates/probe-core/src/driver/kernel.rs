@@ -74,6 +74,7 @@ pub struct Shape {
 
 impl Shape {
     pub const BLOCK: usize = 256;
+    pub const ONE_THREAD: Shape = Shape { grid: [1; 3], block: [1; 3], shared_bytes: 0 };
 
     /// One thread for each of `count` elements, in blocks of [`Shape::BLOCK`].
     pub const fn covering(count: usize) -> Shape {

@@ -187,7 +187,7 @@ fn seed(text: &str) -> Option<u64> {
 }
 
 /// Reads `90` or `0.5`, to the millisecond. The standard float parser would add 20 KB to each probe.
-fn seconds(text: &str) -> Option<Duration> {
+pub fn seconds(text: &str) -> Option<Duration> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let whole: u32 = if whole.is_empty() { 0 } else { whole.parse().ok()? };
     let milliseconds: u64 = fraction

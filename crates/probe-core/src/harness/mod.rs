@@ -14,7 +14,7 @@ mod tally;
 mod worker;
 
 pub use event::{Ending, Event, Failure};
-pub use flags::{Flags, ImageKind, NoOptions, Request, parse};
+pub use flags::{Flags, ImageKind, NoOptions, Request, parse, seconds};
 pub use peer::Peer;
 pub use process::print_line;
 pub(crate) use supervisor::LONGEST_TICK;

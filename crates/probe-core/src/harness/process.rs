@@ -72,8 +72,14 @@ extern "C" fn on_resume(_: c_int) {
     board().signals.fetch_add(1, Relaxed);
 }
 
-pub(super) fn install_handlers() {
+/// Call this first, with one thread.
+pub(super) fn prepare() {
     board();
+    // The JIT's cache would write files in the guest, and could hide a JIT that is broken.
+    if std::env::var_os("CUDA_CACHE_DISABLE").is_none() {
+        // SAFETY: no other thread is there to read the environment.
+        unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
+    }
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
         // What nohup or a shell chose to ignore stays ignored.
         if set_handler(signal, on_interrupt as *const () as usize) == SIG_IGN {

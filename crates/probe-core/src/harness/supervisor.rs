@@ -25,7 +25,7 @@ pub type Work<'a> = &'a dyn Fn(&Flags);
 
 /// Runs `work` under supervision and prints the verdict.
 pub fn supervise(mut flags: Flags, work: Work) -> ExitCode {
-    process::install_handlers();
+    process::prepare();
     let mut tally = Tally::new(&flags.cases);
     if !flags.fork {
         *link() = Some(Link::InProcess(tally));

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 
 /// As in `kernels/mix.cuh`.
-const MIX: Kernel<(Ptr<u32>, Ptr<u32>, u32, i32)> = Kernel::new(c"mix");
+pub(super) const MIX: Kernel<(Ptr<u32>, Ptr<u32>, u32, i32)> = Kernel::new(c"mix");
 
 pub struct Buffer<T = u32> {
     pub(super) record: Shared,
@@ -38,6 +38,10 @@ impl<T: Word> Buffer<T> {
         self.record.borrow().expected.iter().zip(as_words(got)).filter(|(want, got)| want != got).count()
     }
 
+    pub fn first_wrong(&self, got: &[T]) -> Option<usize> {
+        self.record.borrow().expected.iter().zip(as_words(got)).position(|(want, got)| want != got)
+    }
+
     /// Notes that an operation of `stage`, reading `inputs`, should leave `values` here.
     pub fn expect(&self, values: &[T], stage: Stage, inputs: &[&Buffer<T>]) {
         let inputs: Vec<_> = inputs.iter().map(|input| &input.record).collect();
@@ -64,6 +68,12 @@ impl<T: Word> Buffer<T> {
         self.record.borrow_mut().expect(words, origin);
     }
 
+    /// Gives up the address, which diagnosis must not read again.
+    fn retire(self) -> u64 {
+        self.record.borrow_mut().expected = Words::default();
+        self.address
+    }
+
     /// The expected contents, then those that an early reader could see. An empty state stands for zeros.
     fn recent_states(&self) -> Vec<Words> {
         let record = self.record.borrow();
@@ -79,8 +89,8 @@ impl<T: Word> Buffer<T> {
     }
 
     /// Adds to the latest expectation: if the inputs and readback are sound, `judge` names the stage.
-    pub fn judge_with(&self, judge: fn(&Mismatch) -> Stage) {
-        self.record.borrow_mut().origin.judge = Some(judge);
+    pub fn judge_with(&self, judge: impl Fn(&Mismatch) -> Stage + 'static) {
+        self.record.borrow_mut().origin.judge = Some(Box::new(judge));
     }
 
     /// For a control that lacks its wait: accepts the words of `got` that a race explains, and says
@@ -113,9 +123,11 @@ impl Run {
     }
 
     pub fn free<T: Word>(&self, buffer: Buffer<T>) -> Result<()> {
-        // Diagnosis must not read it again.
-        buffer.record.borrow_mut().expected = Words::default();
-        self.mem_free(buffer.address)
+        self.mem_free(buffer.retire())
+    }
+
+    pub fn free_async<T: Word>(&self, buffer: Buffer<T>, stream: &Stream) -> Result<()> {
+        self.mem_free_async(buffer.retire(), stream)
     }
 
     pub fn upload<T: Word>(&self, to: &Buffer<T>, values: &[T]) -> Result<()> {

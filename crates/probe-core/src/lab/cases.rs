@@ -126,9 +126,11 @@ impl Run {
             Err(error) => Err(Stop::Skip(format!("cannot start a thread: {error}"))),
         };
         let outcomes: Vec<_> = threads.into_iter().map(join).collect();
-        // A thread that only skipped must not hide another's error.
-        let stop =
-            outcomes.into_iter().filter_map(Result::err).min_by_key(|stop| matches!(stop, Stop::Skip(_)));
+        // An error that is yet to be reported comes first.
+        let stop = outcomes
+            .into_iter()
+            .filter_map(Result::err)
+            .min_by_key(|stop| !matches!(stop, Stop::Driver { .. }));
         stop.map_or(Ok(()), Err)
     }
 

@@ -50,9 +50,8 @@ impl Hold<'_> {
     #[track_caller]
     pub fn start(&self, stream: &Stream) -> Outcome {
         let Gate { address, report, .. } = self.gate;
-        let one_thread = Shape { grid: [1; 3], block: [1; 3], shared_bytes: 0 };
         let parameters = (Ptr::new(*address), report.ptr(), self.key, self.limit.as_millis() as u32);
-        self.run.launch(HOLD, one_thread, stream, parameters)
+        self.run.launch(HOLD, Shape::ONE_THREAD, stream, parameters)
     }
 
     /// Has another thread open the gate after the grace time. Call it once all work is queued.

@@ -9,8 +9,10 @@ mod hold;
 mod pair;
 mod probe;
 mod program;
+mod relay;
 mod run;
 mod setup;
+mod shared_memory;
 mod verify;
 
 pub use buffer::Buffer;
@@ -19,4 +21,6 @@ pub use hold::{Hold, Wait};
 pub use pair::Pair;
 pub use probe::Probe;
 pub use program::{Image, Program};
+pub use relay::Relay;
 pub use run::{Outcome, Run, Stop};
+pub use shared_memory::{HostKind, SharedMemory};

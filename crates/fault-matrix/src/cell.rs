@@ -1,0 +1,142 @@
+//! One run of one probe under one fault.
+
+use crate::Options;
+use crate::plan::Fault;
+use std::process::{Command, Stdio};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mark {
+    Caught,
+    StageUnknown,
+    NoEffect,
+    NotFired,
+    Missed,
+    WrongVerdict,
+    Silent,
+}
+
+pub const LEGEND: &str = "# caught, with the right verdict and stage; ? caught, stage unknown; = fired, but changed nothing; \
+                          . never fired; M missed; W wrong verdict or stage; S no verdict";
+
+impl Mark {
+    pub fn symbol(self) -> char {
+        ['#', '?', '=', '.', 'M', 'W', 'S'][self as usize]
+    }
+
+    pub fn is_catch(self) -> bool {
+        matches!(self, Mark::Caught | Mark::StageUnknown)
+    }
+
+    pub fn is_defect(self) -> bool {
+        matches!(self, Mark::Missed | Mark::WrongVerdict | Mark::Silent)
+    }
+}
+
+pub struct Cell {
+    /// The probe and its arguments.
+    pub command: String,
+    pub fault: Fault,
+    pub schedule: &'static str,
+    pub is_aimed: bool,
+}
+
+pub struct Outcome {
+    pub mark: Mark,
+    pub output: String,
+}
+
+impl Cell {
+    pub fn probe(&self) -> &str {
+        self.command.split(' ').next().unwrap_or_default()
+    }
+
+    pub fn case(&self) -> Option<&str> {
+        self.command.split(' ').skip_while(|word| *word != "--case").nth(1)
+    }
+
+    pub fn expects_wrong_data(&self) -> bool {
+        !self.fault.1.contains(' ')
+    }
+
+    pub fn run(&self, options: &Options) -> std::io::Result<Outcome> {
+        let fault_driver = options.dist.join("fault/libcuda.so.1");
+        let timeout = if self.fault.0.starts_with("hang") { options.hang_timeout } else { 30 };
+        let mut command = Command::new("timeout");
+        command.args(["--signal=KILL", "90", "env"]);
+        if self.fault.0 == "short-read" {
+            command.arg(format!("LD_PRELOAD={}", fault_driver.display()));
+        }
+        command.arg(options.dist.join(self.probe())).args(self.command.split_whitespace().skip(1));
+        command.arg(format!("--timeout={timeout}")).arg("--libcuda").arg(fault_driver);
+        command
+            .env("CUPROBE_FAULT", format!("{} {}", self.fault.0, self.schedule))
+            .env("CUPROBE_FAULT_LIBCUDA", &options.libcuda);
+        let result = command.stdin(Stdio::null()).output()?;
+        let (stdout, stderr) =
+            (String::from_utf8_lossy(&result.stdout), String::from_utf8_lossy(&result.stderr));
+        Ok(Outcome {
+            mark: self.judge(&stdout, &stderr, result.status.code()),
+            output: format!("{stdout}{stderr}"),
+        })
+    }
+
+    /// The fault driver says on standard error whether it fired, and whether that changed anything.
+    fn judge(&self, stdout: &str, stderr: &str, exit: Option<i32>) -> Mark {
+        let mut last = stdout.lines().rev();
+        let (Some(status), Some(verdict)) =
+            (last.next(), last.next().and_then(|line| line.strip_prefix("VERDICT ")))
+        else {
+            return Mark::Silent;
+        };
+        let (changed, fired) = (stderr.contains("effect=yes"), stderr.contains("FAULT "));
+        if matches!((status, exit), ("STATUS OK", Some(0)) | ("STATUS SKIP", Some(125))) {
+            return match (changed, fired) {
+                (true, _) => Mark::Missed,
+                (_, true) => Mark::NoEffect,
+                _ => Mark::NotFired,
+            };
+        }
+        let names_case = self.case().is_none_or(|case| stdout.contains(&format!("CASE {case} FAIL")));
+        let is_founded = changed || stderr.contains("effect=maybe");
+        let expected = if self.expects_wrong_data() {
+            format!("wrong-data stage={}", self.fault.1)
+        } else {
+            self.fault.1.into()
+        };
+        if (status, exit) != ("STATUS FAIL", Some(1)) || !names_case || !is_founded {
+            Mark::WrongVerdict
+        } else if self.expects_wrong_data() && verdict.starts_with("wrong-data stage=unknown") {
+            Mark::StageUnknown
+        } else if verdict.starts_with(&expected) {
+            Mark::Caught
+        } else {
+            Mark::WrongVerdict
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cell_is_caught_only_by_the_right_verdict() {
+        let cell =
+            Cell { command: "probe".into(), fault: ("lose-upload", "upload"), schedule: "", is_aimed: false };
+        let (pass, changed) = ("VERDICT pass\nSTATUS OK\n", "FAULT lose-upload effect=yes");
+        let fail = |stage| format!("VERDICT wrong-data stage={stage} pattern=stale\nSTATUS FAIL\n");
+        for (stdout, stderr, exit, mark) in [
+            (fail("upload").as_str(), changed, 1, Mark::Caught),
+            (&fail("unknown"), changed, 1, Mark::StageUnknown),
+            (&fail("launch"), changed, 1, Mark::WrongVerdict),
+            (&fail("upload"), changed, 0, Mark::WrongVerdict),
+            (&fail("upload"), "", 1, Mark::WrongVerdict),
+            (pass, changed, 0, Mark::Missed),
+            (pass, "FAULT lose-upload effect=no", 0, Mark::NoEffect),
+            (pass, "", 0, Mark::NotFired),
+            ("ITER 0 OK\n", changed, 137, Mark::Silent),
+        ] {
+            assert_eq!(cell.judge(stdout, stderr, Some(exit)), mark, "{stdout}{stderr}");
+        }
+    }
+}

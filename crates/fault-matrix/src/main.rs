@@ -1,0 +1,194 @@
+//! Runs every probe against every fault, prints the matrix, and fails unless every fault that
+//! changed something was caught and rightly named.
+
+mod cell;
+mod plan;
+
+use argh::FromArgs;
+use cell::{Cell, LEGEND, Mark, Outcome};
+use rayon::prelude::*;
+use std::error::Error;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+/// Runs every probe in dist/ against every fault.
+#[derive(FromArgs)]
+pub struct Options {
+    /// the library to inject faults into: dist/sim/libcuda.so.1, or a real one
+    #[argh(positional)]
+    libcuda: PathBuf,
+    /// the folder that `make dist` filled (default dist)
+    #[argh(option, default = "\"dist\".into()")]
+    dist: PathBuf,
+    /// only this probe; may be repeated
+    #[argh(option)]
+    probe: Vec<String>,
+    /// runs at a time (default 4)
+    #[argh(option, default = "4")]
+    jobs: usize,
+    /// the probes' timeout, in seconds, where a hang is injected (default 2)
+    #[argh(option, default = "2")]
+    hang_timeout: u32,
+}
+
+struct Probe {
+    name: String,
+    /// Empty for a port.
+    cases: Vec<String>,
+}
+
+type Results = [(Cell, Outcome)];
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let mut options: Options = argh::from_env();
+    options.dist =
+        options.dist.canonicalize().map_err(|error| format!("{}: {error}", options.dist.display()))?;
+    let probes = find_probes(&options)?;
+    let run = |cell: Cell| cell.run(&options).map(|outcome| (cell, outcome));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(options.jobs).build()?;
+    let results: Vec<_> =
+        pool.install(|| cells(&probes).into_par_iter().with_max_len(1).map(run).collect::<Result<_, _>>())?;
+
+    print_matrix(&probes, &results);
+    let mut problems = gaps(&probes, &results);
+    for (cell, Outcome { mark, output }) in results.iter().filter(|(_, outcome)| outcome.mark.is_defect()) {
+        problems
+            .push(format!("{mark:?}: {} under '{} {}'\n{output}", cell.command, cell.fault.0, cell.schedule));
+    }
+    for (group, is_port) in [("ports", true), ("others", false)] {
+        let in_group = |cell: &Cell| {
+            probes.iter().any(|probe| probe.name == cell.probe() && probe.cases.is_empty() == is_port)
+        };
+        problems.extend(summarise(group, results.iter().filter(|(cell, _)| in_group(cell)).collect()));
+    }
+    problems.iter().for_each(|problem| println!("PROBLEM {problem}"));
+    Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The ports first.
+fn find_probes(options: &Options) -> Result<Vec<Probe>, Box<dyn Error>> {
+    let mut probes = Vec::new();
+    for entry in options.dist.read_dir()? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        // Every probe, and nothing else there, has an underscore in its name and no dot.
+        if name.contains('_')
+            && !name.contains('.')
+            && (options.probe.is_empty() || options.probe.contains(&name))
+        {
+            let list = Command::new(entry.path()).arg("--list").output()?;
+            probes.push(Probe {
+                name,
+                cases: String::from_utf8(list.stdout)?.lines().map(String::from).collect(),
+            });
+        }
+    }
+    probes.sort_by_key(|probe| (!probe.cases.is_empty(), probe.name.clone()));
+    if probes.len() < options.probe.len().max(1) {
+        return Err(format!("probes are missing from {}", options.dist.display()).into());
+    }
+    Ok(probes)
+}
+
+fn cells(probes: &[Probe]) -> Vec<Cell> {
+    let mut cells = Vec::new();
+    for Probe { name, cases } in probes {
+        let (schedules, flag) = if cases.is_empty() {
+            (&plan::SCHEDULES[..], "")
+        } else {
+            (&plan::SCHEDULES[..2], "--fail-fast")
+        };
+        let command = format!("{name} {} {flag}", plan::brief_arguments(name));
+        let cell = |&fault, &schedule| Cell { command: command.clone(), fault, schedule, is_aimed: false };
+        cells.extend(
+            plan::DATA_FAULTS
+                .iter()
+                .flat_map(|fault| schedules.iter().map(move |schedule| cell(fault, schedule))),
+        );
+        cells.extend(plan::CALL_FAULTS.iter().map(|fault| cell(fault, &"")));
+        let aimed = plan::AIMED.iter().map(|&(command, fault)| Cell {
+            command: command.into(),
+            fault,
+            schedule: "",
+            is_aimed: true,
+        });
+        cells.extend(aimed.filter(|cell| cell.probe() == name));
+    }
+    cells
+}
+
+/// The marks of one fault in one probe, a schedule each.
+fn marks(results: &Results, probe: &Probe, fault: &str) -> Vec<Mark> {
+    let matching = results
+        .iter()
+        .filter(|(cell, _)| !cell.is_aimed && cell.probe() == probe.name && cell.fault.0 == fault);
+    matching.map(|(_, outcome)| outcome.mark).collect()
+}
+
+fn print_matrix(probes: &[Probe], results: &Results) {
+    let numbered: Vec<_> =
+        probes.iter().zip(1..).map(|(probe, number)| format!("{number} {}", probe.name)).collect();
+    println!("{}\n{LEGEND}\nschedules: always, {}", numbered.join(", "), plan::SCHEDULES[1..].join(", "));
+    let row = |title: &str, text: &dyn Fn(usize, &Probe) -> String| {
+        let width = |probe: &Probe| if probe.cases.is_empty() { 6 } else { 3 };
+        let cells: String = probes
+            .iter()
+            .enumerate()
+            .map(|(index, probe)| format!("{:1$}", text(index, probe), width(probe)))
+            .collect();
+        println!("{title:36}{}", cells.trim_end());
+    };
+    row("", &|index, _| (index + 1).to_string());
+    for (fault, _) in plan::DATA_FAULTS.iter().chain(plan::CALL_FAULTS) {
+        row(fault, &|_, probe| marks(results, probe, fault).into_iter().map(Mark::symbol).collect());
+    }
+    for (cell, outcome) in results.iter().filter(|(cell, _)| cell.is_aimed) {
+        println!("{} {}: {}", outcome.mark.symbol(), cell.command, cell.fault.0);
+    }
+}
+
+/// Faults that fired in a probe but were never caught there, and cases that no fault caught out.
+fn gaps(probes: &[Probe], results: &Results) -> Vec<String> {
+    let mut gaps = Vec::new();
+    for probe in probes {
+        for (fault, _) in plan::DATA_FAULTS.iter().chain(plan::CALL_FAULTS) {
+            let marks = marks(results, probe, fault);
+            if marks.contains(&Mark::NoEffect) && !marks.iter().any(|mark| mark.is_catch()) {
+                gaps.push(format!("{} never caught {fault}", probe.name));
+            }
+        }
+        let aimed = || results.iter().filter(|(cell, _)| cell.is_aimed && cell.probe() == probe.name);
+        let unaimed = probe.cases.iter().filter(|case| !aimed().any(|(cell, _)| cell.case() == Some(case)));
+        gaps.extend(unaimed.map(|case| format!("no fault is aimed at {} --case {case}", probe.name)));
+        for (cell, Outcome { output, .. }) in aimed().filter(|(_, outcome)| !outcome.mark.is_catch()) {
+            let needs_gpu = cell.fault.0.starts_with("rewrite-ptx") && output.contains("DEVICE Simulated");
+            if needs_gpu || output.contains("does not advertise") {
+                println!("not run here: {}: {}", cell.command, cell.fault.0);
+            } else {
+                gaps.push(format!("{} did not catch {}\n{output}", cell.command, cell.fault.0));
+            }
+        }
+    }
+    gaps
+}
+
+/// Prints a group's totals. Gives a problem if too few of its stages were named.
+fn summarise(group: &str, results: Vec<&(Cell, Outcome)>) -> Option<String> {
+    let count = |mark| results.iter().filter(|(_, outcome)| outcome.mark == mark).count();
+    let named = results
+        .iter()
+        .filter(|(cell, outcome)| cell.expects_wrong_data() && outcome.mark == Mark::Caught)
+        .count();
+    let wrong_data = named + count(Mark::StageUnknown);
+    println!(
+        "MATRIX {group} runs={} caught={} missed={} wrong={} no_verdict={} no_effect={} not_fired={} stage_named={named}/{wrong_data}",
+        results.len(),
+        count(Mark::Caught) + count(Mark::StageUnknown),
+        count(Mark::Missed),
+        count(Mark::WrongVerdict),
+        count(Mark::Silent),
+        count(Mark::NoEffect),
+        count(Mark::NotFired),
+    );
+    (named * 10 < wrong_data * 9).then(|| format!("the {group} named fewer than 90% of the stages"))
+}

@@ -1,0 +1,58 @@
+//! Memory that comes and goes.
+
+use probe_core::{Attribute, Outcome, Pair, Run, Stage};
+
+/// A free must harm neither the memory around it nor the calls after it.
+pub fn after_free(run: &Run) -> Outcome {
+    let kept = Pair::new(run)?;
+    for _ in 0..3 {
+        run.exercise()?;
+        run.mix_and_check(&kept.input, &kept.output)?;
+    }
+    kept.free(run)
+}
+
+/// Maps two blocks in turn at one address, twice over. Each must come back with its own contents.
+pub fn vmm_remap(run: &Run) -> Outcome {
+    run.require(Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)?;
+    let (device, output) = (run.device(), run.seeded("output", Pair::LEN)?);
+    let bytes = (4 * Pair::LEN).next_multiple_of(run.granularity(device)?.max(1));
+    let address = run.address_reserve(bytes)?;
+    let blocks = [run.physical_create(device, bytes)?, run.physical_create(device, bytes)?];
+    let views = ["first_block", "second_block"].map(|name| run.view(name, address, Pair::LEN));
+    for is_return in [false, true] {
+        for (block, view) in blocks.iter().zip(&views) {
+            run.map(address, bytes, block)?;
+            run.allow_access(device, address, bytes)?;
+            if is_return {
+                view.expect(&view.expected(), Stage::Unknown, &[]);
+                run.check(view)?;
+            } else {
+                run.reseed(view)?;
+            }
+            run.mix_and_check(view, &output)?;
+            run.unmap(address, bytes)?;
+        }
+    }
+    blocks.into_iter().try_for_each(|block| run.physical_release(block))?;
+    run.address_free(address, bytes)?;
+    Ok(run.free(output)?)
+}
+
+/// Memory from a pool is used as soon as it is queued, and freed while its last reader is still queued.
+pub fn pool(run: &Run) -> Outcome {
+    run.require(Attribute::MEMORY_POOLS_SUPPORTED)?;
+    let (pair, stream) = (Pair::new(run)?, run.stream_create()?);
+    for _ in 0..3 {
+        let pooled = run.view("pooled", run.mem_alloc_async(4 * Pair::LEN, &stream)?, Pair::LEN);
+        run.mix(&pair.input, &pooled, &stream)?;
+        run.stream_synchronize(&stream)?;
+        run.check(&pooled)?;
+        run.mix(&pooled, &pair.output, &stream)?;
+        run.free_async(pooled, &stream)?;
+        run.stream_synchronize(&stream)?;
+        run.check(&pair.output)?;
+    }
+    run.stream_destroy(stream)?;
+    pair.free(run)
+}

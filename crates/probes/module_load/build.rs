@@ -1,0 +1,3 @@
+fn main() {
+    probe_core::build::embed(&["../../../kernels/module_load.cu", "../../../kernels/module_twin.cu"]);
+}

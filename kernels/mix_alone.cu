@@ -1,0 +1,2 @@
+#include "common.cuh"
+#include "mix.cuh"
