@@ -1,6 +1,7 @@
 # make run    build, then run the probes: on the GPU, or on the simulator if there is no driver
 # make dist   build the portable binaries into dist/
 # make test   run every test; needs no GPU
+# make gpu-kit  dist/, plus the old glibc that scripts/gpu-check.sh needs
 # make lint   rustfmt, clippy and shellcheck
 
 TOOLCHAIN := $(CURDIR)/.toolchain
@@ -14,11 +15,14 @@ export CARGO_ZIGBUILD_ZIG_PATH := $(TOOLCHAIN)/ziglang/zig
 export CARGO_ZIGBUILD_CACHE_DIR := $(TOOLCHAIN)/cache
 export ZIG_GLOBAL_CACHE_DIR := $(TOOLCHAIN)/cache
 
-.PHONY: dist run test lint archive clean
+.PHONY: dist gpu-kit run test lint archive clean
 
 dist: .toolchain/installed
 	.toolchain/bin/cargo-zigbuild zigbuild --locked --release --workspace --target $(TARGET).2.17
 	scripts/fill-dist.sh "$(BUILT)" $(PROBES)
+
+gpu-kit: dist
+	scripts/fetch-glibc.sh
 
 run: dist
 	@scripts/run-probes.sh

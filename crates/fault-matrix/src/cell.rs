@@ -54,6 +54,11 @@ impl Cell {
         self.command.split(' ').skip_while(|word| *word != "--case").nth(1)
     }
 
+    /// The simulator runs the kernels' source, whatever their PTX says.
+    pub fn needs_gpu(&self) -> bool {
+        self.fault.0.starts_with("rewrite-ptx")
+    }
+
     pub fn expects_wrong_data(&self) -> bool {
         !self.fault.1.contains(' ')
     }
@@ -88,6 +93,9 @@ impl Cell {
         else {
             return Mark::Silent;
         };
+        if self.needs_gpu() && stdout.contains("DEVICE Simulated") {
+            return Mark::NotFired;
+        }
         let (changed, fired) = (stderr.contains("effect=yes"), stderr.contains("FAULT "));
         if matches!((status, exit), ("STATUS OK", Some(0)) | ("STATUS SKIP", Some(125))) {
             return match (changed, fired) {

@@ -161,7 +161,7 @@ fn gaps(probes: &[Probe], results: &Results) -> Vec<String> {
         let unaimed = probe.cases.iter().filter(|case| !aimed().any(|(cell, _)| cell.case() == Some(case)));
         gaps.extend(unaimed.map(|case| format!("no fault is aimed at {} --case {case}", probe.name)));
         for (cell, Outcome { output, .. }) in aimed().filter(|(_, outcome)| !outcome.mark.is_catch()) {
-            let needs_gpu = cell.fault.0.starts_with("rewrite-ptx") && output.contains("DEVICE Simulated");
+            let needs_gpu = cell.needs_gpu() && output.contains("DEVICE Simulated");
             if needs_gpu || output.contains("does not advertise") {
                 println!("not run here: {}: {}", cell.command, cell.fault.0);
             } else {

@@ -34,8 +34,7 @@ pub const CALL_FAULTS: &[Fault] = &[
     ("exit call=cuLaunchKernel", "crash call=cuLaunchKernel signal=none"),
 ];
 
-/// Faults aimed at what one case exists to check: its arguments, then the fault. Every case needs a
-/// row. Those that rewrite PTX need a real GPU, since the simulator runs the kernels' source.
+/// Faults aimed at what one case exists to check: its arguments, then the fault. Every case needs a row.
 #[rustfmt::skip]
 pub const AIMED: &[(&str, Fault)] = &[
     ("wedge_recover 1 2", ("late-launch", "launch")),

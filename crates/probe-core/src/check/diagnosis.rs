@@ -14,6 +14,8 @@ pub const PIECE: usize = 48;
 pub trait Reader {
     /// Reads words into a poisoned buffer. `None` if the call fails.
     fn read(&self, address: u64, len: usize) -> Option<Vec<u32>>;
+    /// Reads one word by two copies: the only other way to read a buffer that has no more.
+    fn read_halves(&self, address: u64) -> Option<u32>;
     /// Whether a piece of data that came with the kernels, not by an upload, reads back right.
     fn reads_witness(&self) -> bool;
 }
@@ -98,7 +100,10 @@ impl Inquiry<'_> {
             [wrong[0], wrong[wrong.len() / 2], wrong[wrong.len() - 1], seen.len() / 3, seen.len() / 2];
         let pieces =
             around.map(|index| index.saturating_sub(7)).map(|start| start..seen.len().min(start + PIECE));
-        let mut agrees = Vec::new();
+        let Some(word) = self.reader.read_halves(record.address + 4 * wrong[0] as u64) else {
+            return Some(Stage::Unknown);
+        };
+        let mut agrees = vec![word == seen[wrong[0]]];
         for range in pieces.into_iter().chain([0..seen.len(), 0..seen.len()]) {
             let Some(again) = self.reader.read(record.address + 4 * range.start as u64, range.len()) else {
                 return Some(Stage::Unknown);
@@ -112,9 +117,11 @@ impl Inquiry<'_> {
             }
             agrees.push(again == seen[range]);
         }
-        let first_change = agrees.iter().position(|agrees| !agrees)?;
+        if !agrees.contains(&false) {
+            return None;
+        }
         // Work that lands late changes the contents for good, and from what they were before.
-        let changed_back = agrees[agrees.len() - 1] && first_change < agrees.len() - 1;
+        let changed_back = agrees[agrees.len() - 1];
         let could_be_old = mismatch.looks_unwritten(record)
             || !record.primed && matches!(mismatch.pattern, Pattern::Junk | Pattern::Stale);
         Some(if could_be_old && !changed_back { Stage::Unknown } else { Stage::Readback })

@@ -98,12 +98,15 @@ impl Board {
         self.crashed_thread.store(0, Relaxed);
     }
 
-    /// The call in which `process` died.
+    /// The call in which `process` died. If it exited with several in flight, nobody knows which.
     pub fn fatal_call(&self, process: i32) -> String {
-        let calls = self.in_flight();
-        let crashed = calls.iter().find(|call| call.thread == self.crashed_thread.load(Relaxed));
-        crashed
-            .or(calls.iter().find(|call| call.process == process))
-            .map_or(NO_CALL.into(), |call| call.call.clone())
+        let crashed = self.crashed_thread.load(Relaxed);
+        let mut calls = self.in_flight();
+        calls.retain(|call| call.process == process);
+        match (calls.iter().find(|call| call.thread == crashed), calls.as_slice()) {
+            (Some(only), _) | (None, [only]) => only.call.clone(),
+            (None, []) => NO_CALL.into(),
+            (None, _) => "unknown".into(),
+        }
     }
 }

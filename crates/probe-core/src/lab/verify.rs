@@ -132,6 +132,14 @@ impl Reader for Run {
         self.tolerate(self.copy_to_host(&mut words, address)).map(|()| words)
     }
 
+    fn read_halves(&self, address: u64) -> Option<u32> {
+        let mut bytes = POISON.to_le_bytes();
+        for (half, address) in bytes.chunks_mut(2).zip([address, address + 2]) {
+            self.tolerate(self.copy_bytes_to_host(half, address))?;
+        }
+        Some(u32::from_le_bytes(bytes))
+    }
+
     fn reads_witness(&self) -> bool {
         const SKIP: usize = 5;
         let witness = (!self.loaded.borrow().is_empty()).then(|| self.global(c"witness").ok()).flatten();

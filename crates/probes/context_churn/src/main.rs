@@ -22,17 +22,14 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    PROBE.with_peer("ipc", ipc_peer).suite(
-        &["threads", "two_contexts", "ipc", "churn"],
-        |run, Options { cycles }| {
-            run.case("threads", || run.in_threads(4, |run| (0..4).try_for_each(|_| run.exercise())))?;
-            run.case("two_contexts", || two_contexts(run))?;
-            run.case("ipc", || ipc(run))?;
-            run.case("churn", || {
-                run.without_primary_context(|| churn(run, cycles.map_or(3, NonZeroU32::get)))
-            })
-        },
-    )
+    PROBE.with_peer("ipc", ipc_peer).suite(&["churn", "threads", "two_contexts", "ipc"], experiment)
+}
+
+fn experiment(run: &Run, Options { cycles }: &Options) -> Outcome {
+    run.case("churn", || run.without_primary_context(|| churn(run, cycles.map_or(3, NonZeroU32::get))))?;
+    run.case("threads", || run.in_threads(4, |run| (0..4).try_for_each(|_| run.exercise())))?;
+    run.case("two_contexts", || two_contexts(run))?;
+    run.case("ipc", || ipc(run))
 }
 
 /// Runs `work` in a new context, which is current at first and is destroyed whatever happens.

@@ -72,10 +72,10 @@ fn replay(run: &Run) -> Outcome {
 fn update_parameters(run: &Run) -> Outcome {
     let (pairs, stream, mut key) = ([Pair::new(run)?, Pair::new(run)?], run.stream_create()?, run.key());
     let captured = Captured::new(run, &stream, || launch_mix(run, &pairs[0], key, &stream))?;
-    let node = run.graph_only_node(&captured.graph)?;
     for (round, Pair { input, output }) in pairs.iter().cycle().take(3).enumerate() {
         if round > 0 {
             key = run.key();
+            let node = run.graph_only_node(&captured.graph)?;
             let parameters = (input.ptr(), output.ptr(), key, Pair::LEN as i32);
             run.graph_update_kernel(&captured.exec, &node, run.function(MIX)?, SHAPE, parameters)?;
         }

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Puts glibc 2.17, from conda-forge, into dist/glibc-2.17/ for the bare-root part of gpu-check.sh.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+    echo "this needs micromamba, mamba or conda on PATH" >&2
+    exit 1
+}
+sysroot=$PWD/.toolchain/sysroot
+[[ -d $sysroot ]] || "$conda" create --quiet --yes --no-deps --prefix "$sysroot" --channel conda-forge sysroot_linux-64=2.17
+
+mkdir -p dist/glibc-2.17
+for library in ld-linux-x86-64.so.2 libc.so.6 libdl.so.2 libm.so.6 libpthread.so.0 librt.so.1; do
+    install "$sysroot/x86_64-conda-linux-gnu/sysroot/lib64/$library" dist/glibc-2.17/
+done

@@ -1,0 +1,106 @@
+#!/usr/bin/env bash
+# The check on a real GPU. It runs from what `make gpu-kit` built, and needs no Rust and no network.
+# Usage: gpu-check.sh [PART...]    where the parts, all run by default, are
+#   alone    each probe, copied alone to /tmp: normally, through the JIT, and a port with --classic
+#   bare     each probe in a root that holds only glibc 2.17 and libcuda.so.1
+#   clean    50 runs of each port and 20 of each other probe, most of them side by side
+#   matrix   every probe against every fault
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+source scripts/probes.sh
+
+work=$(mktemp -d /tmp/cuprobe-check.XXXXXX) || exit
+trap 'rm -rf "$work"' EXIT
+failures=0
+
+fail() {
+    echo "FAILED: $*"
+    failures=$((failures + 1))
+}
+
+# Runs a probe that must pass, and prints one line for it, plus its skips.
+expect_ok() {
+    local title=$1 start output
+    shift
+    start=$(date +%s%3N)
+    if output=$("$@" 2>&1) && [[ $output == *"STATUS OK" ]]; then
+        printf '%-40s STATUS OK %5d ms\n' "$title" $(($(date +%s%3N) - start))
+        grep '^CASE .* SKIP' <<<"$output" | sed 's/^/    /'
+    else
+        fail "$title"$'\n'"$output"
+    fi
+}
+
+part_alone() {
+    for probe in "${probes[@]}"; do
+        install -D "dist/$probe" "$work/$probe/$probe"
+        expect_ok "$probe" "$work/$probe/$probe" --fail-fast
+        expect_ok "$probe --image ptx" "$work/$probe/$probe" --fail-fast --image ptx
+    done
+    for probe in "${ports[@]}"; do
+        expect_ok "$probe --classic" "$work/$probe/$probe" --fail-fast --classic
+    done
+    expect_ok "device_memory --size 5G" dist/device_memory --size 5G --case sweep --case past_4g
+}
+
+# The mounts exist only in a private namespace, so removing the root afterwards cannot reach them.
+in_root() {
+    local as_root=()
+    ((EUID == 0)) || as_root=(--map-root-user)
+    # shellcheck disable=SC2016  # The inner shell expands these.
+    PATH=$PATH:/usr/sbin:/sbin unshare --mount "${as_root[@]}" sh -ec '
+        for folder in dev proc sys; do mount --rbind "/$folder" "$0/$folder"; done
+        unset LD_LIBRARY_PATH LD_PRELOAD
+        exec chroot "$0" "$@"' "$work/root" "$@"
+}
+
+part_bare() {
+    mkdir -p "$work"/root/{dev,proc,sys,tmp,lib64}
+    cp dist/glibc-2.17/* "$work/root/lib64/" || {
+        fail "dist/glibc-2.17 is missing: run make gpu-kit"
+        return
+    }
+    cp "$libcuda" "$work/root/lib64/libcuda.so.1"
+    for probe in "${probes[@]}"; do
+        cp "dist/$probe" "$work/root/tmp/"
+        expect_ok "$probe in a bare root" in_root "/tmp/$probe" --fail-fast
+        rm "$work/root/tmp/$probe"
+    done
+}
+
+part_clean() {
+    local runs passed
+    for probe in "${probes[@]}"; do
+        if [[ " ${ports[*]} " == *" $probe "* ]]; then runs=50; else runs=20; fi
+        # shellcheck disable=SC2016  # The inner shell expands these.
+        local run=(sh -c '"$0" --fail-fast >"$1" 2>&1' "dist/$probe" "$work/$probe.{}.log")
+        seq 2 | xargs -I{} "${run[@]}"
+        seq 3 "$runs" | xargs -P 6 -I{} "${run[@]}"
+        passed=$(tail -qn 1 "$work/$probe".*.log | grep -cx 'STATUS OK')
+        echo "$probe: $passed of $runs runs OK"
+        grep -h '^CASE .* SKIP' "$work/$probe".*.log | sort | uniq -c
+        ((passed == runs)) || fail "$probe"$'\n'"$(grep -Lx 'STATUS OK' "$work/$probe".*.log | head -n 1 | xargs cat)"
+    done
+}
+
+part_matrix() {
+    dist/fault/matrix "$libcuda" --jobs 8 --hang-timeout 6 || fail "the fault matrix"
+}
+
+identity=$(dist/wedge_ab --fail-fast)
+grep -E '^(DRIVER|DEVICE|HINT)' <<<"$identity"
+libcuda=$(sed -n 's/^DRIVER .* path=//p' <<<"$identity")
+[[ $identity == *$'\n'DEVICE* ]] || exit 125
+
+(($# > 0)) || set -- alone bare clean matrix
+for part in "$@"; do
+    declare -F "part_$part" >/dev/null || {
+        echo "unknown part '$part': choose from alone, bare, clean and matrix" >&2
+        exit 2
+    }
+    echo "== $part"
+    "part_$part"
+done
+[[ $identity != *"DEVICE Simulated"* ]] || echo "SIMULATED: no GPU was tested"
+echo "GPU CHECK: $failures failed"
+((failures == 0))
