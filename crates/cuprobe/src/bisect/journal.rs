@@ -1,0 +1,197 @@
+//! The state file: a header and then one event a line, only ever appended to, and synced.
+//!
+//! Fields may be added within a format version; none is removed or redefined.
+
+use crate::error::{Error, Result};
+use crate::files;
+use crate::judge::{Driver, Status};
+use crate::report::Stamp;
+use rustix::fs::{FlockOperation, flock};
+use serde::{Deserialize, Serialize};
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+const FORMAT: &str = "cuprobe-bisect";
+const FORMAT_VERSION: u32 = 1;
+const LARGEST_FILE_MIB: u64 = 256;
+
+/// What makes one search another.
+#[derive(Serialize, Deserialize)]
+pub struct Identity {
+    pub versions: Vec<String>,
+    /// As a shell command.
+    pub command: String,
+    pub bad: Option<String>,
+    pub switch: Option<String>,
+    pub manual: bool,
+    pub ssh: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Header<'a> {
+    format: &'a str,
+    format_version: u32,
+    #[serde(flatten)]
+    identity: &'a Identity,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Event {
+    /// The user was told to install this version.
+    Asked {
+        version: String,
+    },
+    /// The switch hook is about to start.
+    Switching {
+        version: String,
+        boot_id: Option<String>,
+    },
+    /// This version is now the one under test.
+    Switched {
+        version: String,
+    },
+    Untestable {
+        version: String,
+        reason: String,
+    },
+    /// A run is about to start.
+    Running {
+        version: String,
+        boot_id: Option<String>,
+    },
+    Ran {
+        version: String,
+        #[serde(flatten)]
+        run: Run,
+    },
+    /// The run in flight never ended. Unless the machine went down, cuprobe was killed.
+    Lost {
+        version: String,
+        machine_down: bool,
+    },
+    /// The user interrupted the run or switch in flight.
+    Cancelled,
+    /// Untestable versions get another chance.
+    Retry,
+    /// The line before was cut short by a crash.
+    Torn,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Run {
+    pub status: Status,
+    pub signature: String,
+    /// Whether the text of `--bad` was seen.
+    pub matched: bool,
+    pub unkillable: bool,
+    pub seed: Option<String>,
+    pub driver: Option<Driver>,
+    /// How the DRIVER line contradicts the label.
+    pub wrong_driver: Option<String>,
+}
+
+impl Identity {
+    fn difference(&self, other: &Self) -> Option<&'static str> {
+        let differences = [
+            (self.versions != other.versions, "version list"),
+            (self.command != other.command, "command"),
+            (self.bad != other.bad, "--bad"),
+            (self.switch != other.switch, "--switch"),
+            (self.manual != other.manual, "--manual"),
+            (self.ssh != other.ssh, "--ssh"),
+        ];
+        differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
+    }
+}
+
+pub struct Journal {
+    file: File,
+    path: PathBuf,
+}
+
+impl Journal {
+    /// Opens or starts the file, and hands each of its events to `replay`.
+    pub fn open(
+        path: &Path,
+        identity: &Identity,
+        replay: impl FnMut(&Event) -> std::result::Result<(), String>,
+    ) -> Result<Self> {
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(Error::file(path, "is not a regular file"));
+        }
+        let file = File::options().append(true).create(true).open(path);
+        let file = file.map_err(|error| Error::file(path, error))?;
+        // Other errors mean a file system without locks.
+        if flock(&file, FlockOperation::NonBlockingLockExclusive) == Err(rustix::io::Errno::AGAIN) {
+            return Err(Error::file(path, "is in use by another cuprobe"));
+        }
+        let content = files::read(path, LARGEST_FILE_MIB)?;
+        let mut journal = Self { file, path: path.into() };
+
+        let header = line(&Header { format: FORMAT, format_version: FORMAT_VERSION, identity })?;
+        if let Some(unwritten) = header.strip_prefix(content.as_slice()) {
+            journal.write(unwritten)?;
+            files::sync_folder_of(path);
+            return Ok(journal);
+        }
+        let mut lines = content.split_inclusive(|&byte| byte == b'\n');
+        check_header(path, lines.next().unwrap_or_default(), identity)?;
+        let is_torn = read_events(path, lines, replay)?;
+        let mut repair = if content.ends_with(b"\n") { Vec::new() } else { vec![b'\n'] };
+        if is_torn {
+            repair.extend(line(&Event::Torn)?);
+        }
+        journal.write(&repair)?;
+        Ok(journal)
+    }
+
+    pub fn append(&mut self, event: &Event) -> Result<()> {
+        self.write(&line(event)?)
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let written = self.file.write_all(bytes).and_then(|()| self.file.sync_data());
+        written.map_err(|error| Error::file(&self.path, format!("cannot save: {error}")))
+    }
+}
+
+fn line(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    Ok((serde_json::to_string(value)? + "\n").into())
+}
+
+fn check_header(path: &Path, header: &[u8], identity: &Identity) -> Result<()> {
+    let stamp = serde_json::from_slice::<Stamp>(header).ok().filter(|stamp| stamp.format == FORMAT);
+    let problem = match (stamp, serde_json::from_slice::<Identity>(header)) {
+        (Some(Stamp { format_version, .. }), _) if format_version != FORMAT_VERSION => {
+            format!("format version {format_version} needs a newer cuprobe")
+        }
+        (Some(_), Ok(found)) => match found.difference(identity) {
+            Some(what) => {
+                format!("from a different search, with another {what}; name a new state file")
+            }
+            None => return Ok(()),
+        },
+        _ => "not a state file of `cuprobe bisect`; name a new one".into(),
+    };
+    Err(Error::line(path, 1, problem))
+}
+
+/// Returns whether the file ends in a torn line. One anywhere else must be marked as torn.
+fn read_events<'a>(
+    path: &Path,
+    lines: impl Iterator<Item = &'a [u8]>,
+    mut replay: impl FnMut(&Event) -> std::result::Result<(), String>,
+) -> Result<bool> {
+    let mut unreadable = None;
+    for (line, number) in lines.zip(2..) {
+        match (serde_json::from_slice(line), unreadable) {
+            (Err(_), _) => unreadable = unreadable.or(Some(number)),
+            (Ok(Event::Torn), _) => unreadable = None,
+            (Ok(_), Some(number)) => return Err(Error::line(path, number, "the line is damaged")),
+            (Ok(event), None) => replay(&event).map_err(|why| Error::line(path, number, why))?,
+        }
+    }
+    Ok(unreadable.is_some())
+}

@@ -1,0 +1,309 @@
+//! Carries a search out: switches, runs, and records each step before it is taken.
+
+use super::history::{History, InFlight};
+use super::journal::{Event, Journal, Run};
+use super::labels::{self, Verify};
+use super::search::{Search, Step};
+use super::{Options, answer};
+use crate::cli::{DEFAULT_TIMEOUT, Seconds};
+use crate::error::{Error, Exit, Result};
+use crate::judge::{BAD_USAGE, GUEST_LOST, Judgement, NOT_STARTED};
+use crate::machine::{Invocation, Machine};
+use crate::program::{Program, has_flag};
+use crate::ssh::{Address, Guest};
+use crate::{console, process, text};
+use std::ffi::OsString;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+const PAUSE_BETWEEN_CONNECTIONS: Duration = Duration::from_secs(1);
+/// What ssh exits with when the other side goes away, as it does in `ssh guest reboot`.
+const SSH_LOST_CONNECTION: i32 = 255;
+
+pub struct Session<'a> {
+    pub options: &'a Options,
+    pub command: &'a [OsString],
+    pub timeout: Option<Seconds>,
+    pub address: Option<&'a Address>,
+    pub labels: &'a [String],
+    pub driver_versions: Vec<Option<&'a str>>,
+    pub journal: Journal,
+    pub history: History,
+    pub machine: Option<Machine>,
+    /// The version known to be in place. Anything may have happened while cuprobe was not running.
+    pub installed: Option<usize>,
+    /// As of the last connection.
+    pub boot_id: Option<String>,
+}
+
+impl Session<'_> {
+    pub fn search(mut self) -> Result<Exit> {
+        let outcome = self.resume().and_then(|()| self.go_on());
+        match &outcome {
+            Err(Error::Interrupted) if self.history.in_flight.is_some() => self.record(Event::Cancelled)?,
+            Err(Error::CannotTest(_)) => self.say("The same command resumes the search.", "stopped"),
+            _ => {}
+        }
+        outcome
+    }
+
+    fn say(&self, sentence: &str, fields: &str) {
+        console::say(&answer::page(self.labels, &self.history, sentence, fields));
+    }
+
+    fn record(&mut self, event: Event) -> Result<()> {
+        self.journal.append(&event)?;
+        self.history.apply(&event).map_err(Error::CannotTest)
+    }
+
+    fn resume(&mut self) -> Result<()> {
+        if let Some(flight) = self.history.in_flight.clone() {
+            self.account_for(flight)?;
+        }
+        if self.options.retry_untestable {
+            self.record(Event::Retry)?;
+        }
+        match self.history.asked_for.map(|index| self.labels[index].clone()) {
+            Some(version) if self.options.skip => {
+                self.record(Event::Untestable { version, reason: "will not install".into() })
+            }
+            Some(version) => self.record(Event::Switched { version }),
+            None if self.options.skip => Err(Error::usage("--skip: no version has been asked for")),
+            None => Ok(()),
+        }
+    }
+
+    /// Records what became of the step that the last cuprobe did not finish.
+    fn account_for(&mut self, flight: InFlight) -> Result<()> {
+        let version = self.labels[flight.index].clone();
+        let now = self.machine()?.system();
+        let machine_down = flight.boot_id.is_some() && now.boot_id.is_some() && flight.boot_id != now.boot_id;
+        let wanted = self.driver_versions[flight.index].zip(now.module_version);
+        let is_loaded = wanted.is_some_and(|(wanted, loaded)| labels::is_release_of(wanted, &loaded));
+        if !flight.is_run && machine_down && is_loaded {
+            // The hook rebooted this machine, and running it again might never end.
+            self.installed = Some(flight.index);
+            return self.record(Event::Switched { version });
+        }
+        let step = if flight.is_run { "a run of" } else { "the switch to" };
+        let cause = if machine_down { "the machine went down" } else { "cuprobe was stopped" };
+        console::say(&format!("LOST {cause} during {step} {version}"));
+        self.record(Event::Lost { version, machine_down })
+    }
+
+    fn go_on(&mut self) -> Result<Exit> {
+        let mut batch = None;
+        loop {
+            let versions: Vec<_> = self.history.tallies.iter().map(|tally| tally.counts).collect();
+            let end_runs = self.options.end_runs.get().into();
+            let search =
+                Search { versions: &versions, end_runs, failure_is_given: self.options.bad.is_some() };
+            let step = search.next(self.history.switched_to);
+            if let Some((index, progress)) = batch.take_if(|(index, _)| step != Step::Run(*index)) {
+                drop(progress);
+                self.report_batch(index);
+            }
+            let index = match step {
+                Step::Run(index) => index,
+                Step::Done(answer) => {
+                    let (page, exit) = answer::conclude(self.labels, &self.history, &answer);
+                    console::say(&page);
+                    return Ok(exit);
+                }
+            };
+            if self.options.manual && self.history.switched_to != Some(index) {
+                drop(batch);
+                return self.ask_for(index);
+            }
+            if self.options.switch.is_some() && self.installed != Some(index) {
+                batch = Some((index, None));
+                self.switch_to(index)?;
+            } else if self.history.switched_to != Some(index) {
+                self.record(Event::Switched { version: self.labels[index].clone() })?;
+            } else if self.machine.is_none() {
+                // A step of its own, since a guest that has rebooted needs the switch again.
+                batch = Some((index, None));
+                self.machine()?;
+            } else {
+                let counts = versions[index];
+                let message = format!("{}: {} bad, {} clean", self.labels[index], counts.bad, counts.clean);
+                let (_, progress) = batch.get_or_insert((index, None));
+                progress.get_or_insert_with(|| console::progress("")).set_message(message);
+                self.run(index)?;
+            }
+        }
+    }
+
+    fn report_batch(&self, index: usize) {
+        let tally = &self.history.tallies[index];
+        let (label, standing) = (text::quote(&self.labels[index]), answer::standing(tally));
+        console::say(format!("TESTED {label} {standing} {}", tally.note).trim_end());
+    }
+
+    fn ask_for(&mut self, index: usize) -> Result<Exit> {
+        let version = self.labels[index].clone();
+        let reminder = match self.history.tallies[index].had_wrong_driver {
+            true => "The DRIVER line shows another version; is the old module still loaded?\n",
+            false => "",
+        };
+        let sentence = format!(
+            "{reminder}Install {version} and run this command again. If it will not install, add --skip."
+        );
+        // Shown before it is recorded, so that no install is assumed that was never asked for.
+        self.say(&sentence, &format!("install={}", text::quote(&version)));
+        self.record(Event::Asked { version })?;
+        Ok(Exit::AwaitingInstall)
+    }
+
+    /// Connects if need be, waiting for a guest that is rebooting.
+    fn machine(&mut self) -> Result<&mut Machine> {
+        let machine = match self.machine.take() {
+            Some(machine) => machine,
+            None => {
+                let machine = match self.address {
+                    Some(address) => Machine::Guest(Box::new(self.await_guest(address)?)),
+                    None => Machine::Local,
+                };
+                let boot_id = machine.system().boot_id;
+                if self.boot_id.is_some() && boot_id != self.boot_id {
+                    self.installed = None;
+                }
+                self.boot_id = boot_id;
+                machine
+            }
+        };
+        Ok(self.machine.insert(machine))
+    }
+
+    fn await_guest(&self, address: &Address) -> Result<Guest> {
+        // A destination that has never answered is more likely misspelt than rebooting.
+        let is_known = self.history.switches > 0;
+        let (start, mut has_said) = (Instant::now(), false);
+        loop {
+            let why = match Guest::reach(address)? {
+                Ok(guest) => return Ok(guest),
+                Err(why) => format!("cannot reach {}: {why}", address.destination),
+            };
+            if !is_known || start.elapsed() >= self.options.wait.0 {
+                return Err(Error::CannotTest(why));
+            }
+            if !std::mem::replace(&mut has_said, true) {
+                console::warn(&format!("{why}; waiting up to {} s", self.options.wait.0.as_secs()));
+            }
+            let _progress = console::progress(&format!("waiting for {}", address.destination));
+            process::pause(PAUSE_BETWEEN_CONNECTIONS)?;
+        }
+    }
+
+    fn switch_to(&mut self, index: usize) -> Result<()> {
+        let version = self.labels[index].clone();
+        // A hook that fails because the guest is down says nothing about the version.
+        self.machine()?;
+        let boot_id = self.boot_id.clone();
+        (self.machine, self.installed) = (None, None);
+        console::say(&format!("SWITCH {}", text::quote(&version)));
+        self.record(Event::Switching { version: version.clone(), boot_id: boot_id.clone() })?;
+        let status = run_hook(self.options.switch.as_deref().unwrap_or_default(), &version)?;
+        process::check_interruption()?;
+        if matches!(status.code(), Some(126 | 127)) && self.history.runs == 0 {
+            self.record(Event::Cancelled)?;
+            return Err(Error::usage(format!("the --switch command could not be started ({status})")));
+        }
+        let may_be_a_reboot = self.address.is_some() && status.code() == Some(SSH_LOST_CONNECTION);
+        let is_installed = match status.success() || may_be_a_reboot {
+            true => self.await_reboot(boot_id)? || status.success(),
+            false => false,
+        };
+        if !is_installed {
+            return self
+                .record(Event::Untestable { version, reason: format!("will not install ({status})") });
+        }
+        self.installed = Some(index);
+        self.record(Event::Switched { version })
+    }
+
+    /// Returns whether the guest went away after the hook. `reboot` returns before it does, and
+    /// runs in that gap would test the old version.
+    fn await_reboot(&mut self, boot_id: Option<String>) -> Result<bool> {
+        let Some(address) = self.address else {
+            return Ok(false);
+        };
+        if let Ok(mut guest) = Guest::reach(address)? {
+            let is_new_boot = guest.system.boot_id != boot_id;
+            if is_new_boot || guest.stays_up(self.options.settle.0)? {
+                self.boot_id = guest.system.boot_id.clone();
+                self.machine = Some(Machine::Guest(Box::new(guest)));
+                return Ok(is_new_boot);
+            }
+        }
+        self.machine().map(|_| true)
+    }
+
+    fn invocation(&self, label: &str) -> Invocation {
+        let mut args = labels::fill(self.command, label);
+        let program = Program::find(&args.remove(0));
+        let is_by_name = program.is_ours && program.word == *program.name();
+        if is_by_name && !has_flag(&args, "--fail-fast") {
+            // The first mismatch sets the verdict, so the rest of the run would only cost time.
+            args.push("--fail-fast".into());
+        }
+        program.pass_timeout(&mut args, self.timeout);
+        let env = vec![(labels::VARIABLE.into(), label.into())];
+        Invocation { program, args, env, deadline: self.timeout.unwrap_or(DEFAULT_TIMEOUT).0 }
+    }
+
+    fn run(&mut self, index: usize) -> Result<()> {
+        let version = self.labels[index].clone();
+        let call = self.invocation(&version);
+        self.record(Event::Running { version: version.clone(), boot_id: self.boot_id.clone() })?;
+        let mut matched = false;
+        let bad = self.options.bad.as_deref();
+        let mut watch = |line: &str| matched |= bad.is_some_and(|text| line.contains(text));
+        let judgement = self.machine()?.run(&call, &mut watch)?;
+        watch(&judgement.signature);
+        if judgement.lost_the_guest() {
+            self.machine = None;
+        }
+        if judgement.signature == GUEST_LOST && !matched {
+            console::say(&format!("LOST the guest vanished during a run of {version}"));
+            return self.record(Event::Lost { version, machine_down: true });
+        }
+        // Unless the program changes with the version, these are mistakes in the command.
+        let is_fixed = !self.options.installs() && !labels::has_placeholder(&self.command[0]);
+        let is_a_typo = judgement.signature == BAD_USAGE || (is_fixed && judgement.signature == NOT_STARTED);
+        if is_a_typo && self.history.runs == 1 {
+            self.record(Event::Cancelled)?;
+            return Err(Error::usage(format!(
+                "the command did not run:\n{}",
+                judgement.diagnosis.join("\n")
+            )));
+        }
+        let run = self.describe(index, judgement, matched);
+        let unkillable = run.unkillable;
+        self.record(Event::Ran { version, run })?;
+        match unkillable {
+            true => Err(Error::CannotTest("a process that cannot be killed holds the GPU; reboot".into())),
+            false => Ok(()),
+        }
+    }
+
+    fn describe(&self, index: usize, judgement: Judgement, matched: bool) -> Run {
+        let Judgement { status, signature, transcript, .. } = judgement;
+        let default = if self.options.installs() { Verify::Both } else { Verify::Library };
+        let verify = self.options.verify.unwrap_or(default);
+        let wrong_driver = (self.driver_versions[index].zip(transcript.driver.as_ref()))
+            .and_then(|(wanted, driver)| labels::contradiction(wanted, driver, verify));
+        let (unkillable, seed, driver) = (transcript.unkillable, transcript.seed, transcript.driver);
+        Run { status, signature, matched, unkillable, seed, driver, wrong_driver }
+    }
+}
+
+/// The hook keeps the terminal, since an installer may ask for a password, and has no deadline.
+fn run_hook(hook: &str, label: &str) -> Result<ExitStatus> {
+    let is_one_word = !hook.contains(char::is_whitespace) && !hook.contains("{}");
+    let hook = if is_one_word { format!("{hook} {{}}") } else { hook.into() };
+    let mut shell = process::tied_command("sh");
+    shell.arg("-c").arg(labels::shell_script(hook.as_ref())).args(["sh", label]);
+    shell.env(labels::VARIABLE, label).stdout(std::io::stderr());
+    process::wait_for(&mut shell)
+}

@@ -1,0 +1,141 @@
+//! A comparison as plain text or as Markdown.
+
+use super::{Change, Comparison, Run};
+use crate::text::{group_by, markdown_code, printable, table};
+use std::collections::BTreeSet;
+
+/// Runs with the same results share a column. Past this many, only the changes are listed.
+const MOST_COLUMNS: usize = 6;
+const MOST_VALUES: usize = 6;
+
+const CHANGES: [(Change, &str, &str); 5] = [
+    (Change::Regressed, "Regressed", "regressed"),
+    (Change::FailingDifferently, "Failing differently", "different"),
+    (Change::Fixed, "Fixed", "fixed"),
+    (Change::Missing, "Missing", "missing"),
+    (Change::New, "Without a result in the first run", "new"),
+];
+
+struct Page {
+    is_markdown: bool,
+    blocks: Vec<String>,
+}
+
+impl Page {
+    /// Text from a result file.
+    fn literal(&self, text: &str) -> String {
+        if self.is_markdown { markdown_code(text) } else { printable(text) }
+    }
+
+    fn list(&self, names: &[&str]) -> String {
+        names.iter().map(|name| self.literal(name)).collect::<Vec<_>>().join(", ")
+    }
+
+    fn group(&self, names: &[&str]) -> String {
+        match names {
+            [first, _, _, ..] => format!("{} and {} more", self.literal(first), names.len() - 1),
+            _ => self.list(names),
+        }
+    }
+
+    fn section(&mut self, title: &str, body: String) {
+        self.blocks.push(match self.is_markdown {
+            true => format!("### {title}\n\n{body}"),
+            false => format!("{title}:\n  {}", body.replace('\n', "\n  ")),
+        });
+    }
+
+    fn table(&self, rows: &[Vec<String>]) -> String {
+        if !self.is_markdown {
+            return table(rows);
+        }
+        let line = |row: &Vec<String>| {
+            let cells: String = row.iter().map(|c| format!(" {} |", c.replace('|', "\\|"))).collect();
+            format!("|{cells}")
+        };
+        let mut lines: Vec<_> = rows.iter().map(line).collect();
+        lines.insert(1, format!("|{}", "---|".repeat(rows[0].len())));
+        lines.join("\n")
+    }
+
+    fn results(&mut self, comparison: &Comparison) {
+        let texts = |run: &Run| comparison.probes.iter().map(|p| run.cell(p).text).collect();
+        let (base, others) = comparison.runs.split_at(1);
+        let mut columns: Vec<(Vec<String>, _)> = names_by(base, texts);
+        columns.extend(names_by(others, texts));
+        if columns.len() > MOST_COLUMNS {
+            return;
+        }
+        let heads = columns.iter().map(|(_, names)| self.group(names));
+        let mut rows = vec![["probe".into()].into_iter().chain(heads).collect()];
+        for (index, probe) in comparison.probes.iter().enumerate() {
+            let cells = columns.iter().map(|(texts, _)| self.literal(&texts[index]));
+            rows.push([self.literal(probe)].into_iter().chain(cells).collect());
+        }
+        self.blocks.push(self.table(&rows));
+    }
+
+    fn findings(&mut self, comparison: &Comparison, change: Change, title: &str) {
+        let mut lines = Vec::new();
+        for finding in comparison.findings.iter().filter(|finding| finding.change == change) {
+            let [probe, before, after] =
+                [finding.probe, &finding.before.text, &finding.after.text].map(|t| self.literal(t));
+            lines.push(format!("- {probe}: {before} -> {after} in {}", self.list(&finding.runs)));
+            if self.is_markdown && !finding.after.details.is_empty() {
+                // Indented code has no closing fence for a probe's output to imitate.
+                lines.push(String::new());
+                lines.extend(finding.after.details.iter().map(|l| format!("      {}", printable(l))));
+                lines.push(String::new());
+            }
+        }
+        if !lines.is_empty() {
+            self.section(title, lines.join("\n").trim_end().into());
+        }
+    }
+
+    fn environment(&mut self, runs: &[Run]) {
+        let names: BTreeSet<_> = runs.iter().flat_map(|run| run.environment.keys()).collect();
+        let head = |words: &[&str]| vec![words.iter().map(|&word| word.into()).collect()];
+        let (mut differing, mut shared) = (head(&["what", "value", "in"]), head(&["what", "value"]));
+        for name in names {
+            let values = names_by(runs, |run| run.environment.get(name).cloned());
+            for (value, runs) in values.iter().take(MOST_VALUES) {
+                let value = value.as_ref().map_or("(none)".into(), |value| self.literal(value));
+                match values.len() {
+                    1 => shared.push(vec![self.literal(name), value]),
+                    _ => differing.push(vec![self.literal(name), value, self.group(runs)]),
+                }
+            }
+            if values.len() > MOST_VALUES {
+                let rest = format!("({} more values)", values.len() - MOST_VALUES);
+                differing.push(vec![self.literal(name), rest, String::new()]);
+            }
+        }
+        if differing.len() > 1 {
+            self.section("What differed", self.table(&differing));
+        }
+        // Whoever reads a bug report does not know the machines.
+        if self.is_markdown && shared.len() > 1 {
+            self.section("What was the same", self.table(&shared));
+        }
+    }
+}
+
+fn names_by<K: PartialEq>(runs: &[Run], key: impl Fn(&Run) -> K) -> Vec<(K, Vec<&str>)> {
+    group_by(runs.iter().map(|run| (key(run), run.name.as_str())))
+}
+
+pub fn page(comparison: &Comparison, is_markdown: bool) -> String {
+    let mut page = Page { is_markdown, blocks: Vec::new() };
+    page.results(comparison);
+    for (change, title, _) in CHANGES {
+        page.findings(comparison, change, title);
+    }
+    if !comparison.unrelated.is_empty() {
+        page.section("No tested probe in common with the first", page.list(&comparison.unrelated));
+    }
+    page.environment(comparison.runs);
+    let counts = CHANGES.map(|(change, _, key)| format!("{key}={}", comparison.count(change)));
+    page.blocks.push(page.literal(&format!("COMPARE {}", counts.join(" "))));
+    page.blocks.join("\n\n")
+}

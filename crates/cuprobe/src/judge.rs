@@ -1,0 +1,260 @@
+//! Decides what one run of one program showed, from its lines and from how it ended.
+
+use crate::process::Ending;
+use crate::text::{field, first_word, printable, shorten};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeSet, VecDeque};
+
+const MOST_DIAGNOSIS_LINES: usize = 24;
+const MOST_LAST_LINES: usize = 10;
+const MOST_SKIPPED_CASES: usize = 100;
+const LONGEST_KEPT_LINE: usize = 500;
+
+pub const GUEST_LOST: &str = "guest-lost";
+pub const NOT_STARTED: &str = "not-started";
+pub const BAD_USAGE: &str = "bad-usage";
+
+/// The runtime's texts for a set-up that cannot be tested. The C programs exit 1 on these.
+const NO_DRIVER_TEXTS: [(&str, &str); 6] = [
+    ("driver version is insufficient", "no-library"),
+    ("stub library", "stub"),
+    ("no CUDA-capable device", "no-device"),
+    ("unsupported display driver", "version-mismatch"),
+    ("forward compatibility was attempted", "version-mismatch"),
+    ("no kernel image is available", "no-image"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Pass,
+    /// The device does not offer what the program checks.
+    Skip,
+    /// The program could not test: no driver, or it did not start.
+    Untested,
+    Fail,
+}
+
+/// The fields of a DRIVER line; `None` where it says `unknown`.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Driver {
+    pub api: Option<String>,
+    pub version: Option<String>,
+    pub kernel: Option<String>,
+    pub path: Option<String>,
+}
+
+impl Driver {
+    fn parse(line: &str) -> Self {
+        let (fields, path) = line.split_once(" path=").unwrap_or((line, "unknown"));
+        let known = |value: Option<&str>| value.filter(|&v| v != "unknown").map(keep);
+        Self {
+            api: known(field(fields, "api")),
+            version: known(field(fields, "version")),
+            kernel: known(field(fields, "kernel")),
+            path: known(Some(path)),
+        }
+    }
+
+    pub fn fields(&self) -> [(&'static str, &str); 4] {
+        let named =
+            [("api", &self.api), ("version", &self.version), ("kernel", &self.kernel), ("path", &self.path)];
+        named.map(|(name, value)| (name, value.as_deref().unwrap_or("unknown")))
+    }
+}
+
+pub fn is_probe_banner(line: &str) -> bool {
+    line.starts_with("PROBE ") && field(line, "version").is_some() && field(line, "seed").is_some()
+}
+
+fn keep(line: &str) -> String {
+    printable(&shorten(line, LONGEST_KEPT_LINE))
+}
+
+/// All that is remembered of a program's output, however long it was.
+#[derive(Default)]
+pub struct Transcript {
+    pub probe: Option<String>,
+    pub seed: Option<String>,
+    pub driver: Option<Driver>,
+    pub gpu: Option<String>,
+    pub image: Option<String>,
+    pub skipped_cases: BTreeSet<String>,
+    pub unkillable: bool,
+    /// The first VERDICT that is neither a pass nor a skip.
+    verdict: Option<String>,
+    has_verdict: bool,
+    /// What the C programs' own lines show, since their STATUS cannot be trusted.
+    evidence: Option<String>,
+    said_ok: bool,
+    said_skip: bool,
+    said_fail: bool,
+    owes_status: bool,
+    did_nothing: bool,
+    diagnosis: Vec<String>,
+    last_lines: VecDeque<String>,
+}
+
+impl Transcript {
+    pub fn read(&mut self, line: &str) {
+        if self.interpret(line) && self.diagnosis.len() < MOST_DIAGNOSIS_LINES {
+            self.diagnosis.push(keep(line));
+        }
+        if self.last_lines.len() == MOST_LAST_LINES {
+            self.last_lines.pop_front();
+        }
+        self.last_lines.push_back(line.into());
+    }
+
+    /// Returns whether the line helps to explain a failure.
+    fn interpret(&mut self, line: &str) -> bool {
+        let Some((head, rest)) = line.split_once([' ', '\t']) else {
+            return false;
+        };
+        let rest = rest.trim_start();
+        match head {
+            "PROBE" if is_probe_banner(line) => {
+                self.probe = Some(keep(first_word(rest)));
+                self.seed = field(rest, "seed").map(keep);
+                self.owes_status = true;
+            }
+            "DRIVER" => self.driver = Some(Driver::parse(rest)),
+            "DEVICE" => self.gpu = Some(keep(rest)),
+            "IMAGE" => self.image = Some(keep(rest)),
+            "CASE" => return self.interpret_case(rest),
+            "VERDICT" => {
+                self.has_verdict = true;
+                if !matches!(first_word(rest), "pass" | "unsupported") {
+                    self.verdict.get_or_insert_with(|| keep(rest));
+                }
+            }
+            "STATUS" => {
+                self.owes_status = false;
+                match first_word(rest) {
+                    "OK" | "PASS" => self.said_ok = true,
+                    "SKIP" => self.said_skip = true,
+                    word => self.said_fail |= word.starts_with("FAIL") || word == "ERROR",
+                }
+            }
+            "STEP" | "ITER" | "BUF" | "STREAMS3" | "ATOMICS" => {
+                let count = field(rest, "bad").and_then(|bad| bad.split('/').next()?.parse().ok());
+                self.owes_status |= count.is_some() || field(rest, "attempt").is_some();
+                if count.is_some_and(|wrong: u64| wrong > 0) {
+                    // Later ones repeat the first, and would crowd out the lines that explain it.
+                    let is_first = self.evidence.is_none();
+                    self.evidence.get_or_insert_with(|| "wrong-data".into());
+                    return is_first;
+                }
+            }
+            "SUMMARY" => {
+                let iterations = field(rest, "iters").and_then(|count| count.parse().ok());
+                self.did_nothing |= iterations.is_some_and(|count: i64| count <= 0);
+            }
+            "CUDA_ERROR" => {
+                let setup = NO_DRIVER_TEXTS.iter().find(|(text, _)| rest.contains(text));
+                self.evidence.get_or_insert_with(|| match setup {
+                    Some((_, reason)) => format!("no-driver reason={reason}"),
+                    None => "driver-error".into(),
+                });
+                return true;
+            }
+            "UNKILLABLE" => {
+                self.unkillable = true;
+                return true;
+            }
+            "DIAG" | "HINT" | "CALL_ERROR" | "LATE" | "CONCLUSION" | "HANG" | "CRASH" => {
+                return true;
+            }
+            _ => {}
+        }
+        false
+    }
+
+    fn interpret_case(&mut self, rest: &str) -> bool {
+        let result = rest.split_whitespace().nth(1);
+        if result == Some("SKIP") && self.skipped_cases.len() < MOST_SKIPPED_CASES {
+            self.skipped_cases.insert(keep(first_word(rest)));
+        }
+        self.said_fail |= result == Some("FAIL");
+        result == Some("FAIL")
+    }
+
+    /// The status and its signature. A pass needs every sign to agree.
+    fn signature(&self, ending: &Ending, is_ours: bool) -> (Status, String) {
+        let evidence = self.evidence.as_ref().filter(|_| !self.has_verdict);
+        let stated = self.verdict.as_ref().or(evidence);
+        let has_status = self.said_ok || self.said_skip || self.said_fail;
+        let (status, signature) = match (ending, stated) {
+            (Ending::Exited(125 | 0), None) if self.said_skip && !self.said_fail && !self.said_ok => {
+                (Status::Skip, "unsupported")
+            }
+            (Ending::Exited(125), _) => (Status::Untested, stated.map_or("cannot-test", |s| s)),
+            (Ending::Exited(_), Some(stated)) if first_word(stated) == "no-driver" => {
+                (Status::Untested, stated.as_str())
+            }
+            (_, Some(stated)) if first_word(stated) != "no-driver" => (Status::Fail, stated.as_str()),
+            (Ending::NotFound | Ending::NotStarted(_), _) => (Status::Untested, NOT_STARTED),
+            (Ending::GuestLost(_), _) => (Status::Fail, GUEST_LOST),
+            (Ending::TimedOut | Ending::Unkillable, _) => (Status::Fail, "hang"),
+            (Ending::Signalled(signal), _) => {
+                let name = signal_hook::low_level::signal_name(*signal);
+                let name = name.map_or(signal.to_string(), String::from);
+                return (Status::Fail, format!("crash signal={name}"));
+            }
+            // The shell's and the dynamic loader's codes for a program that never began.
+            (Ending::Exited(126 | 127), _) if !has_status && !self.owes_status => {
+                (Status::Untested, NOT_STARTED)
+            }
+            (Ending::Exited(2), _) if is_ours && !has_status => (Status::Untested, BAD_USAGE),
+            (Ending::Exited(code), _) if *code != 0 || self.said_fail => {
+                return (Status::Fail, format!("failed exit={code}"));
+            }
+            _ if self.owes_status || (is_ours && !has_status) => (Status::Fail, "no-status"),
+            _ if self.did_nothing => (Status::Untested, "nothing-checked"),
+            _ => (Status::Pass, "pass"),
+        };
+        (status, signature.into())
+    }
+
+    pub fn judge(mut self, ending: Ending, is_ours: bool) -> Judgement {
+        let (status, signature) = self.signature(&ending, is_ours);
+        self.unkillable |= ending == Ending::Unkillable;
+        let mut diagnosis = std::mem::take(&mut self.diagnosis);
+        if diagnosis.is_empty() || self.verdict.is_none() {
+            // Without a verdict, where the output stops is the best clue.
+            let last: Vec<_> = self.last_lines.iter().map(|line| keep(line)).collect();
+            diagnosis.retain(|line| !last.contains(line));
+            diagnosis.extend(last);
+        }
+        diagnosis.extend(match &ending {
+            Ending::Exited(code @ 1..) if self.said_ok && !self.said_fail => {
+                Some(format!("It printed STATUS OK, but exited with {code}."))
+            }
+            Ending::Exited(_) | Ending::Signalled(_) => None,
+            Ending::TimedOut => Some("It was killed at the deadline (--timeout).".into()),
+            Ending::Unkillable => Some("It passed the deadline and survived SIGKILL.".into()),
+            Ending::NotFound => Some("The program, or its interpreter, was not found.".into()),
+            Ending::NotStarted(why) => Some(format!("It could not be started: {why}.")),
+            Ending::GuestLost(how) => Some(format!("The guest vanished: {}.", keep(how))),
+        });
+        if status == Status::Pass {
+            diagnosis.clear();
+        }
+        Judgement { status, signature, diagnosis, ending, transcript: self }
+    }
+}
+
+pub struct Judgement {
+    pub status: Status,
+    /// The VERDICT, or the like for a program that prints none.
+    pub signature: String,
+    pub diagnosis: Vec<String>,
+    pub ending: Ending,
+    pub transcript: Transcript,
+}
+
+impl Judgement {
+    pub fn lost_the_guest(&self) -> bool {
+        matches!(self.ending, Ending::GuestLost(_))
+    }
+}

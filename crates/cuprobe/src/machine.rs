@@ -1,0 +1,59 @@
+//! The place where programs run: this machine, or a guest reached by ssh.
+
+use crate::error::Result;
+use crate::judge::{Judgement, Transcript};
+use crate::process::{self, Job};
+use crate::program::Program;
+use crate::ssh::{Address, Guest};
+use crate::system::{Root, System};
+use std::{ffi::OsString, time::Duration};
+
+pub enum Machine {
+    Local,
+    Guest(Box<Guest>),
+}
+
+pub struct Invocation {
+    pub program: Program,
+    pub args: Vec<OsString>,
+    pub env: Vec<(String, String)>,
+    pub deadline: Duration,
+}
+
+impl Machine {
+    pub fn connect(address: Option<&Address>) -> Result<Self> {
+        Ok(match address {
+            Some(address) => Self::Guest(Box::new(Guest::connect(address)?)),
+            None => Self::Local,
+        })
+    }
+
+    pub fn system(&self) -> System {
+        match self {
+            Self::Local => System::read(&Root::real()),
+            Self::Guest(guest) => guest.system.clone(),
+        }
+    }
+
+    /// Runs the program in a fresh process. `watch` sees each line that it prints.
+    pub fn run(&mut self, call: &Invocation, watch: &mut dyn FnMut(&str)) -> Result<Judgement> {
+        let job = Job {
+            program: call.program.local_path().into(),
+            args: call.args.clone(),
+            env: call.env.clone(),
+            deadline: call.deadline,
+        };
+        let mut transcript = Transcript::default();
+        let mut on_line = |line: &str| {
+            transcript.read(line);
+            watch(line);
+        };
+        let ending = match self {
+            Self::Local => process::execute(&job, &mut on_line)?,
+            Self::Guest(guest) => guest.execute(&call.program, job, &mut on_line)?,
+        };
+        // Ctrl-C reaches ssh too, and must not be taken for a guest that vanished.
+        process::check_interruption()?;
+        Ok(transcript.judge(ending, call.program.is_ours))
+    }
+}

@@ -1,0 +1,50 @@
+//! The probes' companion: check a guest, run the suite, compare two systems, bisect a driver.
+//!
+//! It knows probes only as processes that print lines, and loads libcuda only in a child.
+
+mod bisect;
+mod cli;
+mod compare;
+mod console;
+mod error;
+mod files;
+mod judge;
+mod machine;
+mod process;
+mod program;
+mod report;
+mod run;
+mod ssh;
+mod system;
+mod text;
+
+use cli::Subcommand;
+use error::{Error, Exit, Result};
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let exit = dispatch().unwrap_or_else(|error| {
+        console::warn(&error.to_string());
+        error.exit()
+    });
+    process::die_if_interrupted();
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch() -> Result<Exit> {
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    // cuprobe starts copies of itself in these roles; they are not for users.
+    match words.as_slice() {
+        [role, folder] if role == ssh::agent::ROLE => return ssh::agent::serve(folder.as_ref()),
+        _ => {}
+    }
+    let Some((subcommand, command)) = cli::parse(words)? else {
+        return Ok(Exit::Success);
+    };
+    match subcommand {
+        Subcommand::Run(options) => run::main(&options, &command),
+        Subcommand::Bisect(options) => bisect::main(&options, &command),
+        _ if !command.is_empty() => Err(Error::usage("only run and bisect take `-- COMMAND`")),
+        Subcommand::Compare(options) => compare::main(&options),
+    }
+}

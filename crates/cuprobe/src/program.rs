@@ -1,0 +1,93 @@
+//! Finds the program that a word on the command line stands for.
+
+use crate::cli::Seconds;
+use crate::error::{Error, Result};
+use crate::{console, files, process};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::{ffi::OsStrExt, fs::MetadataExt};
+use std::path::{Path, PathBuf};
+
+pub const KNOWN: &[&str] = include!(concat!(env!("OUT_DIR"), "/probes.rs"));
+
+#[derive(Clone)]
+pub struct Program {
+    /// As the user gave it.
+    pub word: OsString,
+    /// Its file on this side, which a guest can be sent. `None` leaves the search to `PATH`.
+    pub file: Option<PathBuf>,
+    /// Whether it takes the probes' flags and keeps their contract.
+    pub is_ours: bool,
+}
+
+impl Program {
+    /// A known name is the probe beside cuprobe; any other word means what it does to a shell.
+    pub fn find(word: &OsStr) -> Self {
+        let file = match word.as_bytes().contains(&b'/') {
+            true => Some(PathBuf::from(word)).filter(|path| path.is_file()),
+            false => beside_us(word),
+        };
+        let is_ours = file.as_deref().is_some_and(is_our_probe);
+        Self { word: word.into(), file, is_ours }
+    }
+
+    /// A probe asked for by name or path, which must exist.
+    pub fn named(word: &str) -> Result<Self> {
+        let program = Self::find(word.as_ref());
+        match program.file {
+            Some(_) => Ok(program),
+            None if word.contains('/') => Err(Error::usage(format!("{word}: no such file"))),
+            None if KNOWN.contains(&word) => {
+                Err(Error::usage(format!("{word} is not beside cuprobe; copy it there, or give its path")))
+            }
+            None => Err(Error::usage(format!(
+                "no probe is called {word}; the probes are {}\n\
+                 Run any other program as `cuprobe run -- COMMAND ARGS`.",
+                KNOWN.join(" ")
+            ))),
+        }
+    }
+
+    pub fn name(&self) -> String {
+        let name = Path::new(&self.word).file_name().unwrap_or(&self.word);
+        name.to_string_lossy().into()
+    }
+
+    /// Our probes time themselves, so they are told; any other program only gets a deadline.
+    pub fn pass_timeout(&self, args: &mut Vec<OsString>, timeout: Option<Seconds>) {
+        if let Some(timeout) = timeout.filter(|_| self.is_ours && !has_flag(args, "--timeout")) {
+            args.extend(["--timeout".into(), timeout.0.as_secs_f64().to_string().into()]);
+        }
+    }
+
+    pub fn local_path(&self) -> &OsStr {
+        self.file.as_ref().map_or(&self.word, |file| file.as_os_str())
+    }
+}
+
+pub fn has_flag(args: &[OsString], flag: &str) -> bool {
+    (args.iter()).any(|arg| arg.to_string_lossy().split('=').next() == Some(flag))
+}
+
+fn is_known(name: &OsStr) -> bool {
+    KNOWN.iter().any(|&known| name == known)
+}
+
+fn beside_us(name: &OsStr) -> Option<PathBuf> {
+    let own = process::own_path().ok().filter(|_| is_known(name))?;
+    let path = own.with_file_name(name);
+    let owner = path.symlink_metadata().ok()?.uid();
+    let anyone_can_plant = files::folder_of(&own).metadata().ok()?.mode() & 0o002 != 0;
+    let trusted = [0, rustix::process::geteuid().as_raw(), own.metadata().ok()?.uid()];
+    if anyone_can_plant && !trusted.contains(&owner) {
+        console::warn(&format!("ignoring {}: another user put it there", path.display()));
+        return None;
+    }
+    path.is_file().then_some(path)
+}
+
+/// The C originals have the same names, and one reads `--fail-fast` as "0 iterations" and passes.
+/// Asking with a flag would run them, so look in the file.
+fn is_our_probe(path: &Path) -> bool {
+    path.file_name().is_some_and(is_known)
+        && files::read_start(path, 64 << 20).is_ok_and(|code| files::contains(&code, "fail-fast"))
+}

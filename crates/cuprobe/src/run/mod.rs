@@ -1,0 +1,204 @@
+//! `cuprobe run`: each probe in a fresh process, with the results saved as they come.
+
+mod junit;
+mod plan;
+mod summary;
+
+use crate::cli::{self, Seconds, positive_seconds};
+use crate::error::{Error, Exit, Result};
+use crate::files::Output;
+use crate::judge::{BAD_USAGE, Status};
+use crate::machine::Machine;
+use crate::report::{self, Report, Running};
+use crate::ssh::{self, Address};
+use crate::{console, process};
+use argh::FromArgs;
+use plan::{Devices, Plan};
+use std::{ffi::OsString, num::NonZeroU32, path::PathBuf, time::Instant};
+
+const MOST_DEVICES: u32 = 64;
+
+/// Run the probes beside cuprobe, or the ones named, or `-- COMMAND ARGS`.
+#[derive(FromArgs)]
+#[argh(subcommand, name = "run", help_triggers("-h", "--help"))]
+#[argh(error_code(1, "something failed"), error_code(2, "bad usage"))]
+#[argh(error_code(125, "something could not be tested, or nothing was"))]
+pub struct Options {
+    /// a probe's name, or the path of a program
+    #[argh(positional, arg_name = "probe")]
+    probes: Vec<String>,
+    /// run each probe this many times (default 1)
+    #[argh(option, default = "NonZeroU32::MIN")]
+    repeat: NonZeroU32,
+    /// the GPU's number, or `all` (default 0)
+    #[argh(option)]
+    device: Option<Devices>,
+    /// the probes' seed, in hex or decimal (default: fresh for each run)
+    #[argh(option, from_str_fn(plan::seed))]
+    seed: Option<u32>,
+    /// seconds that a probe may go without progress, and that any other program may take
+    /// (default 60)
+    #[argh(option, from_str_fn(positive_seconds))]
+    timeout: Option<Seconds>,
+    /// the library to test, as a path where the probes run
+    #[argh(option)]
+    libcuda: Option<String>,
+    /// the kernel image: cubin or ptx
+    #[argh(option, from_str_fn(plan::image))]
+    image: Option<String>,
+    /// save the run to this file as it goes, for `cuprobe compare`
+    #[argh(option)]
+    json: Option<PathBuf>,
+    /// save the run to this file as JUnit XML
+    #[argh(option)]
+    junit: Option<PathBuf>,
+    /// a name for this run in the saved files
+    #[argh(option)]
+    label: Option<String>,
+    /// copy the probes to this ssh destination and run them there
+    #[argh(option)]
+    ssh: Option<String>,
+    /// where in the guest to make the private folder (default /tmp)
+    #[argh(option)]
+    remote_dir: Option<String>,
+    /// seconds of silence after which the guest counts as gone (default 30)
+    #[argh(option, from_str_fn(positive_seconds), default = "ssh::DEFAULT_SILENCE")]
+    guest_timeout: Seconds,
+}
+
+pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
+    let (ssh, folder) = (options.ssh.as_deref(), options.remote_dir.as_deref());
+    let address = Address::new(ssh, folder, options.guest_timeout)?;
+    let plan = Plan::new(options, cli::timeout(options.timeout)?, command)?;
+    let claim = |path: &Option<PathBuf>, mark| path.as_ref().map(|p| Output::claim(p, mark)).transpose();
+    let mut run = Run {
+        report: Report::new(options.label.clone(), options.ssh.clone()),
+        json: claim(&options.json, &format!("\"{}\"", report::FORMAT))?,
+        junit: claim(&options.junit, junit::MARK)?,
+        plan: &plan,
+        address: address.as_ref(),
+    };
+    if run.json.is_some() && run.json == run.junit {
+        return Err(Error::usage("--json and --junit name the same file"));
+    }
+    run.report.results = plan.results(plan.first_device());
+    // Before anything can go wrong, so that an older result never passes for this one.
+    run.save()?;
+    process::catch_interruptions()?;
+
+    let early_exit = run.all_devices().err().map(|error| {
+        run.report.stopped = Some(error.to_string());
+        error.exit()
+    });
+    let exit = exit_code(&run.report, early_exit);
+    run.report.running = None;
+    run.report.exit = Some(exit as u8);
+    console::say(&summary::render(&run.report, &plan.absent, exit));
+    run.save()?;
+    Ok(exit)
+}
+
+fn exit_code(report: &Report, early_exit: Option<Exit>) -> Exit {
+    let any = |status| report.results.iter().any(|result| result.status() == Some(status));
+    if any(Status::Fail) {
+        Exit::Failure
+    } else if report.results.iter().any(|result| result.has_problem(BAD_USAGE)) {
+        Exit::Usage
+    } else if let Some(exit) = early_exit {
+        exit
+    } else if any(Status::Untested) || !any(Status::Pass) {
+        Exit::CannotTest
+    } else {
+        Exit::Success
+    }
+}
+
+struct Run<'a> {
+    plan: &'a Plan,
+    address: Option<&'a Address>,
+    report: Report,
+    json: Option<Output>,
+    junit: Option<Output>,
+}
+
+impl Run<'_> {
+    fn all_devices(&mut self) -> Result<()> {
+        if self.plan.items.is_empty() {
+            let problem = "no probe lies beside cuprobe; copy them there, or name a program";
+            return Err(Error::CannotTest(problem.into()));
+        }
+        let mut machine = Machine::connect(self.address)?;
+        self.report.system = machine.system();
+        let count = self.plan.items.len();
+        // cuprobe does not load libcuda, so the probes find out where the devices end.
+        for device in self.plan.first_device().. {
+            let first = self.report.results.len() - count;
+            if !self.one_device(&mut machine, device, first)? {
+                self.report.results.truncate(first);
+                break;
+            }
+            if self.plan.devices != Some(Devices::All) {
+                break;
+            }
+            let reached_it = self.report.results[first..].iter().any(|result| result.gpu.is_some());
+            if !reached_it || device + 1 == MOST_DEVICES {
+                return Err(Error::CannotTest(format!("no device after {device} was tried")));
+            }
+            self.report.results.extend(self.plan.results(device + 1));
+        }
+        Ok(())
+    }
+
+    /// Fills in the results from `first` on. Returns false if `--device all` is past the last GPU.
+    fn one_device(&mut self, machine: &mut Machine, device: u32, first: usize) -> Result<bool> {
+        let Plan { items, repeat, .. } = self.plan;
+        let mut may_be_absent = self.plan.devices == Some(Devices::All) && device > 0;
+        for (index, item) in items.iter().enumerate() {
+            let call = self.plan.invocation(item, device);
+            let progress = console::progress(&item.name);
+            for round in 1..=*repeat {
+                let (probe, total) = (item.name.clone(), items.len());
+                progress.set_message(format!(
+                    "{probe} ({} of {total}), device {device}, run {round} of {repeat}",
+                    index + 1
+                ));
+                self.report.running = Some(Running { probe, device });
+                self.save()?;
+                let start = Instant::now();
+                let judgement = machine.run(&call, &mut |_| {})?;
+                if may_be_absent && judgement.signature == "no-driver reason=no-device" {
+                    return Ok(false);
+                }
+                may_be_absent = false;
+
+                let obstacle = if judgement.lost_the_guest() {
+                    Some("the guest vanished")
+                } else if judgement.transcript.unkillable {
+                    Some("a process that cannot be killed holds the GPU; reboot before going on")
+                } else {
+                    None
+                };
+                let replay = plan::replay(&call, &judgement, self.address);
+                let result = &mut self.report.results[first + index];
+                result.seconds = ((result.seconds + start.elapsed().as_secs_f64()) * 1e3).round() / 1e3;
+                result.add(judgement, replay);
+                if let Some(obstacle) = obstacle {
+                    return Err(Error::CannotTest(format!("{}: {obstacle}", item.name)));
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn save(&self) -> Result<()> {
+        let is_last = self.report.exit.is_some();
+        if let Some(file) = &self.json {
+            let json = serde_json::to_string_pretty(&self.report).map_err(std::io::Error::from)?;
+            file.save((json + "\n").as_bytes(), is_last)?;
+        }
+        if let Some(file) = &self.junit {
+            file.save(&junit::render(&self.report)?, is_last)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! A scratch folder with cuprobe in it, and shell scripts to stand in for probes.
+#![allow(clippy::unwrap_used)]
+
+use rustix::process::{Pid, Signal, kill_process};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+pub const PASS: &str = "echo VERDICT pass; echo STATUS OK; exit 0";
+pub const WRONG_DATA: &str = "echo 'DIAG buffer=c wrong=5/8'; echo 'HINT look here'
+    echo VERDICT wrong-data stage=launch pattern=stale; echo STATUS FAIL; exit 1";
+pub const HANG: &str = "echo VERDICT hang call=cuCtxSynchronize; echo STATUS FAIL; exit 1";
+pub const NO_DEVICE: &str = "echo VERDICT no-driver reason=no-device; echo STATUS FAIL; exit 125";
+pub const UNSUPPORTED: &str = "echo VERDICT unsupported; echo STATUS SKIP; exit 125";
+/// Sets `$n` to 1 in a script's first run, 2 in its second, and so on.
+pub const COUNT: &str = r#"echo >>"$0.runs"; n=$(wc -l <"$0.runs")"#;
+pub const AWKWARD: &str = "a b'\"$(touch pwned)`touch pwned`;|<&>*\\é";
+
+pub struct Bench(tempfile::TempDir);
+
+impl Bench {
+    pub fn new() -> Self {
+        let bench = Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+        let cuprobe = Path::new(env!("CARGO_BIN_EXE_cuprobe"));
+        if fs::hard_link(cuprobe, bench.path("cuprobe")).is_err() {
+            bench.install(cuprobe, "cuprobe");
+        }
+        bench
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into()
+    }
+
+    pub fn json(&self, name: &str) -> serde_json::Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// By another process: a file that one test's thread writes while another's forks is "busy".
+    pub fn install(&self, source: &Path, name: &str) {
+        let mut install = Command::new("install");
+        assert!(install.arg("-D").arg(source).arg(self.path(name)).status().unwrap().success());
+    }
+
+    pub fn script(&self, name: &str, body: &str) {
+        self.write("draft", format!("#!/bin/sh\n{body}\n"));
+        self.install(&self.path("draft"), name);
+    }
+
+    /// A script that cuprobe takes for one of the project's probes.
+    pub fn probe(&self, name: &str, body: &str) {
+        let opening = format!(
+            "# takes --fail-fast
+            echo PROBE {name} version=0.1.0 seed=0x0000002a
+            echo DRIVER api=13.0 version=${{LIBRARY:-580.1}} kernel=580.1 'path=/my lib/libcuda.so.1'
+            echo DEVICE Stand-in cc=9.0 sm=1 mem=1"
+        );
+        self.script(name, &format!("{opening}\n{body}"));
+    }
+
+    pub fn command(&self, args: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = Command::new(self.path("cuprobe"));
+        // A test may put an `ssh` of its own in bin/.
+        let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
+        command.args(args).current_dir(self.0.path()).env("PATH", path);
+        command.env_remove("PROBE_TIMEOUT").stdin(Stdio::null());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        Ran::of(&mut self.command(args))
+    }
+
+    pub fn start(&self, args: &[&str]) -> Child {
+        self.command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    pub fn await_file(&self, name: &str) -> String {
+        eventually(name, || self.read(name).ends_with('\n'));
+        self.read(name).trim().into()
+    }
+}
+
+pub fn fixture(name: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)).unwrap()
+}
+
+pub fn eventually(what: &str, is_so: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !is_so() {
+        assert!(start.elapsed() < Duration::from_secs(60), "waited in vain for {what}");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub fn await_death(pid: &str) {
+    let stat = || fs::read_to_string(format!("/proc/{pid}/stat"));
+    eventually("the process to die", || !stat().is_ok_and(|stat| !stat.contains(") Z ")));
+}
+
+pub fn stop(child: Child, signal: Signal) -> Ran {
+    kill_process(Pid::from_child(&child), signal).unwrap();
+    Ran::new(child.wait_with_output().unwrap())
+}
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    /// Both streams, with runs of spaces squeezed so that tests do not depend on column widths.
+    text: String,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        Self::new(command.output().unwrap())
+    }
+
+    pub fn new(output: Output) -> Self {
+        let stdout = String::from_utf8(output.stdout).unwrap();
+        let mut text: Vec<_> =
+            stdout.chars().chain(String::from_utf8_lossy(&output.stderr).chars()).collect();
+        text.dedup_by(|a, b| (*a, *b) == (' ', ' '));
+        Self { code: output.status.code(), stdout, text: String::from_iter(text) }
+    }
+
+    #[track_caller]
+    pub fn exits(&self, code: i32) -> &Self {
+        assert_eq!(self.code, Some(code), "{}", self.text);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(&self, text: &str) -> &Self {
+        assert!(self.text.contains(text), "no {text:?} in:\n{}", self.text);
+        self
+    }
+
+    #[track_caller]
+    pub fn lacks(&self, text: &str) -> &Self {
+        assert!(!self.text.contains(text), "{text:?} is in:\n{}", self.text);
+        self
+    }
+
+    #[track_caller]
+    pub fn ends(&self, start_of_last_line: &str) -> &Self {
+        let last = self.stdout.lines().last().unwrap_or("");
+        assert!(last.starts_with(start_of_last_line), "not {start_of_last_line:?}:\n{}", self.text);
+        self
+    }
+
+    /// The first replay command.
+    pub fn replay(&self) -> &str {
+        self.stdout.lines().find_map(|line| line.strip_prefix("  replay: ")).unwrap()
+    }
+}

@@ -1,0 +1,128 @@
+//! `--ssh`, against a real server.
+
+use crate::bench::*;
+use crate::bisect::{BISECT, fails_if};
+use crate::sshd::guest;
+use rustix::process::Signal;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
+
+fn in_guest(bench: &Bench, subcommand: &[&str], args: &[&str]) -> Command {
+    let mut command = bench.command(subcommand);
+    command.args(["--ssh", "guest", "--remote-dir"]).arg(bench.path("guest tmp")).args(args);
+    command
+}
+
+fn run(bench: &Bench, args: &[&str]) -> Ran {
+    Ran::of(&mut in_guest(bench, &["run"], args))
+}
+
+fn bisect(bench: &Bench, args: &[&str]) -> Ran {
+    Ran::of(&mut in_guest(bench, &BISECT, &[&["--end-runs=5"], args].concat()))
+}
+
+fn await_clean_up(bench: &Bench) {
+    let is_empty = || bench.path("guest tmp").read_dir().is_ok_and(|mut all| all.next().is_none());
+    eventually("the guest's folder to go", is_empty);
+}
+
+#[test]
+fn probes_run_from_a_private_folder_that_is_removed() {
+    let Some(bench) = guest() else { return };
+    let look = r#"top=${0%/*/*}; echo "$top $(stat -c %a "$top")" >"$BENCH/where""#;
+    bench.probe("victory_atomics", &format!("{look}; {PASS}"));
+    bench.probe("wedge_ab", WRONG_DATA);
+    let ran = bench.run(&["run", "--ssh", "guest", "--json", "r.json"]);
+    ran.exits(1).says("RUN ok=1 failed=1").says("HINT look here");
+    assert!(ran.replay().ends_with("run --ssh guest -- wedge_ab --fail-fast --seed 0x0000002a"));
+    assert!(bench.json("r.json")["system"]["boot_id"].is_string());
+    let place = bench.await_file("where");
+    let folder = place.strip_suffix(" 700").unwrap();
+    assert!(folder.starts_with("/tmp/cuprobe.") && !std::path::Path::new(folder).exists(), "{place}");
+}
+
+#[test]
+fn arguments_arrive_unchanged() {
+    let Some(bench) = guest() else { return };
+    bench.script("echo args", r#"printf '[%s]' "$@" >"$BENCH/args""#);
+    let words = [AWKWARD.as_bytes(), b"", b"two\nlines", b"\n~.", b"--json", b"\xff\x01"];
+    let mut command = in_guest(&bench, &["run"], &["--", "./echo args"]);
+    Ran::of(command.args(words.map(OsStr::from_bytes))).exits(0);
+    let expected = words.map(|word| [b"[", word, b"]"].concat()).concat();
+    assert_eq!(std::fs::read(bench.path("args")).unwrap(), expected);
+}
+
+#[test]
+fn the_guests_own_programs_run_there_under_the_deadline() {
+    let Some(bench) = guest() else { return };
+    let script = r#"echo $$ >"$BENCH/pid"; exec sleep 600"#;
+    run(&bench, &["--timeout=1", "--", "/bin/sh", "-c", script]).exits(1).says("sh: hang");
+    await_death(&bench.await_file("pid"));
+    // Silence from the program is not silence from the guest.
+    run(&bench, &["--guest-timeout=4", "--", "sleep", "5"]).exits(0);
+}
+
+#[test]
+fn a_guest_that_vanishes_is_a_result() {
+    for (fate, how) in [("down", "the connection closed"), ("frozen", "no answer for 4 s")] {
+        let Some(bench) = guest() else { return };
+        bench.probe("victory_atomics", PASS);
+        bench.probe("wedge_ab", &format!(r#"echo last words; sleep 1; touch "$BENCH/{fate}"; sleep 600"#));
+        bench.probe("wedge_recover", PASS);
+        let ran = run(&bench, &["--guest-timeout=4", "--json=r.json"]);
+        ran.exits(1).says("wedge_ab: guest-lost").says("last words").says(how).says("wedge_recover NOT RUN");
+        assert_eq!(bench.json("r.json")["results"][0]["outcomes"][0]["status"], "pass");
+        std::fs::remove_file(bench.path(fate)).unwrap();
+        await_clean_up(&bench);
+    }
+}
+
+#[test]
+fn a_killed_cuprobe_leaves_nothing_in_the_guest() {
+    let Some(bench) = guest() else { return };
+    bench.probe("wedge_ab", r#"echo $$ >"$BENCH/pid"; exec sleep 600"#);
+    let cuprobe = in_guest(&bench, &["run"], &[]).spawn().unwrap();
+    let pid = bench.await_file("pid");
+    stop(cuprobe, Signal::KILL);
+    await_death(&pid);
+    await_clean_up(&bench);
+}
+
+#[test]
+fn a_guest_that_cannot_be_used_is_explained() {
+    let Some(bench) = guest() else { return };
+    bench.probe("wedge_ab", PASS);
+    bench.run(&["run", "--ssh=guest", "--remote-dir=/no/such"]).exits(125).says("cannot write to /no/such");
+    // Mounting needs privileges. A chmod that does nothing has a noexec folder's effect.
+    bench.script("guest-bin/chmod", "");
+    run(&bench, &[]).exits(125).says("(noexec); choose another folder with --remote-dir");
+    await_clean_up(&bench);
+    bench.write("down", "");
+    run(&bench, &["--json=r.json"]).exits(125).says("cannot reach guest").says("wedge_ab NOT RUN");
+    assert_eq!(bench.json("r.json")["exit"], 125);
+}
+
+#[test]
+fn bisect_waits_for_a_guest_that_reboots_after_the_hook_has_returned() {
+    let Some(bench) = guest() else { return };
+    bench.write("list", "1\n2\n3\n");
+    bench.write("installed", "none");
+    bench.script("p", &format!("v=$(cat \"$BENCH/installed\")\n{}{PASS}", fails_if("$v = 3", HANG)));
+    let hook = "(sleep 1; touch down; sleep 2; echo {} >installed; rm down) >/dev/null 2>&1 &
+        [ {} != 2 ] || exit 255";
+    bisect(&bench, &["--switch", hook, "--", "./p"]).exits(0).ends("BISECT first-bad=3 ").lacks("LOST");
+    await_clean_up(&bench);
+}
+
+#[test]
+fn bisect_resumes_when_a_lost_guest_is_back() {
+    let Some(bench) = guest() else { return };
+    bench.write("list", "1\n2\n");
+    let crash = fails_if("! -e \"$BENCH/mended\"", "touch \"$BENCH/down\"; sleep 600");
+    bench.script("p", &format!("{crash}{}{PASS}", fails_if("$1 = 2", HANG)));
+    let args = ["--wait=1", "--", "./p", "{}"];
+    bisect(&bench, &args).exits(125).says("LOST the guest vanished during a run of 1").ends("BISECT stopped");
+    std::fs::rename(bench.path("down"), bench.path("mended")).unwrap();
+    bisect(&bench, &args).exits(0).ends("BISECT first-bad=2 ");
+}
