@@ -1,7 +1,7 @@
 //! The command line: what argh lacks, and the values that several subcommands take.
 
 use crate::error::{Error, Result};
-use crate::{bisect, compare, console, run};
+use crate::{bisect, compare, console, doctor, run};
 use argh::FromArgs;
 use std::{ffi::OsString, str::FromStr, time::Duration};
 
@@ -19,6 +19,7 @@ struct Arguments {
 #[derive(FromArgs)]
 #[argh(subcommand)]
 pub enum Subcommand {
+    Doctor(doctor::Options),
     Run(run::Options),
     Compare(compare::Options),
     Bisect(bisect::Options),

@@ -6,6 +6,7 @@ mod bisect;
 mod cli;
 mod compare;
 mod console;
+mod doctor;
 mod error;
 mod files;
 mod judge;
@@ -36,6 +37,7 @@ fn dispatch() -> Result<Exit> {
     // cuprobe starts copies of itself in these roles; they are not for users.
     match words.as_slice() {
         [role, folder] if role == ssh::agent::ROLE => return ssh::agent::serve(folder.as_ref()),
+        [role, task] if role == doctor::child::ROLE => return doctor::child::serve(task),
         _ => {}
     }
     let Some((subcommand, command)) = cli::parse(words)? else {
@@ -45,6 +47,7 @@ fn dispatch() -> Result<Exit> {
         Subcommand::Run(options) => run::main(&options, &command),
         Subcommand::Bisect(options) => bisect::main(&options, &command),
         _ if !command.is_empty() => Err(Error::usage("only run and bisect take `-- COMMAND`")),
+        Subcommand::Doctor(options) => doctor::main(&options),
         Subcommand::Compare(options) => compare::main(&options),
     }
 }

@@ -156,7 +156,7 @@ impl History {
         } else {
             tally.set_note(&format!("fails in another way: {signature}"));
             tally.other += 1;
-            tally.counts.fails_otherwise = true;
+            tally.counts.other_failures += 1;
         }
     }
 

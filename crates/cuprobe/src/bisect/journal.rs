@@ -71,7 +71,7 @@ pub enum Event {
         version: String,
         machine_down: bool,
     },
-    /// The user interrupted the run or switch in flight.
+    /// The step in flight was called off, and says nothing about its version.
     Cancelled,
     /// Untestable versions get another chance.
     Retry,

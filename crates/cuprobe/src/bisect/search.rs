@@ -16,8 +16,8 @@ pub struct Counts {
     pub clean: u32,
     /// Runs with the failure that is being searched for.
     pub bad: u32,
-    /// It failed in another way.
-    pub fails_otherwise: bool,
+    /// Runs that failed in another way.
+    pub other_failures: u32,
     /// It could not be installed or tested.
     pub is_blocked: bool,
     /// Each failure costs a reboot, so one is enough.
@@ -26,7 +26,7 @@ pub struct Counts {
 
 impl Counts {
     pub fn is_untestable(&self) -> bool {
-        self.bad == 0 && (self.is_blocked || self.fails_otherwise)
+        self.bad == 0 && (self.is_blocked || self.other_failures > 0)
     }
 }
 
@@ -68,17 +68,18 @@ fn chance_to_hide(clean: u32, (failures, passes): (u32, u32)) -> f64 {
 impl Search<'_> {
     /// `current` is the version that can be run without a switch.
     pub fn next(&self, current: Option<usize>) -> Step {
+        if let Some(current) = current.filter(|&index| self.needs_more_failures(index)) {
+            return Step::Run(current);
+        }
         let versions = self.versions;
-        let can_be_an_end =
-            |counts: &Counts| !counts.is_untestable() || (counts.fails_otherwise && !self.failure_is_given);
+        let can_be_an_end = |counts: &Counts| {
+            !counts.is_untestable() || (counts.other_failures > 0 && !self.failure_is_given)
+        };
         let ends = match [versions.iter().position(can_be_an_end), versions.iter().rposition(can_be_an_end)] {
             [Some(first), Some(last)] if first < last => [first, last],
             _ => return Step::Done(Answer::TooFewTestable),
         };
-        if let Some(current) = current.filter(|&index| self.needs_rate(index)) {
-            return Step::Run(current);
-        }
-        let fails = |index: usize| versions[index].bad > 0 || versions[index].fails_otherwise;
+        let fails = |index: usize| versions[index].bad > 0 || versions[index].other_failures > 0;
         let unmeasured = |&index: &usize| !fails(index) && versions[index].clean < self.end_runs;
         let installed_end = current.filter(|index| ends.contains(index));
         if let Some(end) = installed_end.into_iter().chain(ends).find(unmeasured) {
@@ -93,11 +94,12 @@ impl Search<'_> {
         }
     }
 
-    fn needs_rate(&self, index: usize) -> bool {
+    /// A few failures give the rate, and show whether another failure merely came first.
+    fn needs_more_failures(&self, index: usize) -> bool {
         let counts = self.versions[index];
-        (1..FAILURES_FOR_A_RATE).contains(&counts.bad)
+        (1..FAILURES_FOR_A_RATE).contains(&counts.bad.max(counts.other_failures))
             && counts.clean < self.end_runs.saturating_mul(FAILURES_FOR_A_RATE)
-            && !(counts.is_costly || counts.is_blocked || counts.fails_otherwise)
+            && !(counts.is_costly || counts.is_blocked)
     }
 
     /// `path` leads from the good end to the bad one.

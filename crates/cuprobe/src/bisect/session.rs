@@ -39,8 +39,10 @@ pub struct Session<'a> {
 impl Session<'_> {
     pub fn search(mut self) -> Result<Exit> {
         let outcome = self.resume().and_then(|()| self.go_on());
+        // An interrupted switch stays in flight: a hook that reboots this machine sends SIGTERM.
+        let is_running = self.history.in_flight.as_ref().is_some_and(|flight| flight.is_run);
         match &outcome {
-            Err(Error::Interrupted) if self.history.in_flight.is_some() => self.record(Event::Cancelled)?,
+            Err(Error::Interrupted) if is_running => self.record(Event::Cancelled)?,
             Err(Error::CannotTest(_)) => self.say("The same command resumes the search.", "stopped"),
             _ => {}
         }

@@ -9,7 +9,7 @@ use crate::error::{Error, Exit, Result};
 use crate::files::Output;
 use crate::judge::{BAD_USAGE, Status};
 use crate::machine::Machine;
-use crate::report::{self, Report, Running};
+use crate::report::{self, ProbeResult, Report, Running};
 use crate::ssh::{self, Address};
 use crate::{console, process};
 use argh::FromArgs;
@@ -140,7 +140,9 @@ impl Run<'_> {
             if self.plan.devices != Some(Devices::All) {
                 break;
             }
-            let reached_it = self.report.results[first..].iter().any(|result| result.gpu.is_some());
+            let reached =
+                |result: &ProbeResult| result.gpu.is_some() || result.status() == Some(Status::Pass);
+            let reached_it = self.report.results[first..].iter().any(reached);
             if !reached_it || device + 1 == MOST_DEVICES {
                 return Err(Error::CannotTest(format!("no device after {device} was tried")));
             }

@@ -58,6 +58,13 @@ fn bad_picks_one_of_two_failures() {
 }
 
 #[test]
+fn another_failure_that_comes_first_does_not_hide_the_one_searched_for() {
+    let body = fails_if("$v -ge 3 -a ! -e seen$v", &format!("touch seen$v; {HANG}"))
+        + &fails_if("$v -ge 3", WRONG_DATA);
+    search(4, &body, &["--bad=wrong-data"]).exits(0).says("\n3 bad 5 0 1 ").ends("BISECT first-bad=3 ");
+}
+
+#[test]
 fn untestable_versions_are_never_bad() {
     let bad = fails_if("$v -ge 6", WRONG_DATA);
     let ends = fails_if("$v -le 2 -o $v = 9", NO_DEVICE) + &bad;

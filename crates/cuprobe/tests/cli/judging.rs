@@ -45,7 +45,7 @@ fn a_pass_needs_every_sign_to_agree() {
 #[test]
 fn one_of_our_probes_that_says_nothing_has_failed() {
     let bench = Bench::new();
-    bench.script("wedge_ab", "# takes --fail-fast");
+    bench.script("wedge_ab", "");
     bench.run(&["run"]).exits(1).says("no-status");
 }
 

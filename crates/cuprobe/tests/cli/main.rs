@@ -4,6 +4,7 @@ mod bench;
 mod bisect;
 mod bisect_state;
 mod compare;
+mod doctor;
 mod judging;
 mod run;
 mod ssh;

@@ -24,9 +24,9 @@ fn runs_only_the_known_names_beside_it() {
 #[test]
 fn a_c_original_with_a_probes_name_gets_none_of_our_flags() {
     let bench = Bench::new();
-    bench.script("wedge_recover", "echo $# >count; echo STATUS OK");
+    // A compiled program that passes only if it is given no argument.
+    bench.install("/bin/sh".as_ref(), "wedge_recover");
     bench.run(&["run", "--timeout", "9"]).exits(0);
-    assert_eq!(bench.read("count"), "0\n");
     bench.run(&["run", "--device", "1"]).exits(2).says("--device is for this project's probes");
 }
 
@@ -79,7 +79,7 @@ fn device_all_covers_every_gpu() {
     assert!(ran.replay().contains("--device 1"));
     bench.run(&["run", "--device", "3"]).exits(125);
 
-    bench.script("wedge_ab", "echo VERDICT no-driver reason=stub; exit 125 # --fail-fast");
+    bench.script("wedge_ab", "echo VERDICT no-driver reason=stub; exit 125");
     bench.run(&["run", "--device", "all"]).exits(125).says("no device after 0 was tried");
 }
 
@@ -185,4 +185,22 @@ fn bad_usage_exits_2_and_names_the_cause() {
     }
     bench.run(&["--version"]).exits(0).says(env!("CARGO_PKG_VERSION")).says("wedge_recover");
     bench.run(&["run", "-h"]).exits(0).says("--repeat");
+}
+
+#[test]
+fn progress_shows_on_a_terminal_only() {
+    use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
+    let bench = Bench::new();
+    bench.probe("wedge_ab", &format!("sleep 0.3; {PASS}"));
+    bench.run(&["run", "--repeat=2"]).exits(0).lacks("run 2 of 2");
+
+    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    unlockpt(&master).unwrap();
+    let name = ptsname(&master, Vec::new()).unwrap();
+    let terminal = std::fs::File::options().write(true).open(name.to_str().unwrap()).unwrap();
+    Ran::of(bench.command(&["run", "--repeat=2"]).env("TERM", "xterm").stderr(terminal)).exits(0);
+    // Reading ends in an error, since the other side has closed.
+    let mut shown = Vec::new();
+    std::io::Read::read_to_end(&mut std::fs::File::from(master), &mut shown).unwrap_err();
+    assert!(String::from_utf8_lossy(&shown).contains("wedge_ab (1 of 1), device 0, run 2 of 2"));
 }

@@ -1,0 +1,198 @@
+//! `cuprobe doctor`, on made-up machines with the set-up faults that people report.
+#![allow(clippy::unwrap_used)]
+
+use crate::bench::*;
+use std::{fs, path::Path, process::Command};
+
+const DRIVER: &str = "root/usr/lib64";
+const BANNER: &str = "root/proc/driver/nvidia/version";
+
+/// A healthy machine under root/.
+fn machine() -> Bench {
+    let bench = Bench::new();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/setup_faults.c");
+    let mut cc = Command::new("cc");
+    assert!(
+        cc.args(["-shared", "-fPIC", "-o"])
+            .arg(bench.path("faults.so"))
+            .arg(source)
+            .status()
+            .unwrap()
+            .success()
+    );
+    for (library, link) in [("libcuda", "1"), ("libnvidia-ptxjitcompiler", "1"), ("libnvidia-nvvm", "4")] {
+        install(&bench, DRIVER, library, link, "570.86.15");
+    }
+    for node in ["nvidiactl", "nvidia-uvm", "nvidia0", "kmsg"] {
+        bench.write(&format!("root/dev/{node}"), "");
+    }
+    bench.write(BANNER, "NVRM version: NVIDIA UNIX x86_64 Kernel Module  570.86.15  Thu Jan 23 2025\n");
+    bench.write("root/proc/sys/kernel/osrelease", "6.8.0\n");
+    bench.write("root/proc/cpuinfo", "flags : fpu hypervisor\n");
+    bench.write("root/sys/class/dmi/id/sys_vendor", "QEMU\n");
+    bench
+}
+
+fn install(bench: &Bench, folder: &str, library: &str, link: &str, version: &str) {
+    let file = format!("{library}.so.{version}");
+    bench.install(&bench.path("faults.so"), &format!("{folder}/{file}"));
+    std::os::unix::fs::symlink(file, bench.path(&format!("{folder}/{library}.so.{link}"))).unwrap();
+}
+
+/// `first` is the folder in which the real loader finds libcuda.
+fn doctor(bench: &Bench, first: &str, env: &[(&str, &str)], args: &[&str]) -> Ran {
+    let mut command = bench.command(&[&["doctor", "--root=root"], args].concat());
+    command.env_clear().env("LD_LIBRARY_PATH", bench.path(first)).envs(env.iter().copied());
+    let ran = Ran::of(&mut command);
+    let count = |word| ran.stdout.matches(word).count();
+    assert_eq!(count("\nPROBLEM ") + count("\nWARNING "), count("\n   next: "), "{}", ran.stdout);
+    assert_eq!(count("\nPROBLEM ") == 0, ran.code == Some(0), "{}", ran.stdout);
+    assert!(ran.stdout.lines().count() <= 24, "{}", ran.stdout);
+    ran
+}
+
+#[test]
+fn a_healthy_machine() {
+    let bench = machine();
+    (doctor(&bench, DRIVER, &[("CUDA_MODULE_LOADING", "LAZY")], &["--device=1"]).exits(0))
+        .says("guest virtual machine (QEMU), kernel 6.8.0")
+        .says("usr/lib64/libcuda.so.570.86.15 (version 570.86.15)")
+        .says("module 570.86.15 (proprietary), the same as the library")
+        .says("/dev/nvidiactl /dev/nvidia-uvm /dev/nvidia0: opens")
+        .says("CUDA_MODULE_LOADING=LAZY")
+        .says("init OK CUDA 13.0\ndevice OK Stand-in cc=9.9 (device 1 of 2)\ncontext OK")
+        .lacks("WARNING")
+        .lacks("shadows")
+        .ends("STATUS OK");
+}
+
+#[test]
+fn the_toolkits_stub() {
+    let (bench, stubs) = (machine(), "root/usr/local/cuda/lib64/stubs");
+    bench.install(&bench.path("faults.so"), &format!("{stubs}/libcuda.so.1"));
+    (doctor(&bench, stubs, &[("cuInit", "34")], &[]).exits(125))
+        .says(&format!("stub was loaded, from {}", bench.path(stubs).canonicalize().unwrap().display()))
+        .says(&format!("shadows {}", bench.path(DRIVER).canonicalize().unwrap().display()));
+    doctor(&bench, DRIVER, &[], &[]).exits(0).says("a toolkit stub), not on the search path");
+}
+
+#[test]
+fn wsls_library_off_the_search_path() {
+    let bench = Bench::new();
+    bench.write("root/proc/sys/kernel/osrelease", "5.15.167.4-microsoft-standard-WSL2\n");
+    bench.write("root/usr/lib/wsl/lib/libcuda.so.1", "");
+    bench.write("root/dev/dxg", "");
+    // A file that does not load keeps this machine's own driver, if any, out of the test.
+    bench.write("empty/libcuda.so.1", "");
+    (doctor(&bench, "empty", &[], &[]).exits(125).says("guest WSL").says("/dev/dxg: opens"))
+        .says("/usr/lib/wsl/lib, where the loader does not find it")
+        .lacks("modprobe");
+}
+
+#[test]
+fn the_fabric_manager() {
+    doctor(&machine(), DRIVER, &[("cuInit", "802")], &[]).exits(1).says("fabric manager is not ready");
+}
+
+#[test]
+fn a_missing_uvm_node() {
+    let bench = machine();
+    fs::remove_file(bench.path("root/dev/nvidia-uvm")).unwrap();
+    (doctor(&bench, DRIVER, &[("cuInit", "999")], &[]).exits(1).says("/dev/nvidia-uvm: ENOENT"))
+        .says("PROBLEM /dev/nvidia-uvm: missing\n next: run `sudo modprobe nvidia-uvm");
+    // API remoting works without any node.
+    doctor(&bench, DRIVER, &[], &[]).exits(0);
+}
+
+#[test]
+fn nodes_that_exist_and_do_not_open() {
+    let bench = machine();
+    let cases = [
+        ("1", "EPERM", "device cgroup"),
+        ("13", "EACCES", "group that owns"),
+        ("hang", "opening hangs", "dmesg"),
+    ];
+    for (errno, name, next) in cases {
+        let env = [("cuInit", "100"), ("LD_PRELOAD", "./faults.so"), ("open", errno)];
+        doctor(&bench, DRIVER, &env, &["--timeout=3"]).exits(125).says(name).says(next);
+    }
+}
+
+#[test]
+fn a_library_and_a_module_that_differ() {
+    let bench = machine();
+    bench.write(BANNER, "NVRM version: NVIDIA UNIX x86_64 Kernel Module  550.67  Tue Mar 12 2024\n");
+    (doctor(&bench, DRIVER, &[("cuInit", "803")], &[]).exits(125))
+        .says("the library (570.86.15) and the kernel module (550.67) differ");
+    // Only the driver knows whether the two can work together.
+    doctor(&bench, DRIVER, &[], &[]).exits(0).says("550.67 (proprietary), while the library is 570.86.15");
+}
+
+#[test]
+fn a_compatibility_library_that_shadows_the_drivers() {
+    let (bench, compat) = (machine(), "root/usr/local/cuda-13.1/compat");
+    install(&bench, compat, "libcuda", "1", "590.48.01");
+    fs::rename(bench.path(DRIVER), bench.path("root/cached")).unwrap();
+    bench.write("root/etc/ld.so.cache", "glibc-ld.so.cache1.1\0libcuda.so.1\0/cached/libcuda.so.1\0");
+    (doctor(&bench, compat, &[("cuInit", "804")], &[]).exits(125))
+        .says("compat/libcuda.so.590.48.01 (590.48.01), shadows the driver's (570.86.15)")
+        .says("cached/libcuda.so.570.86.15 is loaded");
+}
+
+#[test]
+fn the_open_module() {
+    let bench = machine();
+    doctor(&bench, DRIVER, &[("cuInit", "3")], &[])
+        .exits(1)
+        .says("(proprietary)")
+        .lacks("open kernel module");
+    bench
+        .write(BANNER, "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  570.86.15  Release Build\n");
+    doctor(&bench, DRIVER, &[("cuInit", "3")], &[]).exits(1).says("the open kernel module is loaded");
+}
+
+#[test]
+fn a_jit_library_that_is_missing_or_from_another_driver() {
+    let bench = machine();
+    fs::remove_file(bench.path(&format!("{DRIVER}/libnvidia-ptxjitcompiler.so.1"))).unwrap();
+    doctor(&bench, DRIVER, &[], &[]).says("WARNING libnvidia-ptxjitcompiler.so.1 not found").says("221");
+    install(&bench, DRIVER, "libnvidia-ptxjitcompiler", "1", "550.67");
+    doctor(&bench, DRIVER, &[], &[]).says("is 550.67 and libcuda is 570.86.15");
+}
+
+#[test]
+fn hidden_devices_a_missing_module_and_xids() {
+    let bench = machine();
+    let no_device = ("cuInit", "100");
+    doctor(&bench, DRIVER, &[no_device, ("CUDA_VISIBLE_DEVICES", "")], &[]).says("may hide the GPU");
+    doctor(&bench, DRIVER, &[], &["--device=2"]).exits(125).says("CUDA sees 2");
+    bench.write("root/dev/kmsg", "6,1,1,-;other\n4,2,2,-;NVRM: Xid (PCI:0000:01:00): 79, off the bus\n");
+    doctor(&bench, DRIVER, &[], &[])
+        .says("log NVRM: Xid (PCI:0000:01:00): 79")
+        .says("WARNING")
+        .lacks("other");
+
+    fs::remove_file(bench.path(BANNER)).unwrap();
+    fs::remove_dir_all(bench.path("root/dev")).unwrap();
+    doctor(&bench, DRIVER, &[no_device], &[]).says("module is not loaded").says("log not readable");
+    let gpu = "root/sys/bus/pci/devices/0000:01:00.0";
+    bench.write(&format!("{gpu}/vendor"), "0x10de\n");
+    doctor(&bench, DRIVER, &[no_device], &[]).says("no NVIDIA GPU on the PCI bus");
+    bench.write(&format!("{gpu}/class"), "0x030200\n");
+    std::os::unix::fs::symlink("../drivers/nouveau", bench.path(&format!("{gpu}/driver"))).unwrap();
+    doctor(&bench, DRIVER, &[no_device], &[]).says("bound to nouveau");
+}
+
+#[test]
+fn a_step_that_hangs_dies_or_gives_an_unknown_code_is_named() {
+    let bench = machine();
+    let cases = [
+        ("cuDevicePrimaryCtxRetain", "hang", "context FAIL cuDevicePrimaryCtxRetain did not return"),
+        ("cuDeviceGet", "crash", "device FAIL the process died in cuDeviceGet, with signal 6"),
+        ("cuInit", "exit", "init FAIL the process died in cuInit, with exit code 0"),
+        ("cuInit", "12345", "init FAIL cuInit returned 12345"),
+    ];
+    for (call, fault, line) in cases {
+        doctor(&bench, DRIVER, &[(call, fault)], &["--timeout=3"]).exits(1).says(line).ends("STATUS FAIL");
+    }
+}
