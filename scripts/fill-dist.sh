@@ -12,6 +12,8 @@ for probe in "$@"; do
     scripts/check-portable.sh "$built/$probe" "$limit"
     install -D "$built/$probe" "dist/$probe"
 done
+scripts/check-portable.sh "$built/cuprobe"
+install -D "$built/cuprobe" dist/cuprobe
 install -D "$built/libsim_driver.so" dist/sim/libcuda.so.1
 install -D "$built/libfault_driver.so" dist/fault/libcuda.so.1
 install -D "$built/fault-matrix" dist/fault/matrix

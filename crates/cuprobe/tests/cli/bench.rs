@@ -69,10 +69,16 @@ impl Bench {
     }
 
     pub fn command(&self, args: &[impl AsRef<OsStr>]) -> Command {
-        let mut command = Command::new(self.path("cuprobe"));
+        let mut command = self.command_of(&self.path("cuprobe"));
+        command.args(args);
+        command
+    }
+
+    pub fn command_of(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
         // A test may put an `ssh` of its own in bin/.
         let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
-        command.args(args).current_dir(self.0.path()).env("PATH", path);
+        command.current_dir(self.0.path()).env("PATH", path);
         command.env_remove("PROBE_TIMEOUT").stdin(Stdio::null());
         command
     }

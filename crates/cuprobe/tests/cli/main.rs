@@ -6,6 +6,7 @@ mod bisect_state;
 mod compare;
 mod doctor;
 mod judging;
+mod real_probes;
 mod run;
 mod ssh;
 mod sshd;

@@ -1,0 +1,105 @@
+//! dist/cuprobe with the real probes beside it, on the simulated and fault drivers.
+#![allow(clippy::unwrap_used)]
+
+use crate::bench::*;
+use crate::bisect::BISECT;
+use crate::sshd::guest;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const PORTS: [&str; 4] = ["streams_events_probe", "victory_atomics", "wedge_ab", "wedge_recover"];
+
+fn dist(name: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../dist").join(name);
+    assert!(path.exists(), "{} is missing; run `make dist`", path.display());
+    path
+}
+
+fn on_simulator(bench: &Bench, program: impl AsRef<Path>) -> Command {
+    let mut command = bench.command_of(program.as_ref());
+    command.env("LD_LIBRARY_PATH", dist("sim")).env("CUPROBE_FAULT_LIBCUDA", dist("sim/libcuda.so.1"));
+    command
+}
+
+fn cuprobe(bench: &Bench, args: &[&str]) -> Command {
+    let mut command = on_simulator(bench, dist("cuprobe"));
+    command.args(args);
+    command
+}
+
+#[test]
+fn every_probe_is_known_and_takes_our_flags() {
+    let bench = Bench::new();
+    let flags = ["--libcuda=absent", "--seed=7", "--timeout=9.5", "--image=ptx", "--device=0"];
+    let ran = Ran::of(cuprobe(&bench, &["run"]).args(flags));
+    let count = dist("../crates/probes").read_dir().unwrap().count();
+    ran.exits(125).says("no-driver reason=no-library").says(&format!("untested={count} not-run=0"));
+}
+
+#[test]
+fn doctor_and_the_probes_pass_on_every_simulated_device() {
+    let bench = Bench::new();
+    Ran::of(&mut cuprobe(&bench, &["doctor"])).exits(0).says("Simulated").says("context OK");
+    let ran = Ran::of(cuprobe(&bench, &["run", "--device=all"]).args(PORTS).env("CUPROBE_SIM", "devices=2"));
+    ran.exits(0).says("wedge_ab (device 1) OK").says("RUN ok=8 failed=0 skipped=0 untested=0");
+}
+
+#[test]
+fn a_wedge_fails_fast_replays_exactly_and_shows_as_a_regression() {
+    let bench = Bench::new();
+    let wedge = ("CUPROBE_FAULT", "drop-launch from=2");
+    Ran::of(&mut cuprobe(&bench, &["run", "wedge_recover", "--json=a.json"])).exits(0);
+    let mut run = cuprobe(&bench, &["run", "wedge_recover", "--json=b.json", "--libcuda"]);
+    let ran = Ran::of(run.arg(dist("fault/libcuda.so.1")).envs([wedge]));
+    ran.exits(1).says("wrong-data stage=launch").says("HINT");
+
+    let replayed = Ran::of(on_simulator(&bench, "sh").args(["-c", ran.replay()]).envs([wedge]));
+    let values = replayed.stdout.lines().find(|line| line.starts_with("DIAG")).unwrap();
+    assert!(ran.stdout.contains(values), "{values} is not in:\n{}", ran.stdout);
+    bench
+        .run(&["compare", "a.json", "b.json"])
+        .exits(1)
+        .says("fault/libcuda.so.1")
+        .ends("COMPARE regressed=1");
+}
+
+#[test]
+fn a_probe_reports_its_own_hang() {
+    let bench = Bench::new();
+    let mut run = cuprobe(&bench, &["run", "wedge_ab", "--timeout=2", "--libcuda"]);
+    let ran = Ran::of(run.arg(dist("fault/libcuda.so.1")).env("CUPROBE_FAULT", "hang call=cuLaunchKernel"));
+    ran.exits(1).says("hang call=cuLaunchKernel").lacks("killed at the deadline");
+}
+
+#[test]
+fn bisect_finds_the_library_that_crashes() {
+    let bench = Bench::new();
+    bench.write("list", "535.1\n570.1\n580.1\n585.1\n590.1\n595.1\n");
+    // 535.1 is absent, and 570.1 is a copy of another version.
+    let libraries = [
+        ("570.1", "fault", "595.1"),
+        ("580.1", "sim", "580.1"),
+        ("585.1", "sim", "585.1"),
+        ("590.1", "fault", "590.1"),
+        ("595.1", "fault", "595.1"),
+    ];
+    for (label, driver, version) in libraries {
+        let file = format!("libcuda.so.{version}");
+        bench.install(&dist(&format!("{driver}/libcuda.so.1")), &format!("{label}/{file}"));
+        std::os::unix::fs::symlink(file, bench.path(&format!("{label}/libcuda.so.1"))).unwrap();
+    }
+    let mut bisect = cuprobe(&bench, &BISECT);
+    bisect.args(["--end-runs=5", "--", "wedge_ab", "--libcuda", "{}/libcuda.so.1"]);
+    (Ran::of(bisect.env("CUPROBE_FAULT", "crash call=cuModuleLoadData")).exits(0))
+        .says("535.1 untestable 0 0 1 0 no-driver reason=no-library")
+        .says("570.1 untestable 0 0 1 0 the DRIVER line shows version=595.1")
+        .ends("BISECT first-bad=590.1 ");
+}
+
+#[test]
+fn the_probes_run_in_a_guest() {
+    let Some(bench) = guest() else { return };
+    let mut run = bench.command_of(&dist("cuprobe"));
+    run.args(["run", "--ssh=guest", "--libcuda"]).arg(dist("sim/libcuda.so.1")).args(PORTS);
+    Ran::of(&mut run).exits(0).says("Simulated").says("RUN ok=4 ");
+}
