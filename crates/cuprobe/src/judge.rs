@@ -120,7 +120,7 @@ impl Transcript {
             }
             "DRIVER" => self.driver = Some(Driver::parse(rest)),
             "DEVICE" => self.gpu = Some(keep(rest)),
-            "IMAGE" => self.image = Some(keep(rest)),
+            "IMAGE" if self.image.is_none() => self.image = Some(keep(first_word(rest))),
             "CASE" => return self.interpret_case(rest),
             "VERDICT" => {
                 self.has_verdict = true;

@@ -3,7 +3,7 @@
 use crate::error::Exit;
 use crate::judge::Status;
 use crate::report::{ProbeResult, Report};
-use crate::text::table;
+use crate::text::{first_word, table};
 
 pub fn render(report: &Report, absent: &[&str], exit: Exit) -> String {
     let with_device = report.covers_several_devices();
@@ -16,14 +16,14 @@ pub fn render(report: &Report, absent: &[&str], exit: Exit) -> String {
     let rows = report.results.iter().flat_map(|result| rows(result, with_device));
     lines.extend(Some(table(&rows.collect::<Vec<_>>())).filter(|table| !table.is_empty()));
 
-    let mut explained: Vec<&[String]> = Vec::new();
+    let mut explained = Vec::new();
     for result in &report.results {
         for outcome in result.problems() {
             // A missing driver is the same story from every probe.
-            if outcome.status == Status::Untested && explained.contains(&&*outcome.diagnosis) {
+            if first_word(&outcome.signature) == "no-driver" && explained.contains(&&outcome.signature) {
                 continue;
             }
-            explained.push(&outcome.diagnosis);
+            explained.push(&outcome.signature);
             lines.push(format!("\n{}: {}", result.title(with_device), result.describe(outcome)));
             lines.extend(outcome.diagnosis.iter().map(|line| format!("  {line}")));
             lines.push(format!("  replay: {}", outcome.replay));

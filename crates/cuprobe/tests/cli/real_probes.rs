@@ -34,6 +34,7 @@ fn every_probe_is_known_and_takes_our_flags() {
     let ran = Ran::of(cuprobe(&bench, &["run"]).args(flags));
     let count = dist("../crates/probes").read_dir().unwrap().count();
     ran.exits(125).says("no-driver reason=no-library").says(&format!("untested={count} not-run=0"));
+    assert_eq!(ran.stdout.matches("HINT").count(), 1, "{}", ran.stdout);
 }
 
 #[test]
