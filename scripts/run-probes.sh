@@ -6,7 +6,7 @@ source scripts/probes.sh
 
 # A driver that is there but broken must be reported, not replaced.
 simulator=()
-if [[ $(dist/wedge_ab --fail-fast) == *"VERDICT no-driver reason=no-library"* && ! -e /dev/nvidiactl && ! -e /dev/dxg ]]; then
+if [[ $(dist/wedge_ab --fail-fast) =~ reason=(no-library|stub) && ! -e /proc/driver/nvidia && ! -e /usr/lib/wsl/lib/libcuda.so.1 ]]; then
     simulator=(--libcuda dist/sim/libcuda.so.1)
 fi
 

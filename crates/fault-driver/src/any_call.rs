@@ -1,6 +1,6 @@
 //! Faults that can strike any call, and the loading and unloading of the library. Hangs stay on the host.
 
-use crate::fault::{Effect, FAULT, Kind, fires, log, refuse, strikes};
+use crate::fault::{Effect, FAULT, Kind, SECOND, fires, log, refuse};
 use probe_core::driver::abi::{Code, NAMES};
 use std::ffi::CString;
 
@@ -10,13 +10,13 @@ pub fn intercept(call: &str) -> Option<Code> {
     if call == "cuStreamWaitEvent" && fires(Kind::IgnoreWait, Effect::Maybe) {
         return Some(Code::SUCCESS);
     }
-    if !FAULT.names(call) {
-        return None;
-    }
-    let kind = strikes(&[Kind::Error, Kind::Hang, Kind::Crash, Kind::Exit, Kind::Skip])?;
+    let fault = [&*FAULT, &*SECOND]
+        .into_iter()
+        .find(|fault| fault.names(call) && fault.kind != Kind::Missing && fault.is_due())?;
+    let kind = fault.kind;
     log(if kind == Kind::Skip { Effect::Maybe } else { Effect::Yes });
     match kind {
-        Kind::Error => Some(Code(FAULT.number("code").unwrap_or(999) as i32)),
+        Kind::Error => Some(Code(fault.number("code").unwrap_or(999) as i32)),
         Kind::Hang => loop {
             std::thread::park();
         },
@@ -37,6 +37,9 @@ static ON_LOAD: extern "C" fn() = on_load;
 static ON_EXIT: extern "C" fn() = on_exit;
 
 extern "C" fn on_load() {
+    if SECOND.kind == Kind::Missing || (SECOND.kind != Kind::None && SECOND.text("call").is_none()) {
+        refuse("only error, hang, crash, exit or skip can follow a ';'");
+    }
     intercept("dlopen");
     if FAULT.kind == Kind::Missing {
         NAMES.iter().filter(|name| FAULT.names(name)).for_each(|name| hide(name));

@@ -86,8 +86,15 @@ const TEXTS: [&str; 4] = ["call", "kernel", "find", "put"];
 const NUMBERS: [&str; 9] =
     ["from", "once", "after_ms", "for_ms", "idle_ms", "percent", "seed", "code", "delay_ms"];
 
-pub static FAULT: LazyLock<Fault> = LazyLock::new(|| {
-    let text = std::env::var("CUPROBE_FAULT").unwrap_or_default();
+pub static FAULT: LazyLock<Fault> = LazyLock::new(|| parse(&setting(0)));
+/// What follows a `;`: a fault in a named call, for testing which of two failures sets the verdict.
+pub static SECOND: LazyLock<Fault> = LazyLock::new(|| parse(&setting(1)));
+
+fn setting(part: usize) -> String {
+    std::env::var("CUPROBE_FAULT").unwrap_or_default().splitn(2, ';').nth(part).unwrap_or_default().into()
+}
+
+fn parse(text: &str) -> Fault {
     let mut words = text.split_whitespace();
     let kind = words.next().unwrap_or("none");
     let kind = kind
@@ -113,7 +120,7 @@ pub static FAULT: LazyLock<Fault> = LazyLock::new(|| {
     };
     fault.check_calls();
     fault
-});
+}
 
 pub fn refuse(problem: &str) -> ! {
     eprintln!("CUPROBE_FAULT: {problem}");
@@ -163,7 +170,7 @@ impl Fault {
     }
 
     /// Counts one opportunity, and says whether the fault strikes at it.
-    fn is_due(&self) -> bool {
+    pub fn is_due(&self) -> bool {
         let count = self.opportunities.fetch_add(1, Relaxed) + 1;
         let age = self.first_opportunity.get_or_init(Instant::now).elapsed();
         let start = self.milliseconds("after_ms").unwrap_or_default();

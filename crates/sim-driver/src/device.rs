@@ -98,6 +98,7 @@ export! {
             Attribute::CAN_MAP_HOST_MEMORY
             | Attribute::UNIFIED_ADDRESSING
             | Attribute::MANAGED_MEMORY
+            | Attribute::CONCURRENT_MANAGED_ACCESS
             | Attribute::HOST_REGISTER_SUPPORTED
             | Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
             | Attribute::MEMORY_POOLS_SUPPORTED

@@ -8,6 +8,7 @@ use probe_core::driver::abi::CUDA_KERNEL_NODE_PARAMS;
 use std::sync::Arc;
 
 const ILLEGAL_STATE: Code = Code(401);
+const UNJOINED: Code = Code(904);
 
 #[derive(Clone)]
 pub struct Node {
@@ -68,8 +69,11 @@ export! {
     }
     fn cuStreamEndCapture(stream: Handle, captured: Out<Handle>) {
         let mut state = in_context()?;
-        let graph = state.stream(stream)?.capture.as_ref().ok_or(ILLEGAL_STATE)?.graph;
+        let Capture { graph, after: last } = state.stream(stream)?.capture.clone().ok_or(ILLEGAL_STATE)?;
         state.streams.values_mut().for_each(|stream| _ = stream.capture.take_if(|capture| capture.graph == graph));
+        let nodes = state.graph(graph)?;
+        let is_joined = |index| last.contains(&index) || nodes.iter().any(|node| node.after.contains(&index));
+        ensure((0..nodes.len()).all(is_joined), UNJOINED)?;
         give(captured, graph)
     }
     // A node's handle is its index plus one. Probes ask for the first only.

@@ -82,7 +82,7 @@ impl Mismatch {
     }
 
     /// Whether every wrong word is the one that `other` has in its place.
-    pub fn wrong_words_are(&self, other: &[u32]) -> bool {
+    fn wrong_words_are(&self, other: &[u32]) -> bool {
         self.explained_by(|index, word| word == other[index])
     }
 

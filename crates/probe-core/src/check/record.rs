@@ -35,7 +35,7 @@ pub struct Origin {
     pub judge: Option<Judge>,
 }
 
-/// What a kernel gives if it runs before its inputs are ready.
+/// What an operation gives if it runs before its inputs are ready.
 pub struct Race {
     /// Whether that can produce this word at this index.
     pub gives: Box<dyn Fn(usize, u32) -> bool>,

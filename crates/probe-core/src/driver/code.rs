@@ -55,7 +55,7 @@ pub struct Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
-    pub(super) fn missing(call: &'static str) -> Error {
+    pub(crate) fn missing(call: &'static str) -> Error {
         Error { call, code: Code::NOT_FOUND, missing: true }
     }
 

@@ -88,6 +88,12 @@ impl<T: Word> Buffer<T> {
         }
     }
 
+    /// Adds to the latest expectation what the operation leaves if it runs too early.
+    pub fn races_to(&self, early: Vec<u32>) {
+        let gives = Box::new(move |index: usize, word| early[index] == word);
+        self.record.borrow_mut().origin.race = Some(Race { gives, crosses_streams: false });
+    }
+
     /// Adds to the latest expectation: if the inputs and readback are sound, `judge` names the stage.
     pub fn judge_with(&self, judge: impl Fn(&Mismatch) -> Stage + 'static) {
         self.record.borrow_mut().origin.judge = Some(Box::new(judge));

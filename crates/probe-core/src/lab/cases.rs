@@ -62,7 +62,11 @@ impl Run {
             Some(Stop::NoDriver { error: Some(error), line, .. }) if !NO_JIT.contains(&error.code) => {
                 self.settle(Err(Stop::Driver { error, line }))
             }
-            Some(Stop::NoDriver { hint, .. }) => reason = hint,
+            Some(Stop::NoDriver { hint, error, .. }) => {
+                // Once R580 has missed its JIT, it fails the next load too, even of a cubin.
+                self.session.spoiled.fetch_or(error.is_some(), Relaxed);
+                reason = hint;
+            }
             other => self.settle(other.map_or(Ok(()), Err)),
         }
         send(Event::Ended(Ending::Skipped(reason)));
@@ -132,6 +136,11 @@ impl Run {
             .filter_map(Result::err)
             .min_by_key(|stop| !matches!(stop, Stop::Driver { .. }));
         stop.map_or(Ok(()), Err)
+    }
+
+    /// Skips the case unless the library has a symbol. Only a peer's calls need asking for in advance.
+    pub fn require_symbol(&self, call: &'static str) -> Outcome {
+        if self.symbol(call).is_null() { Err(Error::missing(call).into()) } else { Ok(()) }
     }
 
     /// Has the peer of [`super::Probe::with_peer`] serve `request`, and waits until it has exited.

@@ -93,6 +93,14 @@ impl Drop for Hold<'_> {
 }
 
 impl Run {
+    /// [`Run::check`] at the end of a trial. In the control it accepts the race, and says whether it showed.
+    #[track_caller]
+    pub fn check_trial(&self, buffer: &Buffer, wait: Wait) -> Outcome<bool> {
+        let got = self.download(buffer)?;
+        let raced = wait == Wait::Omitted && buffer.accept_race(&got);
+        self.check_download(buffer, &got).map(|()| raced)
+    }
+
     /// Runs `trial` without its wait and then with it. A trial starts the hold, queues its work,
     /// releases, finishes, checks its data, and says whether it saw the race.
     ///

@@ -38,10 +38,7 @@ impl Run {
             hold.release_soon()?;
             hold.finish()?;
             self.check(&relay.middle)?;
-            let got = self.download(&relay.output)?;
-            let raced = wait == Wait::Omitted && relay.output.accept_race(&got);
-            self.check_download(&relay.output, &got)?;
-            Ok(raced)
+            self.check_trial(&relay.output, wait)
         })?;
         Ok([relay.input, relay.middle, relay.output].into_iter().try_for_each(|buffer| self.free(buffer))?)
     }

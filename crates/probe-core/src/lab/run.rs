@@ -183,6 +183,7 @@ impl Run {
     /// For a call whose result the original ignores: an error fails the run, but does not end it.
     pub fn tolerate<T>(&self, result: driver::Result<T>) -> Option<T> {
         let note = |error: &Error| {
+            self.session.spoiled.fetch_or(error.code.is_sticky(), Relaxed);
             send(Event::Tolerated(Failure::driver_error(error.call, error.code.0)));
             say!("CALL_ERROR call={} code={}", error.call, error.code.0);
         };

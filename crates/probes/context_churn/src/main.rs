@@ -52,10 +52,16 @@ fn churn(run: &Run, cycles: u32) -> Outcome {
 }
 
 fn require_sharing(run: &Run) -> Outcome {
-    match run.attribute(Attribute::COMPUTE_MODE)? {
-        0 => Ok(()),
-        mode => Err(Stop::Skip(format!("COMPUTE_MODE is {mode}, which allows no second context"))),
+    let mode = run.attribute(Attribute::COMPUTE_MODE)?;
+    if mode != 0 {
+        return Err(Stop::Skip(format!("COMPUTE_MODE is {mode}, which allows no second context")));
     }
+    // A context takes hundreds of megabytes, though no more than is in use now. A small vGPU has room for one.
+    let (free, total) = (run.free_memory()?, run.device_total_memory(run.device())?);
+    if free < total.saturating_sub(free).min(1 << 30) + (64 << 20) {
+        return Err(Stop::Skip(format!("{free} free bytes may not hold a second context")));
+    }
+    Ok(())
 }
 
 /// Work is queued in both contexts before either is waited for.
@@ -87,6 +93,8 @@ fn ipc(run: &Run) -> Outcome {
     require_sharing(run)?;
     run.require(Attribute::UNIFIED_ADDRESSING)?;
     run.require(Attribute::IPC_EVENT_SUPPORTED)?;
+    run.require_symbol("cuIpcOpenMemHandle_v2")?;
+    run.require_symbol("cuIpcCloseMemHandle")?;
     let start = run.mem_alloc(8 * HALF)?;
     let [input, output] = halves(run, start);
     run.reseed(&input)?;

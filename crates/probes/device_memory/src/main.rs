@@ -8,18 +8,20 @@ mod size;
 mod sweep;
 
 use argh::FromArgs;
-use probe_core::Case;
+use probe_core::{Case, Outcome, Run, Stop};
 use size::Size;
 use std::process::ExitCode;
 
 probe_core::probe!();
 
+const DEFAULT_BYTES: usize = 64 << 20;
+
 #[derive(FromArgs)]
 #[argh(description = "")]
 struct Options {
     /// how much to sweep: 512M, 8G, or 50% of what is free (default 64M)
-    #[argh(option, default = "Size::Bytes(64 << 20)")]
-    size: Size,
+    #[argh(option)]
+    size: Option<Size>,
 }
 
 const FIXED_SIZE: &[Case] = &[
@@ -35,12 +37,24 @@ const FIXED_SIZE: &[Case] = &[
     ("pool", lifetimes::pool),
 ];
 
+fn names() -> Vec<&'static str> {
+    ["sweep", "past_4g"].into_iter().chain(FIXED_SIZE.iter().map(|case| case.0)).collect()
+}
+
 fn main() -> ExitCode {
-    let names: Vec<_> =
-        ["sweep", "past_4g"].into_iter().chain(FIXED_SIZE.iter().map(|case| case.0)).collect();
-    PROBE.suite(&names, |run, Options { size }| {
-        run.case("sweep", || sweep::whole(run, size.bytes(run)?))?;
-        run.case("past_4g", || sweep::past_4g(run, size.bytes(run)?))?;
-        run.cases(FIXED_SIZE)
-    })
+    PROBE.suite(&names(), experiment)
+}
+
+fn experiment(run: &Run, Options { size }: &Options) -> Outcome {
+    let chosen = match size.as_ref().map(|size| size.bytes(run)).transpose() {
+        // The other cases must not add up to an OK for a size that was never tested.
+        Err(Stop::Skip(why)) => {
+            return names().iter().try_for_each(|name| run.case(name, || Err(Stop::Skip(why.clone()))));
+        }
+        chosen => chosen?,
+    };
+    let bytes = || chosen.map_or_else(|| run.free_memory().map(|free| DEFAULT_BYTES.min(free / 2)), Ok);
+    run.case("sweep", || sweep::whole(run, bytes()?))?;
+    run.case("past_4g", || sweep::past_4g(run, bytes()?))?;
+    run.cases(FIXED_SIZE)
 }

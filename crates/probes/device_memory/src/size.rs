@@ -32,7 +32,7 @@ impl std::str::FromStr for Size {
 }
 
 impl Size {
-    /// Skips the case if that much is not free.
+    /// A skip if that much is not free.
     pub fn bytes(&self, run: &Run) -> Outcome<usize> {
         let free = run.free_memory()?;
         match *self {

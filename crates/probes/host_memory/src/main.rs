@@ -6,7 +6,7 @@ use probe_core::HostKind::{self, Managed, Mapped, Pinned, Registered, Registered
 use probe_core::check::POISON;
 use probe_core::driver::memory_file;
 use probe_core::harness::Failure;
-use probe_core::{Attribute, Outcome, Pair, Run, SharedMemory, Stage, Stop, data, say};
+use probe_core::{Attribute, Outcome, Pair, Run, SharedMemory, Stage, Stop, Wait, data, say};
 use std::io::{self, Seek};
 use std::os::unix::fs::FileExt;
 use std::process::ExitCode;
@@ -25,7 +25,11 @@ fn main() -> ExitCode {
         ("file_io_pinned", |run| file_io(run, Pinned)),
         ("file_io_registered", |run| file_io(run, Registered)),
         ("file_io_mapped", |run| file_io(run, Mapped)),
-        ("file_io_managed", |run| file_io(run, Managed)),
+        ("file_io_managed", |run| {
+            // Without demand paging, nothing promises that the guest's kernel can reach managed pages.
+            run.require(Attribute::CONCURRENT_MANAGED_ACCESS)?;
+            file_io(run, Managed)
+        }),
     ])
 }
 
@@ -56,28 +60,32 @@ fn address_reuse(run: &Run) -> Outcome {
 }
 
 /// An upload must send what the download before it fetched, not what was there when it was queued.
+/// The stream is held until both are queued; the control puts the upload in a stream of its own.
 fn round_trip(run: &Run) -> Outcome {
-    // Large, so that the download is still on its way when the upload is queued.
-    const LEN: usize = 1 << 20;
-    let (input, source, target) =
-        (run.seeded("input", LEN)?, run.seeded("source", LEN)?, run.seeded("target", LEN)?);
-    let (host, stream, old) = (run.pinned_alloc(LEN)?, run.stream_create()?, run.fresh(LEN));
-    host.write(&old);
-    run.mix(&input, &source, &stream)?;
-    run.copy_to_host_async(&host, source.address(), &stream)?;
-    run.copy_to_device_async(target.address(), &host, &stream)?;
-    run.stream_synchronize(&stream)?;
+    let (pair, host) = (Pair::new(run)?, run.pinned_alloc(Pair::LEN)?);
+    let (held, other) = (run.stream_create()?, run.stream_create()?);
+    run.with_control(|hold, wait| {
+        run.reseed(&pair.input)?;
+        let (old, new) = (run.fresh(Pair::LEN), pair.input.expected());
+        host.write(&old);
+        hold.start(&held)?;
+        run.copy_to_host_async(&host, pair.input.address(), &held)?;
+        run.copy_to_device_async(
+            pair.output.address(),
+            &host,
+            if wait == Wait::Kept { &held } else { &other },
+        )?;
+        hold.release_soon()?;
+        hold.finish()?;
 
-    run.check(&source)?;
-    run.check_equal("host", &source.expected(), &host.read(), Stage::Readback)?;
-    target.expect(&source.expected(), Stage::Upload, &[]);
-    target.judge_with(
-        move |mismatch| if mismatch.wrong_words_are(&old) { Stage::Ordering } else { Stage::Upload },
-    );
-    run.check(&target)?;
-    run.stream_destroy(stream)?;
+        run.check_equal("host", &new, &host.read(), Stage::Readback)?;
+        pair.output.expect(&new, Stage::Upload, &[]);
+        pair.output.races_to(old);
+        run.check_trial(&pair.output, wait)
+    })?;
+    [held, other].into_iter().try_for_each(|stream| run.stream_destroy(stream))?;
     run.pinned_free(host)?;
-    Ok([input, source, target].into_iter().try_for_each(|buffer| run.free(buffer))?)
+    pair.free(run)
 }
 
 /// From a file to the GPU and back, with the guest's kernel as the only one to touch the memory.

@@ -15,13 +15,14 @@ const TABLE_LEN: usize = 256;
 fn main() -> ExitCode {
     PROBE.cases(&[
         ("cubin", |run| image(run, ImageKind::Cubin)),
-        ("ptx", |run| image(run, ImageKind::Ptx)),
         ("globals", |run| in_new_module(run, use_globals)),
         // The variables show whether each load is really a new module.
         ("reload", |run| (0..3).try_for_each(|_| in_new_module(run, use_globals))),
         ("same_name", same_name),
         ("entry_points", entry_points),
         ("entry_points_in_thread", |run| run.in_threads(1, entry_points)),
+        // Last, because a missing JIT spoils the process.
+        ("ptx", |run| image(run, ImageKind::Ptx)),
     ])
 }
 

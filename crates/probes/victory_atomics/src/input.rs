@@ -21,7 +21,7 @@ impl Input {
     /// and it is odd in every other round.
     pub fn fresh(seed: u64, round: u32) -> Input {
         let choice = data::words(seed, !round, 2);
-        let largest = 192 + choice[0] % 32 * 2 + round % 2;
+        let largest = 96 + choice[0] % 80 * 2 + round % 2;
         let skewed: [u8; 256] =
             std::array::from_fn(|x| (x as u32 * (x as u32 + 256) * largest / (255 * 511 + 1)) as u8);
         let mut bytes = data::to_bytes(&data::words(seed, round, N / 4));
