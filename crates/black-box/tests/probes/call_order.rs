@@ -1,0 +1,102 @@
+//! The bugs depend on the sequence of driver calls, so each port's is pinned.
+
+use crate::support::*;
+
+const START: &str =
+    "dlopen cuDriverGetVersion cuInit cuDeviceGet cuDeviceGetName cuDeviceGetAttribute*3 cuDeviceTotalMem_v2
+    cuDevicePrimaryCtxRetain cuCtxSetCurrent";
+const END: &str = "cuDevicePrimaryCtxRelease_v2 exit";
+const LOAD: &str = "cuModuleLoadData cuModuleGetFunction";
+
+/// Asserts the calls between set-up and teardown. `name*3` stands for three.
+#[track_caller]
+fn assert_calls(line: &str, fault: &str, expected: &str) {
+    let all = format!("{START} {expected} {END}");
+    let repeated = |word| {
+        str::split_once(word, '*').map_or(vec![word], |(call, times)| vec![call; times.parse().unwrap()])
+    };
+    let expected: Vec<_> = all.split_whitespace().flat_map(repeated).collect();
+    for flag in ["--no-extras", "--classic"] {
+        let done = faulty(&format!("{line} {flag} --trace"), fault).run();
+        assert_eq!(done.calls(), expected, "{line} {flag} under {fault}");
+        assert_eq!(done.status.success(), fault == "none", "{}", done.stdout);
+    }
+}
+
+#[test]
+fn wedge_recover() {
+    let attempt = |load| {
+        format!(
+            "cuEventCreate*2 cuEventRecord {load} cuLaunchKernel cuEventRecord cuCtxSynchronize
+             cuEventElapsedTime cuEventDestroy_v2*2 cuMemcpyDtoH_v2 "
+        )
+    };
+    let calls = |attempts| {
+        format!(
+            "cuMemAlloc_v2*3 cuMemcpyHtoD_v2*2 {} cuMemcpyHtoD_v2*2 {}",
+            attempt(LOAD),
+            attempt("").repeat(attempts)
+        )
+    };
+    assert_calls("wedge_recover 2 0", "none", &calls(1));
+    assert_calls("wedge_recover 2 0", "drop-launch from=2", &calls(4));
+}
+
+#[test]
+fn wedge_ab() {
+    let step = |load| format!("cuMemcpyHtoD_v2*2 {load} cuLaunchKernel cuCtxSynchronize cuMemcpyDtoH_v2 ");
+    let calls = format!("cuMemAlloc_v2*3 {}", [LOAD, "cuModuleGetFunction", "", ""].map(step).concat());
+    assert_calls("wedge_ab", "none", &calls);
+    assert_calls("wedge_ab", "drop-launch from=2", &calls);
+}
+
+#[test]
+fn streams_events_probe() {
+    let sum = |load| format!("cuMemcpyHtoDAsync_v2*2 {load} cuLaunchKernel cuEventRecord ");
+    let calls = format!(
+        "{} cuEventCreate*2 cuEventRecord {}
+         cuStreamWaitEvent cuModuleGetFunction cuLaunchKernel cuEventRecord cuStreamWaitEvent cuLaunchKernel
+         cuMemcpyDtoHAsync_v2*3 cuEventRecord cuStreamSynchronize*3 cuEventElapsedTime",
+        "cuMemAlloc_v2*3 cuStreamCreate cuEventCreate ".repeat(3),
+        [LOAD, "", ""].map(sum).concat(),
+    );
+    assert_calls("streams_events_probe --seed 1", "none", &calls);
+    assert_calls("streams_events_probe", "drop-launch from=2", &calls);
+}
+
+#[test]
+fn victory_atomics() {
+    let calls = format!(
+        "cuMemAlloc_v2*3 cuMemcpyHtoD_v2 cuMemsetD8_v2*2 {LOAD} cuLaunchKernel cuCtxSynchronize cuMemcpyDtoH_v2*2"
+    );
+    assert_calls("victory_atomics", "none", &format!("{calls} cuMemFree_v2*3"));
+    assert_calls("victory_atomics", "drop-launch", &calls);
+}
+
+#[test]
+fn extras_come_after_the_original_experiment() {
+    for name in PORTS {
+        let (plain, full) =
+            (probe(&format!("{name} --trace --no-extras")).run(), probe(&format!("{name} --trace")).run());
+        let is_teardown = |call: &&str| *call == "cuMemFree_v2" || END.contains(*call);
+        let experiment: Vec<_> = plain.calls().into_iter().take_while(|call| !is_teardown(call)).collect();
+        assert_eq!(full.calls()[..experiment.len()], experiment, "{name}");
+    }
+}
+
+#[test]
+fn diagnosis_only_reads() {
+    for fault in ["drop-launch from=2", "lose-upload", "corrupt-readback"] {
+        let looking = faulty("wedge_ab --trace", fault).run();
+        let blind = faulty("wedge_ab --trace --no-extras", fault).run();
+        let not_reading = |done: &Done| {
+            done.calls()
+                .into_iter()
+                .filter(|call| !["cuMemcpyDtoH_v2", "cuModuleGetGlobal_v2"].contains(call))
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        assert_eq!(not_reading(&looking), not_reading(&blind));
+        assert!(looking.calls().len() > blind.calls().len());
+    }
+}

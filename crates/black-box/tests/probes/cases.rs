@@ -1,0 +1,130 @@
+//! Named cases: choosing them, skipping them, and going on after one fails.
+
+use crate::support::*;
+
+fn on(settings: &str, line: &str) -> Done {
+    probe(line).env("CUPROBE_SIM", settings).run()
+}
+
+fn names(done: &Done, result: &str) -> Vec<String> {
+    done.lines(&format!(r"CASE \w+ {result}"))
+        .iter()
+        .map(|line| line.split(' ').nth(1).unwrap().into())
+        .collect()
+}
+
+#[test]
+fn list_names_the_cases_that_run_and_case_chooses_among_them() {
+    let listed = probe("launch_abi --list").env_clear().run();
+    assert_eq!(names(&probe("launch_abi").run(), "OK"), listed.stdout.lines().collect::<Vec<_>>());
+    assert_eq!(
+        names(&probe("launch_abi --case=grid_3d --case mixed_widths --case grid_3d").run(), ""),
+        ["mixed_widths", "grid_3d"]
+    );
+}
+
+#[test]
+fn a_sticky_error_a_hang_or_a_crash_hides_no_later_case() {
+    for (fault, verdict) in [
+        ("error call=cuMemsetD16 code=1", "driver-error call=cuMemsetD16_v2 code=1"),
+        ("error call=cuMemsetD16 code=700", "driver-error call=cuMemsetD16_v2 code=700"),
+        ("hang call=cuMemsetD16", "hang call=cuMemsetD16_v2"),
+        ("crash call=cuMemsetD16", "crash call=cuMemsetD16_v2 signal=SIGSEGV"),
+    ] {
+        let done = faulty("device_memory --size 1M --timeout 2 --trace", fault).run();
+        done.verdict(verdict).has(&format!("CASE memset_16 FAIL {verdict}$"));
+        assert_eq!((names(&done, "OK").len(), done.lines("DEVICE").len()), (10, 1), "{fault}");
+        assert_eq!(done.lines("TRACE cuInit").len(), if fault.ends_with("code=1") { 1 } else { 2 });
+    }
+}
+
+#[test]
+fn fail_fast_lists_the_rest_as_not_run() {
+    for fault in ["flat-launch", "crash call=cuLaunchKernel once=4"] {
+        let done = faulty("launch_abi --fail-fast", fault).run();
+        assert_eq!(
+            (names(&done, "OK").len(), names(&done, "FAIL"), names(&done, "SKIP not run").len()),
+            (3, vec!["grid_3d".into()], 6)
+        );
+    }
+}
+
+#[test]
+fn what_is_not_advertised_is_skipped_and_the_rest_still_runs() {
+    let guest = "without=83 without=89 without=99 without=102 without=115 without=125";
+    for (name, skipped) in [
+        ("host_memory", "registered registered_mapped managed file_io_registered file_io_managed"),
+        ("device_memory", "vmm_remap vmm_in_thread pool"),
+        ("context_churn", "ipc"),
+        ("context_hold --wait 0", "pool vmm registered managed"),
+    ] {
+        assert_eq!(
+            names(on(guest, name).verdict("pass"), "SKIP the device does not advertise [A-Z_]+$").join(" "),
+            skipped
+        );
+    }
+    on(guest, "host_memory --case managed").verdict("unsupported");
+    assert_eq!(
+        names(on("exclusive", "context_churn").verdict("pass"), "SKIP COMPUTE_MODE is 3"),
+        ["two_contexts", "ipc"]
+    );
+}
+
+#[test]
+fn a_missing_jit_or_newer_symbol_is_skipped_by_name() {
+    let done = on("no-jit", "module_load");
+    assert_eq!(names(done.verdict("pass"), "SKIP .*libnvidia-ptxjitcompiler"), ["ptx"]);
+    assert_eq!(names(&done, "OK").len(), 6);
+    for (name, symbol, case) in [
+        ("device_memory", "cuMemAllocAsync", "pool"),
+        ("module_load", "cuGetProcAddress", "entry_points_in_thread"),
+        ("context_churn", "cuIpcOpenMemHandle_v2", "ipc"),
+    ] {
+        faulty(name, &format!("missing call={symbol}"))
+            .run()
+            .verdict("pass")
+            .has(&format!("CASE {case} SKIP .* {symbol}$"));
+    }
+}
+
+#[test]
+fn an_ordering_check_that_proves_nothing_says_skip() {
+    on("serial", "stream_order --case event_wait")
+        .verdict("unsupported")
+        .has("CASE event_wait SKIP the control showed no race");
+    on("serial", "streams_events_probe")
+        .verdict("pass")
+        .has("CASE held_wait_1 SKIP")
+        .has("CASE held_wait_2 SKIP");
+    // The kernel never sees the host's release, so its own limit ends it. That must not look like a hang.
+    faulty("stream_order --case event_wait --timeout 2", "shadow-mapping")
+        .run()
+        .verdict("unsupported")
+        .has("CASE .* SKIP the stream could not be held");
+}
+
+#[test]
+fn a_lost_hold_is_a_lost_launch() {
+    faulty("stream_order --case event_wait", "drop-launch kernel=hold")
+        .run()
+        .verdict("wrong-data stage=launch pattern=stale");
+}
+
+#[test]
+fn the_sweep_names_the_first_aliased_offset() {
+    faulty("device_memory --case sweep --size 16M", "alias-memory")
+        .run()
+        .has("SWEEP first_wrong_offset=0 belongs_at=8388608$");
+    faulty("device_memory --case sweep --size 1%", "short-launch")
+        .run()
+        .has(r"SWEEP first_wrong_offset=429\d{5}( |$)");
+    probe("device_memory --case past_4g --size 5G").run().verdict("pass");
+}
+
+#[test]
+fn a_size_that_does_not_fit_is_never_ok() {
+    probe("device_memory --size 500G")
+        .run()
+        .verdict("unsupported")
+        .has("CASE sweep SKIP --size 536870912000 is more than 95%");
+}

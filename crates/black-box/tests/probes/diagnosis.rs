@@ -1,0 +1,118 @@
+//! What the ports say about a failure. The matrix covers the stages.
+
+use crate::support::*;
+
+#[test]
+fn diag_gives_the_first_wrong_values_and_the_blocks() {
+    let done = faulty("wedge_ab --classic --fail-fast", "short-launch").run();
+    done.has(r"DIAG buffer=c stage=unknown pattern=partial wrong=16384/32768 first=16384 last=32767 exp=222\.5,223\.25,");
+    done.has("DIAG .* at=16384,16385,16386,16387 blocks=64-127$").has("HINT").lacks("STEP 1");
+    done.verdict("wrong-data stage=unknown pattern=partial");
+}
+
+#[test]
+fn the_verdict_has_the_pattern_of_the_damaged_input() {
+    let done = faulty("wedge_ab", "misplace-upload once=4").run();
+    done.verdict("wrong-data stage=upload pattern=misplaced")
+        .has(r"DIAG buffer=b stage=upload .* from=b\+65536$");
+    faulty("wedge_ab", "corrupt-upload once=1").run().verdict("wrong-data stage=upload pattern=bit-flips");
+    faulty("wedge_ab", "lose-readback").run().verdict("wrong-data stage=readback pattern=untouched");
+}
+
+#[test]
+fn zeros_everywhere_are_not_blamed_on_the_upload() {
+    faulty("wedge_ab", "zero-readback").run().verdict("wrong-data stage=unknown pattern=zeros");
+}
+
+#[test]
+fn a_lasting_wedge_is_stale_prev_in_every_later_iteration() {
+    let done = faulty("wedge_recover 80 0", "drop-launch from=2").run();
+    done.verdict("wrong-data stage=launch pattern=stale").has("SUMMARY iters=80 fails=316 heals=0 sleep_s=0");
+    assert_eq!(
+        done.lines(r"ITER \d+ BAD bad=32768/32768 attempt=\d launch_us=\d+ class=STALE-PREV\(NOWRITE\)$")
+            .len(),
+        316
+    );
+    assert_eq!(done.lines("DIAG .* pattern=stale").len(), 316);
+    assert_eq!(
+        (done.lines(r"ITER \d+ GIVEUP$").len(), done.lines(r"ITER \d+ SLEEP 0s before retry$").len()),
+        (79, 237)
+    );
+}
+
+#[test]
+fn only_the_whole_last_verified_output_is_stale_prev() {
+    for fault in ["short-launch from=2", "lose-readback from=2", "drop-launch"] {
+        faulty("wedge_recover 2 0", fault)
+            .run()
+            .has("ITER 1 BAD .* class=OTHER/PARTIAL$")
+            .lacks(".*STALE-PREV");
+    }
+}
+
+#[test]
+fn a_late_launch_is_no_heal_but_a_retry_that_runs_is() {
+    let late = faulty("wedge_recover 2 2", "late-launch once=2 delay_ms=700").run();
+    late.has("LATE iter=1 ").lacks("ITER 1 OK").has("SUMMARY iters=2 fails=1 heals=0 ").has("STATUS FAIL");
+    let healed = faulty("wedge_recover 2 0", "drop-launch once=2").run();
+    healed
+        .lacks("LATE")
+        .has("ITER 1 OK attempt=1 ")
+        .has("SUMMARY iters=2 fails=1 heals=1 ")
+        .has("STATUS FAIL");
+    faulty("wedge_recover 2 0", "lose-readback once=2").run().lacks("LATE");
+}
+
+#[test]
+fn a_call_that_the_original_ignores_fails_the_run_but_does_not_end_it() {
+    let done = faulty("wedge_recover 3 0", "error call=cuEventCreate once=1 code=2").run();
+    done.has("CALL_ERROR call=cuEventCreate code=2$")
+        .has("SUMMARY iters=3 fails=0 ")
+        .verdict("driver-error call=cuEventCreate code=2");
+}
+
+#[test]
+fn wedge_ab_states_its_conclusion() {
+    for (flags, fault, conclusion) in [
+        ("", "none", "no-wedge"),
+        ("", "drop-reused-launch", "same-program-reuse"),
+        ("--sequence AABB", "drop-reused-launch", "same-program-reuse"),
+        ("", "drop-launch from=2", "second-launch"),
+        ("--classic", "drop-launch from=2", "second-launch"),
+        ("--fail-fast", "drop-launch from=2", "second-launch"),
+        ("--sequence AABB", "drop-launch from=2", "second-launch"),
+        ("--sequence AA", "drop-launch from=2", "other"),
+        ("", "drop-launch", "other"),
+        ("", "drop-launch kernel=vsub", "other"),
+        ("", "lose-upload from=3", "other"),
+    ] {
+        let done = faulty(&format!("wedge_ab {flags}"), fault).run();
+        assert_eq!(done.has(&format!("CONCLUSION {conclusion}:")).status.success(), fault == "none");
+    }
+    probe("wedge_ab --sequence BBA").run().has("STEP 1 vsub ").has("STEP 2 vadd ").lacks("STEP 3");
+}
+
+#[test]
+fn victory_atomics_names_wrong_bins_and_sees_what_a_histogram_cannot() {
+    faulty("victory_atomics", "corrupt-readback once=1").run().has("BINS wrong=85$").has("ATOMICS .* bad=1 ");
+    let swapped = faulty("victory_atomics", "misplace-upload once=1").run();
+    swapped.has("ATOMICS .* bad=0 ").verdict("wrong-data stage=upload pattern=misplaced");
+    faulty("victory_atomics", "lose-memset from=3")
+        .run()
+        .has("ATOMICS .* bad=0 ")
+        .has("CASE dirty_counters FAIL wrong-data stage=memset");
+}
+
+#[test]
+fn the_first_mismatch_outranks_what_follows() {
+    for (later, line, verdict) in [
+        ("hang call=exit", "HANG call=exit ", "launch"),
+        ("crash call=cuLaunchKernel once=3", "CRASH call=cuLaunchKernel ", "launch"),
+        ("error call=cuCtxSynchronize once=3 code=700", "CUDA_ERROR an illegal", "launch"),
+        ("error call=cuEventRecord once=1", "CALL_ERROR", "launch"),
+        ("hang call=cuMemcpyDtoH once=3", "HANG call=cuMemcpyDtoH_v2 ", "unknown"),
+    ] {
+        let done = faulty("wedge_recover 2 0 --timeout 2", &format!("drop-launch from=2; {later}")).run();
+        done.has(line).verdict(&format!("wrong-data stage={verdict} pattern=stale"));
+    }
+}

@@ -1,0 +1,13 @@
+#![allow(clippy::unwrap_used)]
+
+mod call_order;
+mod cases;
+mod diagnosis;
+mod library;
+mod lines;
+mod matrix;
+mod pause;
+mod simulator;
+mod supervision;
+mod support;
+mod usage;

@@ -1,0 +1,176 @@
+//! Running a probe from dist/ on the simulator, and asserting on what it prints.
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use regex_lite::Regex;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+pub const PORTS: [&str; 4] = ["wedge_recover", "wedge_ab", "streams_events_probe", "victory_atomics"];
+
+pub fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
+pub fn dist(name: &str) -> PathBuf {
+    let path = root().join("dist").join(name);
+    assert!(path.exists(), "{} is missing: run `make test`", path.display());
+    path
+}
+
+pub fn all_probes() -> Vec<String> {
+    let folders = root().join("crates/probes").read_dir().unwrap();
+    folders.map(|folder| folder.unwrap().file_name().into_string().unwrap()).collect()
+}
+
+/// A probe and its arguments, with the simulator as the system's libcuda.
+pub fn probe(line: &str) -> Command {
+    let mut words = line.split_whitespace();
+    let mut command = Command::new(dist(words.next().unwrap()));
+    command.args(words).env_clear().env("LD_LIBRARY_PATH", dist("sim")).stdin(Stdio::null());
+    command
+}
+
+pub fn faulty(line: &str, fault: &str) -> Command {
+    let mut command = probe(line);
+    command.env("LD_LIBRARY_PATH", dist("fault")).env("CUPROBE_FAULT", fault);
+    command.env("CUPROBE_FAULT_LIBCUDA", dist("sim/libcuda.so.1"));
+    command
+}
+
+pub trait Launch {
+    fn start(&mut self) -> Running;
+
+    fn run(&mut self) -> Done {
+        self.start().finish()
+    }
+}
+
+impl Launch for Command {
+    fn start(&mut self) -> Running {
+        let mut child = self.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        Running { stdout: child.stdout.take().map(BufReader::new), child, seen: String::new() }
+    }
+}
+
+pub struct Running {
+    pub child: Child,
+    pub stdout: Option<BufReader<ChildStdout>>,
+    seen: String,
+}
+
+impl Running {
+    /// Reads up to the first line that starts so, and gives it.
+    pub fn await_line(&mut self, start: &str) -> String {
+        loop {
+            let mut line = String::new();
+            assert_ne!(
+                self.stdout.as_mut().unwrap().read_line(&mut line).unwrap(),
+                0,
+                "no {start} in\n{}",
+                self.seen
+            );
+            self.seen.push_str(&line);
+            if line.starts_with(start) {
+                return line;
+            }
+        }
+    }
+
+    pub fn parent(&self) -> Pid {
+        Pid::from_raw(self.child.id() as i32)
+    }
+
+    pub fn worker(&self) -> Pid {
+        let is_ours = |pid: &Pid| stat(*pid).is_some_and(|fields| fields[1] == self.parent().to_string());
+        let mut pids = Path::new("/proc")
+            .read_dir()
+            .unwrap()
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+            .map(Pid::from_raw);
+        pids.find(is_ours).unwrap()
+    }
+
+    /// Reads both pipes to their ends, which shows that nothing holds them open.
+    pub fn finish(mut self) -> Done {
+        let mut stderr = String::new();
+        if let Some(stdout) = &mut self.stdout {
+            stdout.read_to_string(&mut self.seen).unwrap();
+        }
+        self.child.stderr.take().unwrap().read_to_string(&mut stderr).unwrap();
+        Done { stdout: std::mem::take(&mut self.seen), stderr, status: self.child.wait().unwrap() }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+    }
+}
+
+/// The fields of /proc/PID/stat from the state on.
+fn stat(pid: Pid) -> Option<Vec<String>> {
+    let text = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    Some(text.rsplit(')').next()?.split_whitespace().map(String::from).collect())
+}
+
+pub fn signal(pid: Pid, signal: Signal) {
+    kill(pid, signal).unwrap();
+}
+
+pub fn await_death(pid: Pid) {
+    let give_up = Instant::now() + Duration::from_secs(30);
+    while stat(pid).is_some_and(|fields| fields[0] != "Z") {
+        assert!(Instant::now() < give_up, "process {pid} was left behind");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub struct Done {
+    pub stdout: String,
+    pub stderr: String,
+    pub status: ExitStatus,
+}
+
+impl Done {
+    /// The lines that match `pattern` from their start.
+    pub fn lines(&self, pattern: &str) -> Vec<&str> {
+        let pattern = Regex::new(&format!("^(?:{pattern})")).unwrap();
+        self.stdout.lines().filter(|line| pattern.is_match(line)).collect()
+    }
+
+    #[track_caller]
+    pub fn has(&self, pattern: &str) -> &Done {
+        assert!(!self.lines(pattern).is_empty(), "no line matches {pattern}\n{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn lacks(&self, pattern: &str) -> &Done {
+        assert!(self.lines(pattern).is_empty(), "a line matches {pattern}\n{}", self.stdout);
+        self
+    }
+
+    /// Asserts the verdict, with the status and exit code that go with it, each once and last.
+    #[track_caller]
+    pub fn verdict(&self, verdict: &str) -> &Done {
+        let (status, code) = match verdict.split(' ').next().unwrap() {
+            "pass" => ("OK", 0),
+            "unsupported" => ("SKIP", 125),
+            "no-driver" => ("FAIL", 125),
+            _ => ("FAIL", 1),
+        };
+        let ending = format!("\nVERDICT {verdict}\nSTATUS {status}\n");
+        assert!(self.stdout.ends_with(&ending), "expected{ending}got\n{}{}", self.stdout, self.stderr);
+        assert_eq!((self.lines("VERDICT|STATUS").len(), self.status.code()), (2, Some(code)));
+        assert!(!self.stderr.contains("panicked"), "{}", self.stderr);
+        self
+    }
+
+    /// The calls that `--trace` showed.
+    pub fn calls(&self) -> Vec<&str> {
+        self.stdout.lines().filter_map(|line| line.strip_prefix("TRACE ")).collect()
+    }
+}
