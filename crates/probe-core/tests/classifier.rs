@@ -1,6 +1,6 @@
 //! Damage a buffer in a known way, and get that name back.
 
-use probe_core::check::{Mismatch, Origin, POISON, Pattern, Record, Stage, Words, data};
+use probe_core::check::{Mismatch, Origin, POISON, Pattern, Record, Shared, Stage, data};
 use probe_core::driver::as_words;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -30,7 +30,9 @@ impl Scene {
         }
         let mut got = self.contents(ROUNDS, 0);
         damage(&mut got);
-        Mismatch::find(&record, &got, &[("neighbour", Words::new(self.contents(ROUNDS, 1)))])
+        let mut neighbour = Record::new("neighbour", 1 << 20, self.is_float);
+        neighbour.expect(self.contents(ROUNDS, 1), Origin::new(Stage::Upload, &[]));
+        Mismatch::find(&record, &got, &[Shared::new(neighbour.into())])
     }
 
     fn pattern(&self, damage: impl FnOnce(&mut Vec<u32>)) -> Option<Pattern> {

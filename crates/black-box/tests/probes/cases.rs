@@ -128,3 +128,21 @@ fn a_size_that_does_not_fit_is_never_ok() {
         .verdict("unsupported")
         .has("CASE sweep SKIP --size 536870912000 is more than 95%");
 }
+
+#[test]
+fn a_missing_symbol_that_every_driver_has_is_a_failure() {
+    for (name, symbol) in
+        [("stream_order --case event_wait", "cuStreamWaitEvent"), ("streams_events_probe", "cuMemHostAlloc")]
+    {
+        faulty(name, &format!("missing call={symbol}"))
+            .run()
+            .verdict(&format!("driver-error call={symbol} code=500"));
+    }
+}
+
+#[test]
+fn success_without_memory_is_blamed_on_the_call() {
+    let done = faulty("host_memory --case pinned", "skip call=cuMemHostAlloc").run();
+    done.verdict("driver-error call=cuMemHostAlloc code=0")
+        .has("CUDA_ERROR cuMemHostAlloc returned success but no memory");
+}

@@ -83,6 +83,7 @@ fn wedge_ab_states_its_conclusion() {
         ("--sequence AABB", "drop-launch from=2", "second-launch"),
         ("--sequence AA", "drop-launch from=2", "other"),
         ("", "drop-launch", "other"),
+        ("", "short-launch from=2", "other"),
         ("", "drop-launch kernel=vsub", "other"),
         ("", "lose-upload from=3", "other"),
     ] {

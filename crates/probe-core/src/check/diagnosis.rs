@@ -4,7 +4,7 @@
 //! and in small pieces, and if some known data reads right. Then the blame moves to the first input
 //! that is wrong too, or else stays with the operation that wrote the buffer.
 
-use super::{Mismatch, POISON, Pattern, Record, Stage, Words};
+use super::{Mismatch, Pattern, Record, Shared, Stage};
 use std::rc::Rc;
 
 /// The words in a small readback. Layers often send small and large copies down different paths.
@@ -37,7 +37,7 @@ impl Finding {
 pub fn diagnose(
     record: &Record,
     mismatch: Mismatch,
-    others: &[(&'static str, Words)],
+    others: &[Shared],
     reader: Option<&dyn Reader>,
 ) -> Finding {
     let mut trail = Vec::new();
@@ -55,7 +55,7 @@ pub fn diagnose(
 
 struct Inquiry<'a> {
     reader: &'a dyn Reader,
-    others: &'a [(&'static str, Words)],
+    others: &'a [Shared],
     readback_proven: bool,
 }
 
@@ -108,10 +108,11 @@ impl Inquiry<'_> {
             let Some(again) = self.reader.read(record.address + 4 * range.start as u64, range.len()) else {
                 return Some(Stage::Unknown);
             };
-            if again
-                .iter()
-                .zip(&mismatch.want[range.clone()])
-                .any(|(&word, &want)| word == POISON && want != POISON)
+            // Work that lands late brings only contents that the buffer was meant to have at some time.
+            let was_meant = |index: usize, word| {
+                record.earlier().chain([&record.expected]).any(|meant| meant[index] == word)
+            };
+            if range.clone().zip(&again).any(|(index, &word)| word != seen[index] && !was_meant(index, word))
             {
                 return Some(Stage::Readback);
             }
@@ -134,16 +135,18 @@ fn blame_writer(record: &Record, mismatch: &Mismatch) -> Stage {
     if let Some(judge) = &origin.judge {
         return judge(mismatch);
     }
-    let Some(race) = &origin.race else { return origin.stage };
-    let raced = mismatch.wrong.iter().all(|&index| (race.gives)(index, mismatch.got[index]));
-    let input_primed = origin.inputs.last().is_some_and(|(input, _)| input.borrow().primed);
+    let race = origin.race.as_ref();
+    let raced =
+        race.is_some_and(|race| mismatch.wrong.iter().all(|&index| (race.gives)(index, mismatch.got[index])));
+    let crosses_streams = race.is_some_and(|race| race.crosses_streams);
+    let strayed_in = mismatch.source.is_some_and(|source| source.stage != origin.stage || source.overlaps);
     match (raced, mismatch.looks_unwritten(record)) {
         (true, false) => Stage::Ordering,
-        (true, true) if race.crosses_streams => Stage::Unknown,
-        // A race with memory that was never written can give anything.
-        (false, false) if race.crosses_streams && !input_primed && mismatch.pattern == Pattern::Junk => {
-            Stage::Unknown
-        }
+        (true, true) if crosses_streams => Stage::Unknown,
+        // Across streams, more can race than is modelled: a late upload, or memory that was never written.
+        (false, false) if crosses_streams && mismatch.pattern == Pattern::Junk => Stage::Unknown,
+        // Either this buffer's writer fetched the wrong data, or the other buffer's put its own here.
+        _ if strayed_in => Stage::Unknown,
         _ => origin.stage,
     }
 }

@@ -1,6 +1,6 @@
 //! Exact comparison, and the shape of the damage.
 
-use super::{Record, Words, data};
+use super::{Record, Shared, Stage, Words, data};
 use std::fmt::Write;
 
 /// Fills every host buffer before a readback. As an f32 it is a NaN.
@@ -39,6 +39,17 @@ impl Pattern {
     }
 }
 
+/// Where the first of some misplaced data belongs.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Source {
+    buffer: &'static str,
+    byte_offset: usize,
+    /// What writes it there.
+    pub stage: Stage,
+    /// It is another buffer, which the driver has put at addresses of this one.
+    pub overlaps: bool,
+}
+
 /// Contents that differ from what a buffer should hold.
 #[derive(Debug)]
 pub struct Mismatch {
@@ -48,14 +59,13 @@ pub struct Mismatch {
     /// The indices that differ, in order. Never empty.
     pub wrong: Vec<usize>,
     pub pattern: Pattern,
-    /// For misplaced data, the buffer and byte offset where the first of it belongs.
-    source: Option<(&'static str, usize)>,
+    pub(super) source: Option<Source>,
     is_float: bool,
 }
 
 impl Mismatch {
     /// Compares `got` with what `record` expects. `others` are buffers that data may have strayed from.
-    pub fn find(record: &Record, got: &[u32], others: &[(&'static str, Words)]) -> Option<Mismatch> {
+    pub fn find(record: &Record, got: &[u32], others: &[Shared]) -> Option<Mismatch> {
         let want = record.expected.clone();
         assert_eq!(got.len(), want.len(), "nothing of this size is expected in {}", record.name);
         if got == *want {
@@ -105,7 +115,7 @@ impl Mismatch {
         is_fresh_fill || record.earlier().any(|earlier| self.wrong_words_are(earlier))
     }
 
-    fn classify(&mut self, record: &Record, others: &[(&'static str, Words)]) -> Pattern {
+    fn classify(&mut self, record: &Record, others: &[Shared]) -> Pattern {
         let is_all = |value| self.got.iter().all(|&word| word == value);
         if is_all(0) {
             Pattern::Zeros
@@ -120,25 +130,31 @@ impl Mismatch {
         } else if self.explained_by(|_, word| word == POISON || word == 0) {
             Pattern::Partial
         } else {
-            self.source = self.find_source(others);
+            self.source = self.find_source(record, others);
             self.source.map_or(Pattern::Junk, |_| Pattern::Misplaced)
         }
     }
 
     /// Looks for samples of the wrong data elsewhere, at any byte offset. Half of them must turn up.
-    fn find_source(&self, others: &[(&'static str, Words)]) -> Option<(&'static str, usize)> {
+    fn find_source(&self, record: &Record, others: &[Shared]) -> Option<Source> {
         const SAMPLES: usize = 6;
         const RUN: usize = 3;
-        let places =
-            [(self.buffer, &self.want)].into_iter().chain(others.iter().map(|(name, words)| (*name, words)));
-        let places: Vec<_> = places.map(|(name, words)| (name, data::to_bytes(words))).collect();
+        let place = |other: &Record| {
+            let overlaps = !std::ptr::eq(other, record) && other.overlaps(record);
+            (
+                Source { buffer: other.name, byte_offset: 0, stage: other.origin.stage, overlaps },
+                data::to_bytes(&other.expected),
+            )
+        };
+        let places: Vec<_> =
+            [place(record)].into_iter().chain(others.iter().map(|other| place(&other.borrow()))).collect();
         let locate = |index: usize| {
             let run = self.got.get(index..index + RUN).filter(|run| run[0] != run[1])?;
             let run = data::to_bytes(run);
             let at = |bytes: &[u8]| {
                 bytes.windows(run.len()).position(|window| window[0] == run[0] && window == run)
             };
-            places.iter().find_map(|(name, bytes)| Some((*name, at(bytes)?)))
+            places.iter().find_map(|(source, bytes)| Some(Source { byte_offset: at(bytes)?, ..*source }))
         };
         let found: Vec<_> = (0..SAMPLES)
             .filter_map(|sample| locate(self.wrong[sample * self.wrong.len() / SAMPLES]))
@@ -169,8 +185,8 @@ impl Mismatch {
         if self.pattern == Pattern::Partial {
             _ = write!(text, " blocks={}", ranges(self.wrong.iter().map(|index| index / BLOCK)));
         }
-        if let Some((buffer, offset)) = self.source {
-            _ = write!(text, " from={buffer}+{offset}");
+        if let Some(Source { buffer, byte_offset, .. }) = self.source {
+            _ = write!(text, " from={buffer}+{byte_offset}");
         }
         text
     }

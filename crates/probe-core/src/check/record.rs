@@ -39,7 +39,7 @@ pub struct Origin {
 pub struct Race {
     /// Whether that can produce this word at this index.
     pub gives: Box<dyn Fn(usize, u32) -> bool>,
-    /// The last input comes from another stream, so a race is as likely as a lost launch.
+    /// An input comes from another stream, so a race is as likely as a lost launch.
     pub crosses_streams: bool,
 }
 
@@ -74,6 +74,11 @@ impl Record {
             self.history.truncate((HISTORY_WORDS / previous.len()).max(2) - 1);
             self.history.push_front(previous);
         }
+    }
+
+    pub(super) fn overlaps(&self, other: &Record) -> bool {
+        let end = |record: &Record| record.address + 4 * record.expected.len() as u64;
+        self.address < end(other) && other.address < end(self)
     }
 
     /// What the buffer held, or was meant to hold, before; the latest first.

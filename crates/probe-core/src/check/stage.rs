@@ -47,7 +47,8 @@ impl Stage {
             }
             (Stage::Launch, Pattern::Untouched | Pattern::Stale | Pattern::Zeros) => {
                 "the inputs arrived and readback works, but the kernel wrote nothing; \
-                 look at launch submission, and use wedge_ab to find the trigger"
+                 look at launch submission, and use wedge_ab to find the trigger \
+                 (uploads that land after the kernel, or a cache behind every readback, would look the same)"
             }
             (Stage::Launch, Pattern::Partial) => {
                 "the inputs arrived and readback works, but only part of the output was written; \

@@ -59,19 +59,12 @@ impl Error {
         Error { call, code: Code::NOT_FOUND, missing: true }
     }
 
-    /// Whether a driver could lack this symbol and still be healthy. None is without these few.
+    /// Whether a healthy driver could lack this symbol, which is so of those from CUDA 10 on.
     pub fn is_optional_symbol(&self) -> bool {
-        const ESSENTIAL: [&str; 8] = [
-            "cuMemAlloc_v2",
-            "cuMemFree_v2",
-            "cuMemcpyHtoD_v2",
-            "cuMemcpyDtoH_v2",
-            "cuModuleLoadData",
-            "cuModuleGetFunction",
-            "cuLaunchKernel",
-            "cuCtxSynchronize",
-        ];
-        self.missing && !ESSENTIAL.contains(&self.call)
+        const NEWER: &str = "cuGetProcAddress cuLaunchHostFunc cuIpcOpenMemHandle_v2 cuMemAllocAsync cuMemFreeAsync \
+            cuMemGetAllocationGranularity cuMemAddress cuMemCreate cuMemRelease cuMemMap cuMemUnmap cuMemSetAccess \
+            cuStreamBeginCapture cuStreamEndCapture cuGraph";
+        self.missing && NEWER.split(' ').any(|start| self.call.starts_with(start))
     }
 }
 

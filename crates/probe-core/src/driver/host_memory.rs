@@ -1,6 +1,6 @@
 //! Memory that the CPU can touch while the driver knows of it too.
 
-use super::{Driver, Result, Stream, Word, output};
+use super::{Code, Driver, Error, Result, Stream, Word, output};
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTREGISTER_DEVICEMAP, CUmemAttach_flags};
 use std::alloc::{Layout, alloc, handle_alloc_error};
 use std::ffi::c_void;
@@ -44,6 +44,15 @@ impl<T: Word> HostMemory<T> {
         let memory = HostMemory { start: start.cast(), len };
         memory.fill(T::from_word(0));
         memory
+    }
+
+    /// A layer may return success and nothing else. That must not become a crash of ours.
+    fn given_by(call: &'static str, start: *mut T, len: usize) -> Result<HostMemory<T>> {
+        if start.is_null() {
+            Err(Error { call, code: Code::SUCCESS, missing: false })
+        } else {
+            Ok(HostMemory { start, len })
+        }
     }
 
     pub fn address(&self) -> u64 {
@@ -93,7 +102,7 @@ impl Driver {
         // SAFETY: the driver writes one pointer.
         let start =
             output(null_mut(), |start| unsafe { self.cuMemHostAlloc(start, len * size_of::<T>(), flags) })?;
-        Ok(HostMemory { start: start.cast(), len })
+        HostMemory::given_by("cuMemHostAlloc", start.cast(), len)
     }
 
     pub fn pinned_free<T: Word>(&self, memory: HostMemory<T>) -> Result<()> {
@@ -106,7 +115,7 @@ impl Driver {
         let flags = CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
         // SAFETY: the driver writes one address.
         let start = output(0, |start| unsafe { self.cuMemAllocManaged(start, len * size_of::<T>(), flags) })?;
-        Ok(HostMemory { start: start as *mut T, len })
+        HostMemory::given_by("cuMemAllocManaged", start as *mut T, len)
     }
 
     pub fn managed_free<T: Word>(&self, memory: HostMemory<T>) -> Result<()> {

@@ -77,7 +77,10 @@ impl<T: Word> Buffer<T> {
     /// The expected contents, then those that an early reader could see. An empty state stands for zeros.
     fn recent_states(&self) -> Vec<Words> {
         let record = self.record.borrow();
-        let unwritten = (!record.primed).then(Words::default);
+        // An input is not read back in a healthy run, but any earlier upload has replaced its first contents.
+        let was_written =
+            record.primed || (record.origin.stage == Stage::Upload && record.earlier().next().is_some());
+        let unwritten = (!was_written).then(Words::default);
         [&record.expected].into_iter().chain(record.earlier().take(2)).cloned().chain(unwritten).collect()
     }
 

@@ -59,6 +59,7 @@ impl Stop {
         let text = match error {
             None => "no kernel image is available for execution on the device".into(),
             Some(Error { call, missing: true, .. }) => format!("the library has no symbol {call}"),
+            Some(Error { call, code: Code::SUCCESS, .. }) => format!("{call} returned success but no memory"),
             Some(Error { code, .. }) => {
                 driver.error_text(code).unwrap_or_else(|| format!("error code {}", code.0))
             }
@@ -237,6 +238,11 @@ impl Run {
 
     pub(super) fn is_spoiled(&self) -> bool {
         self.session.spoiled.load(Relaxed)
+    }
+
+    /// Whether this worker has had a mismatch, or an error that stopped something.
+    pub fn has_failed(&self) -> bool {
+        self.first_failure().is_some()
     }
 
     pub(super) fn first_failure(&self) -> Option<Failure> {

@@ -3,11 +3,12 @@
 use super::run::lock;
 use super::{Buffer, Outcome, Run, Stop};
 use crate::check::{
-    self, Finding, Mismatch, Origin, PIECE, POISON, Pattern, Reader, Record, Shared, Stage, Words, data,
+    self, Finding, Mismatch, Origin, PIECE, POISON, Pattern, Reader, Record, Shared, Stage, data,
 };
 use crate::driver::{HostMemory, Word, as_words};
 use crate::harness::{Event, Failure, send};
 use crate::say;
+use std::rc::Weak;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -78,7 +79,7 @@ impl Run {
         let mut record = Record::new(name, 0, false);
         record.expect(want.to_vec(), Origin::new(stage, &[]));
         self.session.checks.fetch_add(1, Relaxed);
-        let Some(mismatch) = Mismatch::find(&record, got, &self.all_contents()) else { return Ok(()) };
+        let Some(mismatch) = Mismatch::find(&record, got, &self.live_records()) else { return Ok(()) };
         let finding = Finding { stage, trail: vec![mismatch] };
         self.print_finding(&finding);
         Err(self.fail(Failure::wrong_data(stage, finding.pattern())))
@@ -95,7 +96,7 @@ impl Run {
         // One thread at a time, so that each diagnosis replaces its own early failure.
         static TURN: Mutex<()> = Mutex::new(());
         let _turn = lock(&TURN);
-        let others = self.all_contents();
+        let others = self.live_records();
         let mismatch = Mismatch::find(record, got, &others)?;
         send(Event::Failed(Failure::wrong_data(Stage::Unknown, mismatch.pattern)));
         let mut finding = check::diagnose(record, mismatch, &others, self.flags().extras.then_some(self));
@@ -107,11 +108,8 @@ impl Run {
         Some((finding.stage, finding.pattern()))
     }
 
-    /// What this run's buffers should hold.
-    fn all_contents(&self) -> Vec<(&'static str, Words)> {
-        let records = self.records.borrow();
-        let contents = |record: Shared| (record.borrow().name, record.borrow().expected.clone());
-        records.iter().filter_map(|record| record.upgrade().map(contents)).collect()
+    fn live_records(&self) -> Vec<Shared> {
+        self.records.borrow().iter().filter_map(Weak::upgrade).collect()
     }
 
     fn print_finding(&self, finding: &Finding) {

@@ -94,7 +94,6 @@ fn ipc(run: &Run) -> Outcome {
     run.require(Attribute::UNIFIED_ADDRESSING)?;
     run.require(Attribute::IPC_EVENT_SUPPORTED)?;
     run.require_symbol("cuIpcOpenMemHandle_v2")?;
-    run.require_symbol("cuIpcCloseMemHandle")?;
     let start = run.mem_alloc(8 * HALF)?;
     let [input, output] = halves(run, start);
     run.reseed(&input)?;

@@ -1,12 +1,15 @@
 //! The chain again, with pinned memory and the first stream held, so that a lost wait must show.
 
 use crate::chain::{self, Lane, N, Staging};
-use probe_core::{Outcome, Run, Wait, data};
+use probe_core::{Outcome, Run, Stop, Wait, data};
 
 pub fn check_each_wait(run: &Run, lanes: &[Lane; 3]) -> Outcome {
     let mut round = 0;
     for (name, waiter) in [("held_wait_1", 1), ("held_wait_2", 2)] {
         run.case(name, || {
+            if run.has_failed() {
+                return Err(Stop::Skip("a race is told by the earlier sums, and those were wrong".into()));
+            }
             let pinned = || -> Outcome<_> {
                 Ok(Staging { a: run.pinned_alloc(N)?, b: run.pinned_alloc(N)?, c: run.pinned_alloc(N)? })
             };

@@ -55,8 +55,7 @@ fn experiment(run: &Run, _: &NoOptions) -> Outcome {
         run.verify(&lane.c, got)?;
     }
 
-    // The held chain tells a race by the earlier sums, so those must be sound.
-    if run.flags().extras && bad == 0 { held::check_each_wait(run, &lanes) } else { Ok(()) }
+    if run.flags().extras { held::check_each_wait(run, &lanes) } else { Ok(()) }
 }
 
 fn input(run: &Run, slot: usize, classic: impl Fn(usize) -> f32) -> Vec<f32> {

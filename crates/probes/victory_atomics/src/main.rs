@@ -70,11 +70,14 @@ fn count(run: &Run, Buffers { data, hist, max }: &Buffers, input: &Input) -> Out
         (data.ptr(), hist.ptr(), max.ptr(), N as i32),
     )?;
     run.context_synchronize()?;
-    for (counters, want) in [(hist, &input.bins[..]), (max, &[input.largest])] {
-        counters.expect(want, Stage::Launch, &[data]);
-        counters.judge_with(memset_or_launch);
+    hist.expect(&input.bins, Stage::Launch, &[data]);
+    max.expect(&[input.largest], Stage::Launch, &[data]);
+    let (bins, largest) = (run.download(hist)?, run.download(max)?);
+    let kernel_ran = bins == input.bins || largest == [input.largest];
+    for counters in [hist, max] {
+        counters.judge_with(move |mismatch| memset_or_launch(mismatch, kernel_ran));
     }
-    Ok((run.download(hist)?, run.download(max)?))
+    Ok((bins, largest))
 }
 
 fn verify(run: &Run, buffers: &Buffers, bins: &[u32], largest: &[u32]) -> Outcome {
@@ -87,8 +90,11 @@ fn verify(run: &Run, buffers: &Buffers, bins: &[u32], largest: &[u32]) -> Outcom
 }
 
 /// A launch can lose counts or repeat them all; counters far beyond its reach did not start at zero.
-fn memset_or_launch(mismatch: &Mismatch) -> Stage {
-    if mismatch.every(|want, got| got < want || got == 2 * want) {
+fn memset_or_launch(mismatch: &Mismatch, kernel_ran: bool) -> Stage {
+    if kernel_ran && mismatch.pattern == Pattern::Zeros {
+        // One kind of atomic was lost, or the memset landed after the kernel.
+        Stage::Unknown
+    } else if mismatch.every(|want, got| got < want || got == 2 * want) {
         Stage::Launch
     } else if mismatch.pattern != Pattern::BitFlips && mismatch.every(|_, got| got as usize > 2 * N) {
         Stage::Memset

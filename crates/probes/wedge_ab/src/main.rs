@@ -32,7 +32,7 @@ fn main() -> ExitCode {
 enum Step {
     Ran,
     Wedged,
-    /// Wrong, but not through the launch.
+    /// Wrong, but not because the kernel wrote nothing.
     Other,
 }
 
@@ -54,7 +54,7 @@ fn experiment(run: &Run, Options { sequence }: &Options) -> Outcome {
 
         steps.push(match run.examine(&c, &got) {
             None => Step::Ran,
-            Some((Stage::Launch, _)) => Step::Wedged,
+            Some((Stage::Launch, Pattern::Stale | Pattern::Untouched | Pattern::Zeros)) => Step::Wedged,
             // Without readbacks, this is as near as the evidence gets.
             Some((_, Pattern::Stale)) if !run.flags().extras => Step::Wedged,
             Some(_) => Step::Other,
