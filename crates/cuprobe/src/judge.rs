@@ -83,12 +83,13 @@ pub struct Transcript {
     pub unkillable: bool,
     /// The first VERDICT that is neither a pass nor a skip.
     verdict: Option<String>,
-    has_verdict: bool,
     /// What the C programs' own lines show, since their STATUS cannot be trusted.
     evidence: Option<String>,
     said_ok: bool,
     said_skip: bool,
     said_fail: bool,
+    /// STATUS FAIL followed junk or a colour on its line, and no STATUS line has come since.
+    mumbled_fail: bool,
     owes_status: bool,
     did_nothing: bool,
     diagnosis: Vec<String>,
@@ -108,6 +109,7 @@ impl Transcript {
 
     /// Returns whether the line helps to explain a failure.
     fn interpret(&mut self, line: &str) -> bool {
+        self.mumbled_fail |= line.contains("STATUS FAIL");
         let Some((head, rest)) = line.split_once([' ', '\t']) else {
             return false;
         };
@@ -122,18 +124,17 @@ impl Transcript {
             "DEVICE" => self.gpu = Some(keep(rest)),
             "IMAGE" if self.image.is_none() => self.image = Some(keep(first_word(rest))),
             "CASE" => return self.interpret_case(rest),
-            "VERDICT" => {
-                self.has_verdict = true;
-                if !matches!(first_word(rest), "pass" | "unsupported") {
-                    self.verdict.get_or_insert_with(|| keep(rest));
-                }
+            "VERDICT" if !matches!(&*first_word(rest).to_lowercase(), "pass" | "ok" | "unsupported") => {
+                self.verdict.get_or_insert_with(|| keep(rest));
             }
             "STATUS" => {
-                self.owes_status = false;
-                match first_word(rest) {
-                    "OK" | "PASS" => self.said_ok = true,
+                (self.owes_status, self.mumbled_fail) = (false, false);
+                match &*first_word(rest).to_uppercase() {
+                    "OK" | "PASS" | "PASSED" | "SUCCESS" => self.said_ok = true,
                     "SKIP" => self.said_skip = true,
-                    word => self.said_fail |= word.starts_with("FAIL") || word == "ERROR",
+                    word if word.starts_with("FAIL") || word == "ERROR" => self.said_fail = true,
+                    // A word that we do not know is no pass.
+                    _ => self.owes_status = true,
                 }
             }
             "STEP" | "ITER" | "BUF" | "STREAMS3" | "ATOMICS" => {
@@ -181,8 +182,7 @@ impl Transcript {
 
     /// The status and its signature. A pass needs every sign to agree.
     fn signature(&self, ending: &Ending, is_ours: bool) -> (Status, String) {
-        let evidence = self.evidence.as_ref().filter(|_| !self.has_verdict);
-        let stated = self.verdict.as_ref().or(evidence);
+        let stated = self.verdict.as_ref().or(self.evidence.as_ref());
         let has_status = self.said_ok || self.said_skip || self.said_fail;
         let (status, signature) = match (ending, stated) {
             (Ending::Exited(125 | 0), None) if self.said_skip && !self.said_fail && !self.said_ok => {
@@ -217,6 +217,7 @@ impl Transcript {
     }
 
     pub fn judge(mut self, ending: Ending, is_ours: bool) -> Judgement {
+        self.said_fail |= self.mumbled_fail;
         let (status, signature) = self.signature(&ending, is_ours);
         self.unkillable |= ending == Ending::Unkillable;
         let mut diagnosis = std::mem::take(&mut self.diagnosis);

@@ -22,6 +22,8 @@ use std::time::{Duration, Instant};
 /// How often a wait looks for an interruption. Output and exits end the wait at once.
 pub const TICK: Duration = Duration::from_millis(100);
 const LONGEST_LINE: usize = 4096;
+/// How much of a longer line comes from its end, where a STATUS may follow junk.
+const KEPT_LINE_END: usize = 256;
 const TIME_TO_DIE: Duration = Duration::from_secs(2);
 /// More than a pipe holds, so whatever comes later is not from the program that has exited.
 const MOST_BYTES_AFTER_EXIT: usize = 4 << 20;
@@ -202,10 +204,13 @@ impl Pipe {
     }
 
     fn feed(&mut self, bytes: &[u8], on_line: &mut dyn FnMut(&str)) {
-        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            let room = LONGEST_LINE - self.line.len();
-            self.line.extend(&piece[..piece.len().min(room)]);
-            if piece.ends_with(b"\n") {
+        let ends_a_line = |byte: &u8| matches!(byte, b'\n' | b'\r');
+        for piece in bytes.split_inclusive(ends_a_line) {
+            self.line.extend(piece);
+            if self.line.len() > LONGEST_LINE {
+                self.line.drain(LONGEST_LINE - KEPT_LINE_END..self.line.len() - KEPT_LINE_END);
+            }
+            if piece.last().is_some_and(ends_a_line) {
                 self.flush(on_line);
             }
         }

@@ -43,6 +43,27 @@ fn a_pass_needs_every_sign_to_agree() {
 }
 
 #[test]
+fn a_failure_counts_whatever_shares_its_line_or_its_output() {
+    let cases = [
+        ("printf working...; echo STATUS FAIL", 1),
+        ("head -c 100000 /dev/zero; echo STATUS FAIL", 1),
+        (r"printf '\033[31mSTATUS FAIL\033[0m\n'", 1),
+        (r"printf '50%%\rCASE a FAIL\n'", 1),
+        ("echo '  STATUS FAIL'", 1),
+        ("echo STATUS fail", 1),
+        ("echo STATUS BAD", 1),
+        ("echo VERDICT pass; echo STATUS OK; echo STEP 1 vsub bad=5/8; echo STATUS OK", 1),
+        ("echo VERDICT PASS", 0),
+        ("echo STATUS starting; echo STATUS ok", 0),
+        ("echo 'as expected, the control said STATUS FAIL'; echo STATUS OK", 0),
+    ];
+    let bench = Bench::new();
+    let is_misjudged =
+        |(script, exit): &(&str, i32)| bench.run(&["run", "--", "sh", "-c", script]).code != Some(*exit);
+    assert_eq!(Vec::from_iter(cases.into_iter().filter(is_misjudged)), []);
+}
+
+#[test]
 fn one_of_our_probes_that_says_nothing_has_failed() {
     let bench = Bench::new();
     bench.script("wedge_ab", "");
