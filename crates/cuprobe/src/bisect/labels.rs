@@ -56,42 +56,86 @@ pub fn has_placeholder(word: &OsStr) -> bool {
 
 /// The command with each `{}` filled in. The script of `sh -c` gets a variable instead.
 pub fn fill(command: &[OsString], label: &str) -> Vec<OsString> {
-    let is_shell = |word: &OsString| {
-        let name = Path::new(word).file_name().unwrap_or_default();
-        ["sh", "bash", "dash", "ash", "ksh", "zsh"].iter().any(|&shell| name == shell)
-    };
-    let takes_script =
-        |flag: &[u8]| flag.starts_with(b"-") && !flag.starts_with(b"--") && flag.ends_with(b"c");
-    let word = |(at, word): (usize, &OsString)| match &command[..at] {
-        [before @ .., flag] if takes_script(flag.as_bytes()) && before.iter().any(is_shell) => {
-            shell_script(word)
-        }
-        _ => replace(word, |_| label.into()),
+    // The script sets it itself, since sudo or a container would drop it from the environment.
+    let export = OsString::from(format!("export {VARIABLE}='{}'; ", label.replace('\'', r"'\''")));
+    let word = |(at, word): (usize, &OsString)| match expects_a_script(&command[..at]) {
+        true => [export.clone(), shell_script(word)].into_iter().collect(),
+        false => replace(word, |_| label.into()),
     };
     command.iter().enumerate().map(word).collect()
 }
 
+/// Whether these words end in a shell and its options, `-c` among them.
+fn expects_a_script(words: &[OsString]) -> bool {
+    let is_shell = |word: &OsString| {
+        let name = Path::new(word).file_name().unwrap_or_default();
+        ["sh", "bash", "dash", "ash", "ksh", "zsh"].iter().any(|&shell| name == shell)
+    };
+    let Some(shell) = words.iter().rposition(is_shell) else {
+        return false;
+    };
+    let (mut options, mut has_c) = (words[shell + 1..].iter(), false);
+    while let Some(option) = options.next() {
+        match option.as_bytes() {
+            [b'-', b'-', ..] => {}
+            [b'-' | b'+', letters @ ..] => {
+                has_c |= letters.contains(&b'c');
+                if letters.iter().any(|letter| b"oO".contains(letter)) && options.next().is_none() {
+                    return false;
+                }
+            }
+            _ => return false,
+        }
+    }
+    has_c
+}
+
 /// Turns each `{}` into a use of the variable, in the form that its quoting calls for, so that the
-/// shell never parses a label.
+/// shell never parses a label as code.
 pub fn shell_script(script: &OsStr) -> OsString {
-    replace(script, |before| match open_quote(before) {
-        Some(b'"') => format!("${{{VARIABLE}}}"),
-        Some(_) => format!("'\"${VARIABLE}\"'"),
-        None => format!("\"${VARIABLE}\""),
+    replace(script, |before| match innermost(before) {
+        Some(Within::DoubleQuotes | Within::Arithmetic) => format!("${{{VARIABLE}}}"),
+        Some(Within::SingleQuotes) => format!("'\"${VARIABLE}\"'"),
+        _ => format!("\"${VARIABLE}\""),
     })
 }
 
-fn open_quote(script: &[u8]) -> Option<u8> {
-    let (mut open, mut bytes) = (None, script.iter());
-    while let Some(&byte) = bytes.next() {
-        match (open, byte) {
-            (None | Some(b'"'), b'\\') => drop(bytes.next()),
-            (None, b'"' | b'\'') => open = Some(byte),
-            (Some(quote), _) if quote == byte => open = None,
+#[derive(Clone, Copy, PartialEq)]
+enum Within {
+    SingleQuotes,
+    DoubleQuotes,
+    Backquotes,
+    Parentheses,
+    Arithmetic,
+    Comment,
+}
+
+/// What is still open at the end of this part of a script.
+fn innermost(script: &[u8]) -> Option<Within> {
+    use Within::*;
+    let (mut open, mut bytes) = (Vec::new(), script.iter().enumerate());
+    while let Some((at, &byte)) = bytes.next() {
+        let (within, before) = (open.last().copied(), &script[..at]);
+        match (within, byte) {
+            (Some(SingleQuotes), b'\'')
+            | (Some(DoubleQuotes), b'"')
+            | (Some(Backquotes), b'`')
+            | (Some(Parentheses | Arithmetic), b')')
+            | (Some(Comment), b'\n') => drop(open.pop()),
+            (Some(SingleQuotes | Comment), _) => {}
+            (_, b'\\') => drop(bytes.next()),
+            (_, b'`') => open.push(Backquotes),
+            (_, b'(') if before.ends_with(b"$") => open.push(Parentheses),
+            (Some(DoubleQuotes), _) => {}
+            (_, b'(') if within == Some(Arithmetic) || before.ends_with(b"$(") => open.push(Arithmetic),
+            (_, b'(') => open.push(Parentheses),
+            (_, b'\'') => open.push(SingleQuotes),
+            (_, b'"') => open.push(DoubleQuotes),
+            (_, b'#') if before.last().is_none_or(u8::is_ascii_whitespace) => open.push(Comment),
             _ => {}
         }
     }
-    open
+    open.pop()
 }
 
 /// `filling` is given the text before the `{}`.

@@ -191,3 +191,23 @@ fn a_misspelt_command_or_hook_is_not_held_against_a_version() {
     bisect(&versions(4, ""), &["--", "./typo", "{}"]).exits(2).says("did not run");
     bisect(&versions(4, ""), &["--switch=./typo", "--", "./p"]).exits(2).says("could not be started");
 }
+
+#[test]
+fn the_label_reaches_a_shell_script_however_it_is_written() {
+    let commands: [&[&str]; 7] = [
+        &["sh", "-c", "exit $(( ({}) >= 3 ))"],
+        &["sh", "-c", "# don't\n[ $# = 0 -a {} -lt 3 ]"],
+        &["sh", "-c", r#"test "$(echo '{}')$(echo {})" -lt {}3 -o {} -lt 0"#],
+        &["sh", "-c", r#"test "`echo '{}'`" -lt 3"#],
+        // As under sudo, or in a container.
+        &["env", "-i", "sh", "-c", "test {} -lt 3"],
+        &["bash", "-o", "pipefail", "-ec", "test '{}' -lt 3"],
+        &["sh", "script", "-c", "{}"],
+    ];
+    let is_wrong = |command: &&[&str]| {
+        let bench = versions(4, "");
+        bench.write("script", "test $2 -lt 3");
+        !bisect(&bench, &[&["--end-runs=5", "--"], *command].concat()).stdout.contains("BISECT first-bad=3 ")
+    };
+    assert_eq!(Vec::from_iter(commands.into_iter().filter(is_wrong)), [[""]; 0]);
+}
