@@ -9,6 +9,7 @@ use crate::cli::{DEFAULT_TIMEOUT, Seconds};
 use crate::error::{Error, Exit, Result};
 use crate::judge::{BAD_USAGE, GUEST_LOST, Judgement, NOT_STARTED};
 use crate::machine::{Invocation, Machine};
+use crate::process::Ending;
 use crate::program::{Program, has_flag};
 use crate::ssh::{Address, Guest};
 use crate::{console, process, text};
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 const PAUSE_BETWEEN_CONNECTIONS: Duration = Duration::from_secs(1);
 /// What ssh exits with when the other side goes away, as it does in `ssh guest reboot`.
 const SSH_LOST_CONNECTION: i32 = 255;
+const IF_NO_TYPO: &str = "If this version alone is at fault, run the same command again.";
 
 pub struct Session<'a> {
     pub options: &'a Options,
@@ -205,11 +207,15 @@ impl Session<'_> {
         (self.machine, self.installed) = (None, None);
         console::say(&format!("SWITCH {}", text::quote(&version)));
         self.record(Event::Switching { version: version.clone(), boot_id: boot_id.clone() })?;
-        let status = run_hook(self.options.switch.as_deref().unwrap_or_default(), &version)?;
+        let hook = self.options.switch.as_deref().unwrap_or_default();
+        let status = run_hook(hook, &version)?;
         process::check_interruption()?;
-        if matches!(status.code(), Some(126 | 127)) && self.history.runs == 0 {
+        let is_fixed = !text::first_word(hook).contains("{}");
+        if matches!(status.code(), Some(126 | 127)) && is_fixed && self.history.switches == 1 {
             self.record(Event::Cancelled)?;
-            return Err(Error::usage(format!("the --switch command could not be started ({status})")));
+            return Err(Error::usage(format!(
+                "the --switch command could not be started ({status})\n{IF_NO_TYPO}"
+            )));
         }
         let may_be_a_reboot = self.address.is_some() && status.code() == Some(SSH_LOST_CONNECTION);
         let is_installed = match status.success() || may_be_a_reboot {
@@ -270,13 +276,15 @@ impl Session<'_> {
             console::say(&format!("LOST the guest vanished during a run of {version}"));
             return self.record(Event::Lost { version, machine_down: true });
         }
-        // Unless the program changes with the version, these are mistakes in the command.
-        let is_fixed = !self.options.installs() && !labels::has_placeholder(&self.command[0]);
-        let is_a_typo = judgement.signature == BAD_USAGE || (is_fixed && judgement.signature == NOT_STARTED);
+        // An install can leave the loader without a library, but seldom takes the program away.
+        let is_absent = judgement.signature == NOT_STARTED
+            && !labels::has_placeholder(&self.command[0])
+            && !(self.options.installs() && matches!(judgement.ending, Ending::Exited(_)));
+        let is_a_typo = judgement.signature == BAD_USAGE || is_absent;
         if is_a_typo && self.history.runs == 1 {
             self.record(Event::Cancelled)?;
             return Err(Error::usage(format!(
-                "the command did not run:\n{}",
+                "the command did not run:\n{}\n{IF_NO_TYPO}",
                 judgement.diagnosis.join("\n")
             )));
         }

@@ -190,6 +190,29 @@ fn bad_input_is_refused_before_anything_is_written() {
 fn a_misspelt_command_or_hook_is_not_held_against_a_version() {
     bisect(&versions(4, ""), &["--", "./typo", "{}"]).exits(2).says("did not run");
     bisect(&versions(4, ""), &["--switch=./typo", "--", "./p"]).exits(2).says("could not be started");
+    // Or it would install every version in the list to find that out.
+    let bench = versions(4, "");
+    bisect(&bench, &["--switch=echo {} >>log", "--", "./typo"]).exits(2).says("did not run");
+    assert_eq!(bench.read("log"), "1\n");
+}
+
+#[test]
+fn an_end_that_lacks_its_installer_or_the_command_moves_inward() {
+    let bench = || {
+        let bench = versions(4, &fails_if("$v -ge 3", HANG));
+        (2..=4)
+            .for_each(|v| bench.script(&format!("{v}/install"), &format!("echo {v} >installed; ln -fs p q")));
+        bench
+    };
+    bisect(&bench(), &["--switch=./{}/install", "--", "./p"])
+        .says("\n1 untestable")
+        .ends("BISECT first-bad=3 ");
+    // These look like slips of the finger, so it stops once.
+    for hook in ["--switch=cd . && {}/install", "--switch=[ {} = 1 ] || {}/install"] {
+        let bench = bench();
+        bisect(&bench, &[hook, "--", "./q"]).exits(2).says("run the same command again");
+        bisect(&bench, &[hook, "--", "./q"]).says("\n1 untestable").ends("BISECT first-bad=3 ");
+    }
 }
 
 #[test]
