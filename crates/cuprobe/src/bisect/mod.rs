@@ -131,6 +131,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
         machine: None,
         installed: None,
         boot_id: None,
+        explained: Vec::new(),
     };
     session.search()
 }

@@ -36,6 +36,8 @@ pub struct Session<'a> {
     pub installed: Option<usize>,
     /// As of the last connection.
     pub boot_id: Option<String>,
+    /// The first words of the signatures whose diagnosis has been shown.
+    pub explained: Vec<String>,
 }
 
 impl Session<'_> {
@@ -288,12 +290,23 @@ impl Session<'_> {
                 judgement.diagnosis.join("\n")
             )));
         }
+        self.explain(&version, &judgement);
         let run = self.describe(index, judgement, matched);
         let unkillable = run.unkillable;
         self.record(Event::Ran { version, run })?;
         match unkillable {
             true => Err(Error::CannotTest("a process that cannot be killed holds the GPU; reboot".into())),
             false => Ok(()),
+        }
+    }
+
+    /// A mistake in the command looks like any other failure, until its output is seen.
+    fn explain(&mut self, version: &str, judgement: &Judgement) {
+        let Judgement { signature, diagnosis, .. } = judgement;
+        let word = text::first_word(signature).to_owned();
+        if !diagnosis.is_empty() && !self.explained.contains(&word) {
+            self.explained.push(word);
+            console::warn(&format!("{version}: {signature}\n  {}", diagnosis.join("\n  ")));
         }
     }
 

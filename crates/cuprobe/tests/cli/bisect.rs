@@ -234,3 +234,13 @@ fn the_label_reaches_a_shell_script_however_it_is_written() {
     };
     assert_eq!(Vec::from_iter(commands.into_iter().filter(is_wrong)), [[""]; 0]);
 }
+
+#[test]
+fn the_first_failure_of_each_kind_shows_its_output() {
+    let body = fails_if("$v -le 2", "echo no licence $v; exit 125") + "echo syntax error $v; exit 2";
+    (search(4, &body, &[]).ends("BISECT both-ends-fail"))
+        .says("no licence 1")
+        .says("syntax error 3")
+        .lacks("no licence 2")
+        .lacks("syntax error 4");
+}
