@@ -28,7 +28,7 @@ pub enum Subcommand {
 /// The subcommand and the untouched words after `--`, or `None` once help has been printed.
 pub fn parse(words: Vec<OsString>) -> Result<Option<(Subcommand, Vec<OsString>)>> {
     let mut words = words.into_iter();
-    let mut own = Vec::new();
+    let mut own: Vec<String> = Vec::new();
     while let Some(word) = words.next() {
         if word == "--" {
             if words.len() == 0 {
@@ -37,8 +37,11 @@ pub fn parse(words: Vec<OsString>) -> Result<Option<(Subcommand, Vec<OsString>)>
             break;
         }
         let word = word.into_string().map_err(|word| Error::usage(format!("{word:?} is not UTF-8")))?;
+        let is_free_text = own.last().is_some_and(|flag| flag == "--bad" || flag == "--label");
         match word.split_once('=') {
-            Some((flag, value)) if flag.starts_with("--") => own.extend([flag.into(), value.into()]),
+            Some((flag, value)) if flag.starts_with("--") && !is_free_text => {
+                own.extend([flag.into(), value.into()])
+            }
             _ => own.push(word),
         }
     }

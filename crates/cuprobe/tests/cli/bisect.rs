@@ -244,3 +244,9 @@ fn the_first_failure_of_each_kind_shows_its_output() {
         .lacks("no licence 2")
         .lacks("syntax error 4");
 }
+
+#[test]
+fn the_text_of_bad_may_look_like_a_flag() {
+    let body = fails_if("$v -ge 3", "echo unknown --mode=fast");
+    search(4, &body, &["--bad", "--mode=fast"]).ends("BISECT first-bad=3 ");
+}
