@@ -183,7 +183,7 @@ impl Session<'_> {
 
     fn await_guest(&self, address: &Address) -> Result<Guest> {
         // A destination that has never answered is more likely misspelt than rebooting.
-        let is_known = self.history.switches > 0;
+        let is_known = self.history.runs > 0 || (self.options.installs() && self.history.switches > 0);
         let (start, mut has_said) = (Instant::now(), false);
         loop {
             let why = match Guest::reach(address)? {

@@ -126,3 +126,11 @@ fn bisect_resumes_when_a_lost_guest_is_back() {
     std::fs::rename(bench.path("down"), bench.path("mended")).unwrap();
     bisect(&bench, &args).exits(0).ends("BISECT first-bad=2 ");
 }
+
+#[test]
+fn bisect_does_not_wait_for_a_guest_that_has_never_answered() {
+    let Some(bench) = guest() else { return };
+    bench.write("list", "1\n2\n");
+    bench.write("down", "");
+    bisect(&bench, &["--wait=2", "--", "echo", "{}"]).exits(125).says("cannot reach").lacks("waiting");
+}
