@@ -86,15 +86,15 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     run.save()?;
     process::catch_interruptions()?;
 
-    let early_exit = run.all_devices().err().map(|error| {
-        run.report.stopped = Some(error.to_string());
-        error.exit()
-    });
-    let exit = exit_code(&run.report, early_exit);
-    run.report.running = None;
-    run.report.exit = Some(exit as u8);
+    let obstacle = run.all_devices().err();
+    let mut exit = run.conclude(obstacle);
+    // Before the last line, which must agree with the exit code.
+    if let Err(error) = run.save() {
+        exit = run.conclude(Some(error));
+        // A file that did get the earlier exit code gets this one.
+        let _ = run.save();
+    }
     console::say(&summary::render(&run.report, &plan.absent, exit));
-    run.save()?;
     Ok(exit)
 }
 
@@ -122,6 +122,14 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    fn conclude(&mut self, obstacle: Option<Error>) -> Exit {
+        let exit = exit_code(&self.report, obstacle.as_ref().map(Error::exit));
+        self.report.stopped = obstacle.map(|error| error.to_string());
+        self.report.running = None;
+        self.report.exit = Some(exit as u8);
+        exit
+    }
+
     fn all_devices(&mut self) -> Result<()> {
         if self.plan.items.is_empty() {
             let problem = "no probe lies beside cuprobe; copy them there, or name a program";

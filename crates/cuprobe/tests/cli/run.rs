@@ -204,3 +204,12 @@ fn progress_shows_on_a_terminal_only() {
     std::io::Read::read_to_end(&mut std::fs::File::from(master), &mut shown).unwrap_err();
     assert!(String::from_utf8_lossy(&shown).contains("wedge_ab (1 of 1), device 0, run 2 of 2"));
 }
+
+#[test]
+fn a_result_that_could_not_be_saved_does_not_end_in_status_ok() {
+    let bench = Bench::new();
+    bench.write("out/keep", "");
+    let ran = bench.run(&["run", "--json=r.json", "--junit=out/r.xml", "--", "rm", "-r", "out"]);
+    ran.exits(2).says("r.xml: cannot save").ends("STATUS FAIL");
+    assert_eq!(bench.json("r.json")["exit"], 2);
+}
