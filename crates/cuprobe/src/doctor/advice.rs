@@ -34,6 +34,8 @@ pub fn problems(found: &Findings) -> Vec<Advice> {
     let mut all = Vec::from_iter(from_obstacle(found, obstacle));
     all.extend(hidden_devices(found));
     match missing_module(found) {
+        // CUDA has found a GPU, so the kernel's side is not at fault.
+        _ if matches!(obstacle, Obstacle::NoSuchDevice { count: 1.. }) => {}
         Some(cause) => all.push(cause),
         None => all.extend(nodes(found)),
     }
@@ -79,6 +81,10 @@ fn from_obstacle(found: &Findings, obstacle: &Obstacle) -> Option<Advice> {
 }
 
 fn no_library(found: &Findings) -> Advice {
+    if let Some(path) = &found.libcuda_flag {
+        let problem = format!("{}, from --libcuda, does not load", path.display());
+        return advice(problem, "check the path and what `ldd` says of it, or leave the flag out");
+    }
     let is_usable =
         |copy: &&Library| !copy.is_on_search_path && matches!(copy.kind, Kind::Wsl | Kind::Driver);
     match found.copies.iter().find(is_usable) {

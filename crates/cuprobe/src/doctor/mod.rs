@@ -41,6 +41,7 @@ pub struct Options {
 }
 
 struct Findings {
+    libcuda_flag: Option<PathBuf>,
     system: System,
     startup: Startup,
     winner: Option<Library>,
@@ -66,6 +67,7 @@ impl Findings {
         let winner = startup.library.as_ref().and_then(|path| Library::at(path, true));
         progress.set_message("opening the device nodes");
         Ok(Self {
+            libcuda_flag: options.libcuda.clone(),
             nodes: kernel::open_nodes(&root, system.is_wsl(), deadline)?,
             copies: libraries::other_copies(&root, startup.library.as_deref()),
             jit: libraries::jit(&root, winner.as_ref().and_then(|winner| winner.version.as_deref())),

@@ -196,3 +196,15 @@ fn a_step_that_hangs_dies_or_gives_an_unknown_code_is_named() {
         doctor(&bench, DRIVER, &[(call, fault)], &["--timeout=3"]).exits(1).says(line).ends("STATUS FAIL");
     }
 }
+
+#[test]
+fn a_wrong_flag_is_not_blamed_on_the_machine() {
+    let bench = machine();
+    (doctor(&bench, DRIVER, &[], &["--libcuda=./typo.so"]).exits(125))
+        .says("PROBLEM ./typo.so, from --libcuda, does not load")
+        .lacks("install the driver");
+    // A remoted GPU has neither a module nor nodes.
+    fs::remove_file(bench.path(BANNER)).unwrap();
+    fs::remove_dir_all(bench.path("root/dev")).unwrap();
+    doctor(&bench, DRIVER, &[], &["--device=2"]).exits(125).says("a number below 2").lacks("modprobe");
+}
