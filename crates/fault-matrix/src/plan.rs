@@ -18,6 +18,7 @@ pub const DATA_FAULTS: &[Fault] = &[
     ("misplace-readback", "readback"),
     ("corrupt-readback", "readback"),
     ("stale-readback", "readback"),
+    ("zero-readback", "readback"),
     ("lose-memset", "memset"),
     ("truncate-memset", "memset"),
     ("ignore-wait", "ordering"),
@@ -38,7 +39,6 @@ pub const CALL_FAULTS: &[Fault] = &[
 #[rustfmt::skip]
 pub const AIMED: &[(&str, Fault)] = &[
     ("wedge_recover 1 2", ("late-launch", "launch")),
-    ("wedge_recover 4 0", ("zero-readback once=2", "readback")),
     ("wedge_ab", ("drop-reused-launch", "launch")),
     ("streams_events_probe", ("ignore-wait once=4", "ordering")),
     ("streams_events_probe", ("ignore-wait once=8", "ordering")),

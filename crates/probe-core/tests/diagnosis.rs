@@ -25,10 +25,10 @@ impl Reader for Device {
         Some(self.read(address, 1)?[0])
     }
 
-    fn reads_witness(&self) -> bool {
+    fn reads_witness(&self) -> Option<bool> {
         let mut words = [data::witness(0), data::witness(1)];
         (self.garble)(self.reads.get(), &mut words);
-        words == [data::witness(0), data::witness(1)]
+        Some(words == [data::witness(0), data::witness(1)])
     }
 }
 
@@ -59,12 +59,25 @@ fn stage(input_holds: u32, output_holds: u32, garble: fn(u32, &mut [u32])) -> St
 #[test]
 fn with_sound_readback_the_first_wrong_buffer_is_blamed() {
     assert_eq!(stage(INPUT_NOW, OUTPUT_BEFORE, |_, _| ()), Stage::Launch);
-    assert_eq!(stage(OTHER, OUTPUT_BEFORE, |_, _| ()), Stage::Upload);
+    assert_eq!(stage(OTHER, OTHER + 1, |_, _| ()), Stage::Upload);
 }
 
 #[test]
 fn data_that_another_stage_writes_elsewhere_has_no_stage() {
     assert_eq!(stage(INPUT_NOW, INPUT_NOW, |_, _| ()), Stage::Unknown);
+}
+
+#[test]
+fn buffers_that_overlap_have_no_stage() {
+    let [first, second] = [0, 4].map(|address| Shared::new(Record::new("input", address, false).into()));
+    first.borrow_mut().expect(words(INPUT_NOW), Origin::new(Stage::Upload, &[]));
+    second.borrow_mut().expect(words(OTHER), Origin::new(Stage::Upload, &[]));
+    let device = Device { memory: words(OUTPUT_NOW), garble: |_, _| (), reads: 0.into() };
+    let stage_beside = |others: &[Shared]| {
+        let mismatch = Mismatch::find(&first.borrow(), &device.memory, others).expect("it is wrong");
+        diagnose(&first.borrow(), mismatch, others, Some(&device)).stage
+    };
+    assert_eq!((stage_beside(&[]), stage_beside(&[second])), (Stage::Upload, Stage::Unknown));
 }
 
 #[test]
@@ -76,6 +89,7 @@ fn reads_that_disagree_are_the_readbacks_fault() {
             .for_each(|word| *word ^= data::scramble(count + 1))),
         Stage::Readback
     );
+    assert_eq!(stage(INPUT_NOW, OUTPUT_NOW, |_, words| words.fill(0)), Stage::Readback);
     let large_reads_are_stale = |_, read: &mut [u32]| {
         if read == words(OUTPUT_NOW) {
             read.copy_from_slice(&words(OUTPUT_BEFORE));
@@ -92,5 +106,6 @@ fn what_fits_two_stages_is_unknown() {
         }
     };
     assert_eq!(stage(INPUT_NOW, OUTPUT_NOW, stale_once), Stage::Unknown);
-    assert_eq!(stage(INPUT_NOW, OUTPUT_NOW, |_, words| words.fill(0)), Stage::Unknown);
+    // The kernel may have written to its input instead of its output.
+    assert_eq!(stage(OTHER, OUTPUT_BEFORE, |_, _| ()), Stage::Unknown);
 }

@@ -17,7 +17,8 @@ pub trait Reader {
     /// Reads one word by two copies: the only other way to read a buffer that has no more.
     fn read_halves(&self, address: u64) -> Option<u32>;
     /// Whether a piece of data that came with the kernels, not by an upload, reads back right.
-    fn reads_witness(&self) -> bool;
+    /// `None` if there is none to read.
+    fn reads_witness(&self) -> Option<bool>;
 }
 
 pub struct Finding {
@@ -64,6 +65,9 @@ impl Inquiry<'_> {
         if let Some(stage) = self.doubt(record, mismatch) {
             return stage;
         }
+        if self.others.iter().any(|other| other.borrow().overlaps(record)) {
+            return Stage::Unknown;
+        }
         for (input, needed) in &record.origin.inputs {
             let input = input.borrow();
             if !Rc::ptr_eq(&input.expected, needed) {
@@ -79,14 +83,18 @@ impl Inquiry<'_> {
                 continue;
             };
             let stage = self.blame(&input, &cause, trail);
+            // A damaged input leaves its mark on the output. Without one, the kernel may have written to its input.
+            let is_unrelated =
+                stage == Stage::Upload && mismatch.looks_unwritten(record) && !cause.looks_unwritten(&input);
             trail.push(cause);
-            return stage;
+            return if is_unrelated { Stage::Unknown } else { stage };
         }
-        if !self.readback_proven && !self.reader.reads_witness() {
-            return Stage::Unknown;
+        match self.readback_proven.then_some(true).or_else(|| self.reader.reads_witness()) {
+            // Readback works now. It may not have a moment ago.
+            Some(true) => self.doubt(record, mismatch).unwrap_or_else(|| blame_writer(record, mismatch)),
+            Some(false) => Stage::Readback,
+            None => Stage::Unknown,
         }
-        // Readback works now. It may not have a moment ago.
-        self.doubt(record, mismatch).unwrap_or_else(|| blame_writer(record, mismatch))
     }
 
     /// Reads the buffer again. Gives a stage if the mismatch is not what the device steadily holds.
@@ -94,38 +102,40 @@ impl Inquiry<'_> {
         if mismatch.has_poison() {
             return Some(Stage::Readback);
         }
-        let (seen, wrong) = (&mismatch.got, &mismatch.wrong);
-        // Odd starts, so that damage tied to a position within a copy shows up somewhere else.
-        let around =
-            [wrong[0], wrong[wrong.len() / 2], wrong[wrong.len() - 1], seen.len() / 3, seen.len() / 2];
-        let pieces =
-            around.map(|index| index.saturating_sub(7)).map(|start| start..seen.len().min(start + PIECE));
-        let Some(word) = self.reader.read_halves(record.address + 4 * wrong[0] as u64) else {
+        let Some((pieces_agree, [second, third])) = self.read_again(record, mismatch) else {
             return Some(Stage::Unknown);
         };
-        let mut agrees = vec![word == seen[wrong[0]]];
-        for range in pieces.into_iter().chain([0..seen.len(), 0..seen.len()]) {
-            let Some(again) = self.reader.read(record.address + 4 * range.start as u64, range.len()) else {
-                return Some(Stage::Unknown);
-            };
-            // Work that lands late brings only contents that the buffer was meant to have at some time.
-            let was_meant = |index: usize, word| {
-                record.earlier().chain([&record.expected]).any(|meant| meant[index] == word)
-            };
-            if range.clone().zip(&again).any(|(index, &word)| word != seen[index] && !was_meant(index, word))
-            {
-                return Some(Stage::Readback);
-            }
-            agrees.push(again == seen[range]);
-        }
-        if !agrees.contains(&false) {
-            return None;
-        }
+        let (seen, is_steady) = (&mismatch.got, second == third);
         // Work that lands late changes the contents for good, and from what they were before.
-        let changed_back = agrees[agrees.len() - 1];
         let could_be_old = mismatch.looks_unwritten(record)
-            || !record.primed && matches!(mismatch.pattern, Pattern::Junk | Pattern::Stale);
-        Some(if could_be_old && !changed_back { Stage::Unknown } else { Stage::Readback })
+            || (!record.primed && matches!(mismatch.pattern, Pattern::Junk | Pattern::Stale));
+        let was_meant = |(index, word): (usize, &u32)| {
+            *word == seen[index]
+                || record.earlier().chain([&record.expected]).any(|meant| meant[index] == *word)
+        };
+        if third == *seen {
+            // Memory does not change back, so any other reading in between was false.
+            return (!pieces_agree || !is_steady).then_some(Stage::Readback);
+        }
+        let flickers = !is_steady && !second.iter().enumerate().all(was_meant);
+        let first_was_false = third == *record.expected && !could_be_old;
+        Some(if flickers || first_was_false { Stage::Readback } else { Stage::Unknown })
+    }
+
+    /// Whether small reads agree with the mismatch, and then the whole buffer twice.
+    fn read_again(&self, record: &Record, mismatch: &Mismatch) -> Option<(bool, [Vec<u32>; 2])> {
+        let (seen, wrong) = (&mismatch.got, &mismatch.wrong);
+        let address = |index: usize| record.address + 4 * index as u64;
+        let mut pieces_agree = self.reader.read_halves(address(wrong[0]))? == seen[wrong[0]];
+        for near in [wrong[0], wrong[wrong.len() / 2], wrong[wrong.len() - 1], seen.len() / 3, seen.len() / 2]
+        {
+            // An odd start, so that damage tied to a position within a copy shows up somewhere else.
+            let start = near.saturating_sub(7);
+            let piece = &seen[start..seen.len().min(start + PIECE)];
+            pieces_agree &= self.reader.read(address(start), piece.len())? == piece;
+        }
+        let whole = || self.reader.read(record.address, seen.len());
+        Some((pieces_agree, [whole()?, whole()?]))
     }
 }
 
@@ -139,7 +149,7 @@ fn blame_writer(record: &Record, mismatch: &Mismatch) -> Stage {
     let raced =
         race.is_some_and(|race| mismatch.wrong.iter().all(|&index| (race.gives)(index, mismatch.got[index])));
     let crosses_streams = race.is_some_and(|race| race.crosses_streams);
-    let strayed_in = mismatch.source.is_some_and(|source| source.stage != origin.stage || source.overlaps);
+    let strayed_in = mismatch.source.is_some_and(|source| source.stage != origin.stage);
     match (raced, mismatch.looks_unwritten(record)) {
         (true, false) => Stage::Ordering,
         (true, true) if crosses_streams => Stage::Unknown,

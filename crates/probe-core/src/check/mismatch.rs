@@ -46,8 +46,6 @@ pub(super) struct Source {
     byte_offset: usize,
     /// What writes it there.
     pub stage: Stage,
-    /// It is another buffer, which the driver has put at addresses of this one.
-    pub overlaps: bool,
 }
 
 /// Contents that differ from what a buffer should hold.
@@ -140,9 +138,8 @@ impl Mismatch {
         const SAMPLES: usize = 6;
         const RUN: usize = 3;
         let place = |other: &Record| {
-            let overlaps = !std::ptr::eq(other, record) && other.overlaps(record);
             (
-                Source { buffer: other.name, byte_offset: 0, stage: other.origin.stage, overlaps },
+                Source { buffer: other.name, byte_offset: 0, stage: other.origin.stage },
                 data::to_bytes(&other.expected),
             )
         };

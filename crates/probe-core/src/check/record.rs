@@ -76,9 +76,10 @@ impl Record {
         }
     }
 
+    /// Whether another buffer shares addresses with this one.
     pub(super) fn overlaps(&self, other: &Record) -> bool {
         let end = |record: &Record| record.address + 4 * record.expected.len() as u64;
-        self.address < end(other) && other.address < end(self)
+        !std::ptr::eq(self, other) && self.address < end(other) && other.address < end(self)
     }
 
     /// What the buffer held, or was meant to hold, before; the latest first.

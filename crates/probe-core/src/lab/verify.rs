@@ -138,10 +138,10 @@ impl Reader for Run {
         Some(u32::from_le_bytes(bytes))
     }
 
-    fn reads_witness(&self) -> bool {
+    fn reads_witness(&self) -> Option<bool> {
         const SKIP: usize = 5;
         let witness = (!self.loaded.borrow().is_empty()).then(|| self.global(c"witness").ok()).flatten();
         let words = witness.and_then(|(address, _)| self.read(address + 4 * SKIP as u64, PIECE));
-        words.is_some_and(|words| words.into_iter().eq((SKIP..SKIP + PIECE).map(data::witness)))
+        words.map(|words| words.into_iter().eq((SKIP..SKIP + PIECE).map(data::witness)))
     }
 }
