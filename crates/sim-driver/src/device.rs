@@ -52,7 +52,7 @@ export! {
         lock().initialised = true;
         Ok(())
     }
-    fn cuDriverGetVersion(version: Out<i32>) { give(version, 12040) }
+    fn cuDriverGetVersion(version: Out<i32>) { give(version, SETTINGS.api) }
     fn cuGetErrorString(code: Code, text: Out<*const c_char>) {
         let known = match code {
             Code::INVALID_VALUE => Some(c"invalid argument"),

@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 
 pub struct Settings {
+    /// `api=N`, as `cuDriverGetVersion` gives it.
+    pub api: i32,
     /// `devices=N`
     pub devices: i32,
     /// `cc=MAJOR.MINOR`
@@ -19,6 +21,7 @@ pub struct Settings {
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     let mut settings = Settings {
+        api: 13000,
         devices: 1,
         capability: (9, 0),
         without: Vec::new(),
@@ -38,6 +41,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
 impl Settings {
     fn apply(&mut self, word: &str) -> Option<()> {
         match word.split_once('=').unwrap_or((word, "")) {
+            ("api", version) => self.api = version.parse().ok()?,
             ("devices", count) => self.devices = count.parse().ok()?,
             ("cc", text) => {
                 self.capability = text

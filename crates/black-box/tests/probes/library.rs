@@ -78,8 +78,8 @@ fn the_driver_line_names_the_chosen_file_and_its_version() {
     let run = |name| probe(&format!("wedge_ab --libcuda {name}")).current_dir(folder.path()).run();
     run("link")
         .verdict("pass")
-        .has(r"DRIVER api=12\.4 version=555\.42\.06 kernel=\S+ path=/.*/libcuda\.so\.555\.42\.06$");
-    run("libcuda.so.1").verdict("pass").has(r"DRIVER api=12\.4 version=590\.48\.01 ");
+        .has(r"DRIVER api=13\.0 version=555\.42\.06 kernel=\S+ path=/.*/libcuda\.so\.555\.42\.06$");
+    run("libcuda.so.1").verdict("pass").has(r"DRIVER api=13\.0 version=590\.48\.01 ");
 }
 
 #[test]
@@ -93,6 +93,8 @@ fn each_architecture_gets_an_image_that_runs_on_it() {
         ("10.3", "cubin:sm_100"),
         ("12.1", "cubin:sm_120"),
         ("13.0", "ptx:compute_35"),
+        ("9.0 api=11000", "cubin:sm_90"),
+        ("12.0 api=12080", "ptx:compute_35"),
     ] {
         probe("wedge_ab")
             .env("CUPROBE_SIM", format!("cc={capability}"))

@@ -5,7 +5,7 @@ mod source;
 
 pub use source::{KernelSource, Source};
 
-use nvcc::Toolchain;
+use nvcc::{Compiled, Toolchain};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -39,10 +39,10 @@ fn try_embed(files: &[&str]) -> Result<(), String> {
                 handles.push(handle);
             }
         }
-        for (kind, arch, path) in toolchain.compile(Path::new(file), &out.join(name))? {
+        for Compiled { kind, arch, cuda, path } in toolchain.compile(Path::new(file), &out.join(name))? {
             _ = write!(
                 images,
-                "probe_core::lab::Image {{ kind: probe_core::harness::ImageKind::{kind:?}, arch: {arch}, bytes: include_bytes!({path:?}) }},"
+                "probe_core::lab::Image {{ kind: probe_core::harness::ImageKind::{kind:?}, arch: {arch}, cuda: {cuda}, bytes: include_bytes!({path:?}) }},"
             );
         }
         _ = writeln!(

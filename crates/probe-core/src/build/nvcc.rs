@@ -13,10 +13,20 @@ const ARCHITECTURES: [i32; 9] = [35, 50, 60, 70, 75, 80, 90, 100, 120];
 const LAST_OF_OLD_PTXAS: i32 = 90;
 const PTX_ARCHITECTURE: i32 = 35;
 const PTX_VERSION: &str = "6.0";
+/// The release that brought that version.
+const PTX_CUDA: i32 = 9;
 
 const NO_NVCC: &str = "nvcc was not found in NVCC, PATH or CUDA_HOME.
 Run `make dist`, which installs a pinned one inside the checkout and needs no root,
 or install the CUDA toolkit and set NVCC=/path/to/nvcc.";
+
+pub(super) struct Compiled {
+    pub kind: ImageKind,
+    pub arch: i32,
+    /// The major CUDA version that a driver needs to read it.
+    pub cuda: i32,
+    pub path: PathBuf,
+}
 
 pub(super) struct Toolchain {
     nvcc: PathBuf,
@@ -37,20 +47,20 @@ impl Toolchain {
         let nvcc = chosen
             .or_else(|| folders.iter().map(|folder| folder.join("nvcc")).find(|nvcc| nvcc.is_file()))
             .ok_or(NO_NVCC)?;
-        run(Command::new(&nvcc).arg("--version")).map_err(|problem| format!("{problem}\n{NO_NVCC}"))?;
+        major_version(&nvcc).map_err(|problem| format!("{problem}\n{NO_NVCC}"))?;
         Ok(Toolchain { nvcc, old_ptxas })
     }
 
     /// Writes the images beside `stem`, and lists them in the order of preference.
-    pub fn compile(&self, source: &Path, stem: &Path) -> Result<Vec<(ImageKind, i32, PathBuf)>, String> {
+    pub fn compile(&self, source: &Path, stem: &Path) -> Result<Vec<Compiled>, String> {
         let ptx = stem.with_extension("ptx");
         run(Command::new(&self.nvcc).args(["-ptx", "-std=c++11", "-o"]).arg(&ptx).arg(source))?;
         let lowered = lower(&std::fs::read_to_string(&ptx).map_err(|error| error.to_string())?);
         std::fs::write(&ptx, lowered).map_err(|error| error.to_string())?;
 
-        let (mut images, mut refusal) = (Vec::<(_, i32, _)>::new(), String::new());
+        let (mut images, mut refusal) = (Vec::<Compiled>::new(), String::new());
         for arch in ARCHITECTURES {
-            if images.last().is_some_and(|(_, previous, _)| previous / 10 == arch / 10) {
+            if images.last().is_some_and(|previous| previous.arch / 10 == arch / 10) {
                 continue;
             }
             let cubin = stem.with_extension(format!("sm_{arch}.cubin"));
@@ -63,7 +73,10 @@ impl Toolchain {
                 }
             };
             match run(assembler.arg(format!("-arch=sm_{arch}")).arg("-o").arg(&cubin).arg(&ptx)) {
-                Ok(()) => images.push((ImageKind::Cubin, arch, cubin)),
+                Ok(_) => {
+                    let cuda = major_version(assembler.get_program().as_ref())?;
+                    images.push(Compiled { kind: ImageKind::Cubin, arch, cuda, path: cubin });
+                }
                 // A release must have them all. Otherwise, we take what this nvcc can target.
                 Err(problem) if self.old_ptxas.is_some() => return Err(problem),
                 Err(problem) => refusal = problem,
@@ -72,7 +85,7 @@ impl Toolchain {
         if images.is_empty() {
             return Err(refusal);
         }
-        images.push((ImageKind::Ptx, PTX_ARCHITECTURE, ptx));
+        images.push(Compiled { kind: ImageKind::Ptx, arch: PTX_ARCHITECTURE, cuda: PTX_CUDA, path: ptx });
         Ok(images)
     }
 }
@@ -88,9 +101,15 @@ fn lower(ptx: &str) -> String {
     ptx.lines().map(line).collect()
 }
 
-fn run(command: &mut Command) -> Result<(), String> {
+fn major_version(tool: &Path) -> Result<i32, String> {
+    let text = run(Command::new(tool).arg("--version"))?;
+    let major = text.split_once("release ").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
+    major.ok_or(format!("{} --version names no release", tool.display()))
+}
+
+fn run(command: &mut Command) -> Result<String, String> {
     match command.output() {
-        Ok(output) if output.status.success() => Ok(()),
+        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into()),
         Ok(output) => Err(format!("{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr))),
         Err(error) => Err(format!("cannot run {}: {error}", command.get_program().display())),
     }

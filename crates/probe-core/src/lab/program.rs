@@ -18,7 +18,16 @@ pub struct Image {
     pub kind: ImageKind,
     /// As in `sm_90`.
     pub arch: i32,
+    /// The major CUDA version that a driver needs to read it.
+    pub cuda: i32,
     pub bytes: &'static [u8],
+}
+
+/// What decides which images can run.
+#[derive(Clone, Copy)]
+pub(super) struct Target {
+    pub capability: (i32, i32),
+    pub api: i32,
 }
 
 impl Image {
@@ -30,9 +39,11 @@ impl Image {
     }
 
     /// A cubin runs within its major architecture; PTX on anything as new as its target.
-    fn runs_on(&self, (major, minor): (i32, i32)) -> bool {
+    fn runs_on(&self, Target { capability: (major, minor), api }: Target) -> bool {
         let target = (self.arch / 10, self.arch % 10);
-        (major, minor) >= target && (self.kind == ImageKind::Ptx || major == target.0)
+        api / 1000 >= self.cuda
+            && (major, minor) >= target
+            && (self.kind == ImageKind::Ptx || major == target.0)
     }
 }
 
@@ -56,12 +67,11 @@ impl Run {
         let line = Location::caller().line();
         let no_image =
             |hint: &str, error| Stop::NoDriver { reason: "no-image", hint: hint.into(), error, line };
-        let fits = |image: &&Image| {
-            image.runs_on(self.session.capability) && kind.is_none_or(|kind| kind == image.kind)
-        };
+        let fits =
+            |image: &&Image| image.runs_on(self.session.target) && kind.is_none_or(|kind| kind == image.kind);
         let Some(image) = program.images.iter().find(fits) else {
             return Err(no_image(
-                "this build has no such image for this GPU; --version lists what it has",
+                "this build has no such image for this GPU and driver; --version lists what it has",
                 None,
             ));
         };

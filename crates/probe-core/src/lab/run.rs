@@ -1,7 +1,7 @@
 //! The state of an experiment, and the ways in which one stops.
 
 use super::Program;
-use super::program::Loaded;
+use super::program::{Loaded, Target};
 use crate::check::{Record, data};
 use crate::driver::{self, Attribute, Code, Context, Device, Driver, Error};
 use crate::harness::{Event, Failure, Flags, LONGEST_TICK, Peer, send};
@@ -78,7 +78,7 @@ pub(super) struct Session {
     pub case_names: Vec<&'static str>,
     pub programs: &'static [&'static Program],
     pub device: Device,
-    pub capability: (i32, i32),
+    pub target: Target,
     pub context: Mutex<Context>,
     /// Numbers the calls of [`Run::fresh`].
     pub serial: AtomicU32,
@@ -95,7 +95,7 @@ impl Session {
         case_names: &[&'static str],
         programs: &'static [&'static Program],
         device: Device,
-        capability: (i32, i32),
+        target: Target,
         context: Context,
     ) -> Session {
         Session {
@@ -103,7 +103,7 @@ impl Session {
             case_names: case_names.to_vec(),
             programs,
             device,
-            capability,
+            target,
             context: context.into(),
             serial: 0.into(),
             checks: 0.into(),

@@ -1,5 +1,6 @@
 //! What comes before and after every experiment: the library, the device and its primary context.
 
+use super::program::Target;
 use super::run::Session;
 use super::{Outcome, Probe, Run, Stop};
 use crate::driver::{Attribute, Code, Driver, Error, identity};
@@ -61,7 +62,7 @@ fn open_device(
     }
     driver.init()?;
     // A layer may have no answer before cuInit, but it must have one now.
-    api.or_else(|_| driver.api_version())?;
+    let api = api.or_else(|_| driver.api_version())?;
     let device = driver.device_get(flags.device)?;
     let name = driver.device_name(device)?;
     let major = driver.device_attribute(device, Attribute::COMPUTE_CAPABILITY_MAJOR)?;
@@ -73,7 +74,14 @@ fn open_device(
     }
     let context = driver.primary_context_retain(device)?;
     driver.context_set_current(&context)?;
-    Ok(Session::new(flags, names, probe.programs, device, (major, minor), context))
+    Ok(Session::new(
+        flags,
+        names,
+        probe.programs,
+        device,
+        Target { capability: (major, minor), api },
+        context,
+    ))
 }
 
 /// Tells a set-up in which there is nothing to test from a driver that fails.
