@@ -1,8 +1,8 @@
-# make run    build, then run the probes: on the GPU, or on the simulator if there is no driver
-# make dist   build the portable binaries into dist/
-# make test   run every test; needs no GPU
+# make run      build, then run the probes: on the GPU, or on the simulator if there is no driver
+# make dist     build the portable binaries into dist/
+# make test     run every test; needs no GPU
 # make gpu-kit  dist/, plus the old glibc that scripts/gpu-check.sh needs
-# make lint   rustfmt, clippy and shellcheck
+# make lint     rustfmt, clippy and shellcheck
 
 TOOLCHAIN := $(CURDIR)/.toolchain
 TARGET := x86_64-unknown-linux-gnu
