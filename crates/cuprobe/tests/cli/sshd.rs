@@ -14,13 +14,27 @@ use std::{fs, thread, time::Duration};
 
 const SSHD: &str = "/usr/sbin/sshd";
 
+fn obstacle() -> Option<String> {
+    if !Path::new(SSHD).exists() {
+        return Some(format!("there is no {SSHD}"));
+    }
+    let account = Command::new("getent")
+        .args(["passwd", &rustix::process::geteuid().as_raw().to_string()])
+        .output()
+        .ok()?;
+    let entry = String::from_utf8_lossy(&account.stdout);
+    let has_no_shell =
+        entry.is_empty() || ["/nologin\n", "/false\n"].iter().any(|shell| entry.ends_with(shell));
+    has_no_shell.then(|| "this account has no login shell".into())
+}
+
 /// A bench whose `ssh guest` reaches the server. Files in the bench steer the link: while `down`
 /// exists connections are cut, and while `frozen` exists nothing passes.
 pub fn guest() -> Option<Bench> {
-    if !Path::new(SSHD).exists() {
-        assert!(std::env::var_os("CI").is_none(), "{SSHD} is required when CI is set");
+    if let Some(obstacle) = obstacle() {
+        assert!(std::env::var_os("CI").is_none(), "the ssh tests must run when CI is set, but {obstacle}");
         // Not through eprintln, which the test harness would hide.
-        let _ = writeln!(std::io::stderr(), "SKIPPED: an ssh test, since there is no {SSHD}");
+        let _ = writeln!(std::io::stderr(), "SKIPPED: an ssh test, since {obstacle}");
         return None;
     }
     if rustix::process::geteuid().is_root() {
