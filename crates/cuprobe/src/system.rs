@@ -1,6 +1,7 @@
 //! What a machine says about itself without CUDA being started.
 
 use crate::files;
+use probe_core::driver::identity::kernel_module_version;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -41,14 +42,6 @@ impl Root {
     }
 }
 
-/// Whether this has the form of a driver's version, such as 580.178.04 or 550.67.
-pub fn is_driver_version(text: &str) -> bool {
-    let parts: Vec<_> = text.split('.').collect();
-    (2..=3).contains(&parts.len())
-        && parts[0].len() == 3
-        && (parts.iter()).all(|part| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit()))
-}
-
 impl System {
     pub fn is_wsl(&self) -> bool {
         self.guest.as_ref().is_some_and(|kind| kind.ends_with("WSL"))
@@ -60,7 +53,6 @@ impl System {
         let kernel = kernel.unwrap_or_else(|| uname.release().to_string_lossy().into());
         let banner = root.text("/proc/driver/nvidia/version");
         let banner = banner.as_deref().and_then(|text| text.lines().next());
-        let version = banner.and_then(|line| line.split(' ').find(|word| is_driver_version(word)));
         let flavour = |line: &str| match line.contains("Open Kernel Module") {
             true => "open".into(),
             false => "proprietary".into(),
@@ -76,7 +68,7 @@ impl System {
             boot_id: root.text("/proc/sys/kernel/random/boot_id"),
             guest: guest_kind(root, &kernel),
             kernel: Some(kernel),
-            module_version: (version.map(String::from)).or_else(|| root.text("/sys/module/nvidia/version")),
+            module_version: kernel_module_version(|path| root.text(path)),
             module_flavour: banner.map(flavour),
             variables: variables.collect(),
         }

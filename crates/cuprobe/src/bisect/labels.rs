@@ -3,8 +3,8 @@
 use crate::error::{Error, Result};
 use crate::files;
 use crate::judge::Driver;
-use crate::system::is_driver_version;
 use crate::text::{printable, shorten};
+use probe_core::driver::identity::is_driver_version;
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};

@@ -1,8 +1,8 @@
 //! The copies of libcuda and of its JIT libraries on a machine, found without loading any.
 
 use crate::files;
-use crate::system::{Root, is_driver_version};
-use probe_core::driver::identity::library_version;
+use crate::system::Root;
+use probe_core::driver::identity::{is_driver_version, library_version};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};

@@ -107,8 +107,8 @@ impl Inquiry<'_> {
         };
         let (seen, is_steady) = (&mismatch.got, second == third);
         // Work that lands late changes the contents for good, and from what they were before.
-        let could_be_old = mismatch.looks_unwritten(record)
-            || (!record.primed && matches!(mismatch.pattern, Pattern::Junk | Pattern::Stale));
+        let could_be_old =
+            mismatch.looks_unwritten(record) || (!record.primed && mismatch.pattern == Pattern::Junk);
         let was_meant = |(index, word): (usize, &u32)| {
             *word == seen[index]
                 || record.earlier().chain([&record.expected]).any(|meant| meant[index] == *word)

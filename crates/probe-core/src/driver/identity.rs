@@ -5,15 +5,16 @@ use std::io::Read;
 use std::path::Path;
 
 /// Whether `text` looks like `580.178.04` or `535.54`.
-fn is_version(text: &str) -> bool {
-    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    text.split('.').all(is_number) && text.find('.').is_some_and(|dot| dot >= 3)
+pub fn is_driver_version(text: &str) -> bool {
+    let parts: Vec<_> = text.split('.').collect();
+    let is_number = |part: &&str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    (2..=3).contains(&parts.len()) && parts[0].len() == 3 && parts.iter().all(is_number)
 }
 
 /// The version of a libcuda file, from its name or else from its contents.
 pub fn library_version(path: &Path) -> Option<String> {
     let suffix = path.file_name()?.to_str().and_then(|name| name.strip_prefix("libcuda.so."));
-    suffix.filter(|suffix| is_version(suffix)).map(String::from).or_else(|| embedded_version(path))
+    suffix.filter(|suffix| is_driver_version(suffix)).map(String::from).or_else(|| embedded_version(path))
 }
 
 /// Every libcuda from R470 to R595 names a profile file after its own version.
@@ -27,7 +28,7 @@ fn embedded_version(path: &Path) -> Option<String> {
         for rest in starts.map(|at| &chunk[at + marker.len()..]) {
             let version =
                 rest.iter().position(|&byte| byte == b'-').and_then(|end| str::from_utf8(&rest[..end]).ok());
-            if let Some(version) = version.filter(|version| is_version(version)) {
+            if let Some(version) = version.filter(|version| is_driver_version(version)) {
                 return Some(version.into());
             }
         }
@@ -36,10 +37,10 @@ fn embedded_version(path: &Path) -> Option<String> {
     None
 }
 
-/// The version of the loaded kernel module.
-pub fn kernel_module_version() -> Option<String> {
+/// The version of the loaded kernel module. `read` gives the text of a file.
+pub fn kernel_module_version(read: impl Fn(&str) -> Option<String>) -> Option<String> {
     ["/proc/driver/nvidia/version", "/sys/module/nvidia/version"].iter().find_map(|path| {
-        let text = std::fs::read_to_string(path).ok()?;
-        text.lines().next()?.split_whitespace().find(|word| is_version(word)).map(String::from)
+        let text = read(path)?;
+        text.lines().next()?.split_whitespace().find(|word| is_driver_version(word)).map(String::from)
     })
 }

@@ -189,18 +189,23 @@ impl Run {
         Ok(buffer)
     }
 
-    /// Launches the kernel of `kernels/mix.cuh` with a fresh key, which it returns, and expects its result.
+    /// [`Run::launch_mix`] with a fresh key, expecting its result.
     #[track_caller]
-    pub fn mix(&self, input: &Buffer, output: &Buffer, stream: &Stream) -> Outcome<u32> {
+    pub fn mix(&self, input: &Buffer, output: &Buffer, stream: &Stream) -> Outcome {
         let key = self.key();
         output.expect_mix(input, key);
+        self.launch_mix(input, output, key, stream)
+    }
+
+    /// Launches the kernel of `kernels/mix.cuh`, and expects nothing: under capture it does not run yet.
+    #[track_caller]
+    pub fn launch_mix(&self, input: &Buffer, output: &Buffer, key: u32, stream: &Stream) -> Outcome {
         self.launch(
             MIX,
             Shape::covering(output.len),
             stream,
             (input.ptr(), output.ptr(), key, output.len as i32),
-        )?;
-        Ok(key)
+        )
     }
 }
 

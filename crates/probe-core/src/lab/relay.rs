@@ -15,13 +15,13 @@ impl Relay<'_> {
     /// Launches the kernel that writes the middle buffer.
     #[track_caller]
     pub fn produce(&self, stream: &Stream) -> Outcome {
-        self.run.mix(&self.input, &self.middle, stream).map(drop)
+        self.run.mix(&self.input, &self.middle, stream)
     }
 
     /// Launches the kernel that reads it. Call this after [`Relay::produce`].
     #[track_caller]
     pub fn consume(&self, stream: &Stream) -> Outcome {
-        self.run.mix(&self.middle, &self.output, stream).map(drop)
+        self.run.mix(&self.middle, &self.output, stream)
     }
 }
 

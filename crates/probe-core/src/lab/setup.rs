@@ -56,7 +56,7 @@ fn open_device(
             "DRIVER api={} version={} kernel={} path={}",
             known(api.ok().map(|api| format!("{}.{}", api / 1000, api % 1000 / 10))),
             known(path.as_deref().and_then(identity::library_version)),
-            known(identity::kernel_module_version()),
+            known(identity::kernel_module_version(|path| std::fs::read_to_string(path).ok())),
             known(path.map(|path| path.display().to_string())),
         );
     }

@@ -68,7 +68,7 @@ impl SharedMemory {
     /// memory until the context is idle, as managed memory demands on some systems.
     pub fn check_gpu_writes(&self, run: &Run, source: &Buffer) -> Outcome {
         match &self.view {
-            Some(view) => _ = run.mix(source, view, Stream::DEFAULT)?,
+            Some(view) => run.mix(source, view, Stream::DEFAULT)?,
             None => run.download_async(&self.host, source, Stream::DEFAULT)?,
         }
         run.context_synchronize()?;

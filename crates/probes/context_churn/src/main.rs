@@ -4,7 +4,7 @@
 
 use argh::FromArgs;
 use probe_core::driver::Context;
-use probe_core::{Attribute, Buffer, Outcome, Pair, Run, Shape, Stage, Stop, Stream, data, say};
+use probe_core::{Attribute, Buffer, Outcome, Pair, Run, Stage, Stop, Stream, data, say};
 use std::num::NonZeroU32;
 use std::process::ExitCode;
 
@@ -114,12 +114,7 @@ fn ipc_peer(run: &Run, request: &[u8]) -> Outcome {
     input.expect(&words, Stage::Unknown, &[]);
     run.check(&input)?;
     output.expect_mix(&input, words[0]);
-    run.launch(
-        MIX,
-        Shape::covering(HALF),
-        Stream::DEFAULT,
-        (input.ptr(), output.ptr(), words[0], HALF as i32),
-    )?;
+    run.launch_mix(&input, &output, words[0], Stream::DEFAULT)?;
     run.context_synchronize()?;
     run.check(&output)?;
     Ok(run.ipc_close(start)?)

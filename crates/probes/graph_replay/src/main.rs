@@ -48,13 +48,9 @@ impl Captured {
     }
 }
 
-fn launch_mix(run: &Run, Pair { input, output }: &Pair, key: u32, stream: &Stream) -> Outcome {
-    run.launch(MIX, SHAPE, stream, (input.ptr(), output.ptr(), key, Pair::LEN as i32))
-}
-
 fn replay(run: &Run) -> Outcome {
     let (pair, stream, key) = (Pair::new(run)?, run.stream_create()?, run.key());
-    let captured = Captured::new(run, &stream, || launch_mix(run, &pair, key, &stream))?;
+    let captured = Captured::new(run, &stream, || run.launch_mix(&pair.input, &pair.output, key, &stream))?;
     // Capturing must run nothing.
     pair.output.expect(&pair.output.expected(), Stage::Ordering, &[]);
     run.check(&pair.output)?;
@@ -71,7 +67,8 @@ fn replay(run: &Run) -> Outcome {
 /// Each update changes both pointers and a scalar.
 fn update_parameters(run: &Run) -> Outcome {
     let (pairs, stream, mut key) = ([Pair::new(run)?, Pair::new(run)?], run.stream_create()?, run.key());
-    let captured = Captured::new(run, &stream, || launch_mix(run, &pairs[0], key, &stream))?;
+    let captured =
+        Captured::new(run, &stream, || run.launch_mix(&pairs[0].input, &pairs[0].output, key, &stream))?;
     for (round, Pair { input, output }) in pairs.iter().cycle().take(3).enumerate() {
         if round > 0 {
             key = run.key();
@@ -131,7 +128,7 @@ fn copy_node(run: &Run) -> Outcome {
     let (pair, stream, key) = (Pair::new(run)?, run.stream_create()?, run.key());
     let host = run.pinned_alloc(Pair::LEN)?;
     let captured = Captured::new(run, &stream, || {
-        launch_mix(run, &pair, key, &stream)?;
+        run.launch_mix(&pair.input, &pair.output, key, &stream)?;
         Ok(run.download_async(&host, &pair.output, &stream)?)
     })?;
     for _ in 0..2 {
