@@ -54,6 +54,7 @@ pub enum Kind {
     DeadPinned,
     ShadowMapping,
     ShortRead,
+    ShortWrite,
     AliasMemory,
     WrapOffset,
     // Modules.

@@ -108,11 +108,22 @@ pub fn wrapped(address: u64) -> u64 {
     }
 }
 
-/// `short-read`: a read into pinned memory stops halfway. The library must be in `LD_PRELOAD` for this.
+/// `short-read` and `short-write`: a transfer through pinned memory stops halfway. The library must be
+/// in `LD_PRELOAD` for these.
+fn transfer(call: libc::c_long, kind: Kind, fd: c_int, memory: usize, bytes: usize) -> isize {
+    // Our own log comes through here too, perhaps with the lock held.
+    let is_pinned = fd > 2 && lock(&PINNED).contains_key(&memory);
+    let bytes = if is_pinned && fires(kind, Effect::Yes) { bytes / 2 } else { bytes };
+    // SAFETY: these are the caller's own arguments, or less.
+    unsafe { libc::syscall(call, fd, memory, bytes) as isize }
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn read(fd: c_int, to: *mut c_void, bytes: usize) -> isize {
-    let is_pinned = lock(&PINNED).contains_key(&(to as usize));
-    let bytes = if is_pinned && fires(Kind::ShortRead, Effect::Yes) { bytes / 2 } else { bytes };
-    // SAFETY: these are the caller's own arguments, or less.
-    unsafe { libc::syscall(libc::SYS_read, fd, to, bytes) as isize }
+    transfer(libc::SYS_read, Kind::ShortRead, fd, to as usize, bytes)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn write(fd: c_int, from: *const c_void, bytes: usize) -> isize {
+    transfer(libc::SYS_write, Kind::ShortWrite, fd, from as usize, bytes)
 }

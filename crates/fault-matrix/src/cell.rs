@@ -71,7 +71,7 @@ impl Cell {
         let timeout = if self.fault.0.starts_with("hang") { options.hang_timeout } else { 30 };
         let mut command = Command::new("timeout");
         command.args(["--signal=KILL", "90", "env"]);
-        if self.fault.0 == "short-read" {
+        if matches!(self.fault.0, "short-read" | "short-write") {
             command.arg(format!("LD_PRELOAD={}", fault_driver.display()));
         }
         command.arg(options.dist.join(self.probe())).args(self.command.split_whitespace().skip(1));

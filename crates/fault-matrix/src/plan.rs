@@ -53,6 +53,7 @@ pub const AIMED: &[(&str, Fault)] = &[
     ("host_memory --case address_reuse", ("dead-pinned", "upload")),
     ("host_memory --case round_trip", ("eager-upload", "ordering")),
     ("host_memory --case file_io_pinned", ("short-read", "upload")),
+    ("host_memory --case file_io_pinned", ("short-write", "readback")),
     ("host_memory --case file_io_registered", ("lose-upload once=3", "upload")),
     ("host_memory --case file_io_mapped", ("short-read", "upload")),
     ("host_memory --case file_io_managed", ("drop-launch once=2", "launch")),
@@ -81,6 +82,7 @@ pub const AIMED: &[(&str, Fault)] = &[
     ("stream_order --case event_query", ("skip call=cuEventQuery", "ordering")),
     ("stream_order --case default_event", ("unblock-streams", "ordering")),
     ("stream_order --case host_callbacks", ("early-callback", "ordering")),
+    ("stream_order --case host_callbacks", ("skip call=cuLaunchHostFunc once=5", "ordering")),
 
     ("launch_abi --case mixed_widths", ("narrow-parameters", "launch")),
     ("launch_abi --case parameters_320", ("empty-parameters", "launch")),
