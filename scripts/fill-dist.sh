@@ -17,3 +17,4 @@ install -D "$built/cuprobe" dist/cuprobe
 install -D "$built/libsim_driver.so" dist/sim/libcuda.so.1
 install -D "$built/libfault_driver.so" dist/fault/libcuda.so.1
 install -D "$built/fault-matrix" dist/fault/matrix
+install -D "$built/floor" dist/bench/floor

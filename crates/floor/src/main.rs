@@ -1,0 +1,79 @@
+//! What the driver alone costs. No probe: it has no data of its own, and checks nothing.
+//!
+//! - `floor` initialises, makes a context and exits.
+//! - `floor release` also releases the context, as a probe does.
+//! - `floor calls N` makes the calls of `wedge_recover N`.
+//! - `floor copies GIB` copies that much up and down through pinned memory, and prints the seconds.
+
+use probe_core::driver::{Driver, Ptr, Result, Shape, Stream, Unwatched};
+use std::process::ExitCode;
+use std::time::Instant;
+
+include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = Driver::open(None, &Unwatched).and_then(|driver| {
+        let count = arguments.get(1).and_then(|text| text.parse().ok());
+        let work = run(&driver, arguments.first().map(String::as_str), count);
+        work.map_err(|error| format!("{} gave {}", error.call, error.code.0))
+    });
+    outcome.unwrap_or_else(|message| {
+        eprintln!("floor: {message}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(driver: &Driver, mode: Option<&str>, count: Option<usize>) -> Result<ExitCode> {
+    driver.init()?;
+    let device = driver.device_get(0)?;
+    driver.context_set_current(&driver.primary_context_retain(device)?)?;
+    match (mode, count) {
+        (None, _) => {}
+        (Some("release"), _) => driver.primary_context_release(device)?,
+        (Some("calls"), Some(iterations)) => calls(driver, iterations)?,
+        (Some("copies"), Some(gibibytes)) => copies(driver, gibibytes << 30)?,
+        _ => {
+            eprintln!("usage: floor [release | calls N | copies GIB]");
+            return Ok(2.into());
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn calls(driver: &Driver, iterations: usize) -> Result<()> {
+    const N: usize = 1 << 15;
+    let ptx = PROGRAMS[0].images.last().expect("the PTX comes last");
+    let vadd = driver.module_function(&driver.module_load(ptx.bytes)?, VADD)?;
+    let (a, b, c) = (driver.mem_alloc(4 * N)?, driver.mem_alloc(4 * N)?, driver.mem_alloc(4 * N)?);
+    let (host_a, host_b, mut host_c) = (vec![1f32; N], vec![2f32; N], vec![3f32; N]);
+    for _ in 0..iterations {
+        driver.copy_to_device(a, &host_a)?;
+        driver.copy_to_device(b, &host_b)?;
+        let (start, end) = (driver.event_create()?, driver.event_create()?);
+        driver.event_record(&start, Stream::DEFAULT)?;
+        let parameters = (Ptr::new(a), Ptr::new(b), Ptr::new(c), N as i32);
+        driver.launch_function(vadd, Shape::covering(N), Stream::DEFAULT, parameters)?;
+        driver.event_record(&end, Stream::DEFAULT)?;
+        driver.context_synchronize()?;
+        driver.event_elapsed_ms(&start, &end)?;
+        driver.event_destroy(start)?;
+        driver.event_destroy(end)?;
+        driver.copy_to_host(&mut host_c, c)?;
+    }
+    Ok(())
+}
+
+fn copies(driver: &Driver, bytes: usize) -> Result<()> {
+    const CHUNK: usize = 64 << 20;
+    let (first, host) = (driver.mem_alloc(bytes)?, driver.pinned_alloc::<u32>(CHUNK / 4)?);
+    let seconds = |copy: &dyn Fn(u64) -> Result<()>| {
+        let start = Instant::now();
+        (first..first + bytes as u64).step_by(CHUNK).try_for_each(copy)?;
+        driver.context_synchronize().map(|()| start.elapsed().as_secs_f64())
+    };
+    let up = seconds(&|address| driver.copy_to_device_async(address, &host, Stream::DEFAULT))?;
+    let down = seconds(&|address| driver.copy_to_host_async(&host, address, Stream::DEFAULT))?;
+    println!("{up} {down}");
+    Ok(())
+}
