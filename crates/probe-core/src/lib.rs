@@ -14,6 +14,7 @@ pub mod lab;
 
 pub use check::{Mismatch, Pattern, Stage, WedgeInputs, data};
 pub use driver::{Attribute, HostMemory, Shape, Stream};
+pub use harness::{meanwhile, vectorised};
 pub use lab::{Buffer, Case, Hold, HostKind, Outcome, Pair, Probe, Relay, Run, SharedMemory, Stop, Wait};
 
 /// Declares `PROBE` and a typed handle for each kernel that the probe's build.rs embedded.

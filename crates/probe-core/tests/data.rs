@@ -1,5 +1,6 @@
 //! Nothing stale can pass: properties of the generated inputs.
 
+use probe_core::WedgeInputs;
 use probe_core::data::{ROUND_LIMIT, SLOTS, floats, words};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -63,4 +64,15 @@ fn the_round_limit_is_exact() {
     let residue = |round| (f32::from_bits(sum(round)) * 4.0) as u32 % ROUND_LIMIT;
     assert_eq!((0..ROUND_LIMIT).map(residue).collect::<HashSet<_>>().len(), ROUND_LIMIT as usize);
     assert_eq!(sum(ROUND_LIMIT), sum(0));
+}
+
+#[test]
+fn inputs_that_move_on_in_place_are_those_of_each_round() {
+    let mut inputs = WedgeInputs::new(7, false, LEN);
+    for round in (0..3000).chain([3100, ROUND_LIMIT, ROUND_LIMIT + 1, u32::MAX]) {
+        assert_eq!(inputs.both(round), (&floats(7, round, 0, LEN)[..], &floats(7, round, 1, LEN)[..]));
+    }
+    let (mut stepping, mut jumping) = (WedgeInputs::new(7, true, LEN), WedgeInputs::new(7, true, LEN));
+    (0..3000).for_each(|_| _ = stepping.next_round());
+    assert_eq!(stepping.next_round(), jumping.both(3000));
 }

@@ -1,4 +1,6 @@
 //! Inputs that nothing stale can match.
+//!
+//! The loops are plain and always inlined, so that a probe which is built for speed can vectorise them.
 
 /// [`floats`] repeats after this many rounds, and not before. It is the prime 2^19 - 1.
 pub const ROUND_LIMIT: u32 = 524_287;
@@ -7,6 +9,7 @@ pub const ROUND_LIMIT: u32 = 524_287;
 pub const SLOTS: u32 = 6;
 
 /// A bijection on 32-bit words in which every input bit reaches every output bit.
+#[inline]
 pub fn scramble(mut word: u32) -> u32 {
     word = (word ^ (word >> 15)).wrapping_mul(0x9e37_79b1);
     word = (word ^ (word >> 13)).wrapping_mul(0x85eb_ca77);
@@ -18,6 +21,7 @@ fn key(seed: u64, purpose: u32) -> u32 {
 }
 
 /// Maps a word evenly onto `0..limit`.
+#[inline]
 fn below(limit: u32, word: u32) -> u32 {
     ((u64::from(word) * u64::from(limit)) >> 32) as u32
 }
@@ -28,22 +32,48 @@ fn below(limit: u32, word: u32) -> u32 {
 /// Modulo the prime, an element moves by `step * 2^slot` a round. No signed sum of distinct powers
 /// of two is zero, so every such combination moves too. Each slot has a band of its own, which
 /// keeps `a + b` apart from `a - b`; all six bands add up to less than 2^24.
+#[inline(always)]
 pub fn floats(seed: u64, round: u32, slot: u32, len: usize) -> Vec<f32> {
+    let (key, band) = (key(seed, slot), (slot + 1) * ROUND_LIMIT);
+    let first_round = |index: u32| quarters(band + below(ROUND_LIMIT, scramble(index ^ key)));
+    let mut values = by_index(len, first_round);
+    advance(&mut values, seed, slot, round);
+    values
+}
+
+/// Turns one round of [`floats`] into the one that comes `rounds` later.
+#[inline(always)]
+pub(super) fn advance(values: &mut [f32], seed: u64, slot: u32, rounds: u32) {
     assert!(slot < SLOTS);
     let step = 1 + below(ROUND_LIMIT - 1, key(seed, SLOTS));
-    let moved = (((u64::from(round) * u64::from(step)) << slot) % u64::from(ROUND_LIMIT)) as u32;
-    let (key, band) = (key(seed, slot), (slot + 1) * ROUND_LIMIT);
-    let element = |index: u32| {
-        let sum = below(ROUND_LIMIT, scramble(index ^ key)) + moved;
-        (band + if sum < ROUND_LIMIT { sum } else { sum - ROUND_LIMIT }) as f32 * 0.25
-    };
-    (0..len as u32).map(element).collect()
+    let moved = quarters((((u64::from(rounds) * u64::from(step)) << slot) % u64::from(ROUND_LIMIT)) as u32);
+    let (width, band_end) = (quarters(ROUND_LIMIT), quarters((slot + 2) * ROUND_LIMIT));
+    for value in values {
+        *value += moved;
+        *value -= if *value < band_end { 0.0 } else { width };
+    }
+}
+
+/// Unlike `collect`, this keeps its loop in the caller.
+#[inline(always)]
+fn by_index<T: Clone + Default>(len: usize, element: impl Fn(u32) -> T) -> Vec<T> {
+    let mut values = vec![T::default(); len];
+    for (value, index) in values.iter_mut().zip(0..len as u32) {
+        *value = element(index);
+    }
+    values
+}
+
+#[inline]
+fn quarters(count: u32) -> f32 {
+    count as i32 as f32 * 0.25
 }
 
 /// Words that all differ from each other, and at each index from those of every other `serial`.
+#[inline(always)]
 pub fn words(seed: u64, serial: u32, len: usize) -> Vec<u32> {
-    let (by_index, by_serial) = (key(seed, SLOTS + 1), scramble(serial ^ key(seed, SLOTS + 2)));
-    (0..len as u32).map(|index| scramble(scramble(index ^ by_index).wrapping_add(by_serial))).collect()
+    let (index_key, by_serial) = (key(seed, SLOTS + 1), scramble(serial ^ key(seed, SLOTS + 2)));
+    by_index(len, |index| scramble(scramble(index ^ index_key).wrapping_add(by_serial)))
 }
 
 /// What the `mix` kernel of `kernels/mix.cuh` computes. Other input or another key gives another result.

@@ -5,6 +5,7 @@ use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTREGISTER_DEVICEMA
 use std::alloc::{Layout, alloc, handle_alloc_error};
 use std::ffi::c_void;
 use std::fs::File;
+use std::hint::black_box;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr::null_mut;
@@ -64,8 +65,17 @@ impl<T: Word> HostMemory<T> {
     }
 
     pub fn read(&self) -> Vec<T> {
-        // SAFETY: every index lies within the allocation, which lives as long as `self`.
-        (0..self.len).map(|index| unsafe { self.start.add(index).read_volatile() }).collect()
+        let mut values = vec![T::from_word(0); self.len];
+        self.read_part(0, &mut values);
+        values
+    }
+
+    pub fn read_part(&self, first: usize, values: &mut [T]) {
+        assert!(first <= self.len && values.len() <= self.len - first);
+        // SAFETY: the range lies within the allocation, which lives as long as `self`.
+        unsafe { self.start.add(first).copy_to_nonoverlapping(values.as_mut_ptr(), values.len()) }
+        // The device writes here too, so the compiler must neither reuse this reading nor put it off.
+        black_box(values);
     }
 
     pub fn write(&self, values: &[T]) {
@@ -76,7 +86,8 @@ impl<T: Word> HostMemory<T> {
 
     pub fn fill(&self, value: T) {
         // SAFETY: every index lies within the allocation, which lives as long as `self`.
-        (0..self.len).for_each(|index| unsafe { self.start.add(index).write_volatile(value) })
+        (0..self.len).for_each(|index| unsafe { self.start.add(index).write(value) });
+        black_box(self.start);
     }
 
     fn raw(&self) -> *mut c_void {
@@ -152,6 +163,11 @@ impl Driver {
     pub fn copy_to_host_async<T: Word>(&self, to: &HostMemory<T>, from: u64, stream: &Stream) -> Result<()> {
         // SAFETY: the memory lives until it is freed through the driver, which waits for the copy.
         unsafe { self.cuMemcpyDtoHAsync_v2(to.raw(), from, to.bytes(), stream.0) }
+    }
+
+    pub fn copy_to_pinned<T: Word>(&self, to: &HostMemory<T>, from: u64) -> Result<()> {
+        // SAFETY: the range is the allocation, and the call returns when it is written.
+        unsafe { self.cuMemcpyDtoH_v2(to.raw(), from, to.bytes()) }
     }
 
     /// One `read()` straight into the memory. Returns the bytes that it claims to have read.

@@ -4,6 +4,7 @@
 //! board on which each call is published, and alone gives the verdict.
 
 mod board;
+mod cpu;
 mod event;
 mod flags;
 mod no_backtrace;
@@ -13,6 +14,7 @@ mod supervisor;
 mod tally;
 mod worker;
 
+pub use cpu::{meanwhile, vectorised};
 pub use event::{Ending, Event, Failure};
 pub use flags::{Flags, ImageKind, NoOptions, Request, parse, seconds};
 pub use peer::Peer;

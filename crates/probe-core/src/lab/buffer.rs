@@ -16,6 +16,10 @@ pub struct Buffer<T = u32> {
     element: PhantomData<T>,
 }
 
+fn to_word<T: Word>(value: T) -> u32 {
+    as_words(&[value])[0]
+}
+
 impl<T: Word> Buffer<T> {
     pub fn ptr(&self) -> Ptr<T> {
         Ptr::new(self.address)
@@ -44,14 +48,21 @@ impl<T: Word> Buffer<T> {
 
     /// Notes that an operation of `stage`, reading `inputs`, should leave `values` here.
     pub fn expect(&self, values: &[T], stage: Stage, inputs: &[&Buffer<T>]) {
+        self.expect_owned(values.to_vec(), stage, inputs);
+    }
+
+    /// [`Buffer::expect`] without a copy.
+    pub fn expect_owned(&self, values: Vec<T>, stage: Stage, inputs: &[&Buffer<T>]) {
         let inputs: Vec<_> = inputs.iter().map(|input| &input.record).collect();
         assert_eq!(values.len(), self.len);
-        self.record.borrow_mut().expect(as_words(values).to_vec(), Origin::new(stage, &inputs));
+        self.record
+            .borrow_mut()
+            .expect(values.into_iter().map(to_word).collect(), Origin::new(stage, &inputs));
     }
 
     /// Notes that a kernel should leave `op(a[i], b[i])` in each element. `a` may be this buffer.
     pub fn expect_each(&self, a: &Buffer<T>, b: &Buffer<T>, op: impl Fn(T, T) -> T + 'static) {
-        let op = move |a, b| as_words(&[op(T::from_word(a), T::from_word(b))])[0];
+        let op = move |a, b| to_word(op(T::from_word(a), T::from_word(b)));
         let (mut a_states, b_states) = (a.recent_states(), b.recent_states());
         let words = a_states[0].iter().zip(b_states[0].iter()).map(|(&a, &b)| op(a, b)).collect();
         let mut origin = Origin::new(Stage::Launch, &[&a.record, &b.record]);
@@ -144,9 +155,15 @@ impl Run {
         self.copy_to_device(to.address, values)
     }
 
+    /// [`Run::upload`] without a copy on the host, for megabytes.
+    pub fn upload_owned(&self, to: &Buffer, words: Vec<u32>) -> Result<()> {
+        to.expect_owned(words, Stage::Upload, &[]);
+        self.copy_to_device(to.address, &to.record.borrow().expected)
+    }
+
     /// Expects what `from` holds now.
     pub fn upload_async<T: Word>(&self, to: &Buffer<T>, from: &HostMemory<T>, stream: &Stream) -> Result<()> {
-        to.expect(&from.read(), Stage::Upload, &[]);
+        to.expect_owned(from.read(), Stage::Upload, &[]);
         self.copy_to_device_async(to.address, from, stream)
     }
 

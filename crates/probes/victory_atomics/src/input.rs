@@ -1,6 +1,6 @@
 //! The bytes to count, and the counts as the host finds them.
 
-use probe_core::data;
+use probe_core::{data, vectorised};
 
 pub const N: usize = 1 << 22;
 pub const BINS: usize = 256;
@@ -14,7 +14,8 @@ pub struct Input {
 impl Input {
     /// The original's bytes, which fill every bin equally.
     pub fn classic() -> Input {
-        Input::of(&(0..N).map(|i| (i * 37 + i / 256) as u8).collect::<Vec<_>>())
+        let word = |first| u32::from_le_bytes([0, 1, 2, 3].map(|at| ((first + at) * 37 + first / 256) as u8));
+        Input::of((0..N).step_by(4).map(word).collect())
     }
 
     /// Bytes that crowd the low bins. The largest occurs once, so one lost `atomicMax` can show,
@@ -22,18 +23,34 @@ impl Input {
     pub fn fresh(seed: u64, round: u32) -> Input {
         let choice = data::words(seed, !round, 2);
         let largest = 96 + choice[0] % 80 * 2 + round % 2;
-        let skewed: [u8; 256] =
-            std::array::from_fn(|x| (x as u32 * (x as u32 + 256) * largest / (255 * 511 + 1)) as u8);
-        let mut bytes = data::to_bytes(&data::words(seed, round, N / 4));
-        bytes.iter_mut().for_each(|byte| *byte = skewed[usize::from(*byte)]);
-        bytes[choice[1] as usize % N] = largest as u8;
-        Input::of(&bytes)
+        let skewed: [u32; 256] =
+            std::array::from_fn(|x| x as u32 * (x as u32 + 256) * largest / (255 * 511 + 1));
+        let mut words = vectorised(
+            #[inline(always)]
+            || data::words(seed, round, N / 4),
+        );
+        for word in &mut words {
+            *word = (0..4).fold(0, |new, at| new | skewed[byte(*word, at)] << (8 * at));
+        }
+        let at = choice[1] as usize % N;
+        let mut bytes = words[at / 4].to_le_bytes();
+        bytes[at % 4] = largest as u8;
+        words[at / 4] = u32::from_le_bytes(bytes);
+        Input::of(words)
     }
 
-    fn of(bytes: &[u8]) -> Input {
-        let mut bins = [0; BINS];
-        bytes.iter().for_each(|&byte| bins[usize::from(byte)] += 1);
+    fn of(words: Vec<u32>) -> Input {
+        // A table for each byte of a word, so that counts seldom wait for each other.
+        let mut tables = [[0; BINS]; 4];
+        for word in &words {
+            (0..4).for_each(|at| tables[at][byte(*word, at)] += 1);
+        }
+        let bins: [u32; BINS] = std::array::from_fn(|bin| tables.iter().map(|table| table[bin]).sum());
         let largest = bins.iter().rposition(|&count| count > 0).unwrap_or(0) as u32;
-        Input { words: data::from_bytes(bytes), bins, largest }
+        Input { words, bins, largest }
     }
+}
+
+fn byte(word: u32, at: usize) -> usize {
+    (word >> (8 * at) & 0xff) as usize
 }

@@ -8,7 +8,7 @@ mod input;
 use input::{BINS, Input, N};
 use probe_core::check::ranges;
 use probe_core::harness::NoOptions;
-use probe_core::{Buffer, Mismatch, Outcome, Pattern, Run, Shape, Stage, Stream, say};
+use probe_core::{Buffer, Mismatch, Outcome, Pattern, Run, Shape, Stage, Stream, meanwhile, say};
 use std::process::ExitCode;
 
 probe_core::probe!();
@@ -24,13 +24,15 @@ fn main() -> ExitCode {
 }
 
 fn experiment(run: &Run, _: &NoOptions) -> Outcome {
-    let input = if run.flags().classic { Input::classic() } else { Input::fresh(run.flags().seed, 0) };
+    let seed = run.flags().seed;
+    let second_input = run.flags().extras.then(|| meanwhile(move || Input::fresh(seed, 1)));
+    let input = if run.flags().classic { Input::classic() } else { Input::fresh(seed, 0) };
     let buffers = Buffers {
         data: run.alloc("data", N / 4)?,
         hist: run.alloc("hist", BINS)?,
         max: run.alloc("max", 1)?,
     };
-    let (bins, largest) = count(run, &buffers, &input)?;
+    let (bins, largest) = count(run, &buffers, input)?;
     let bad = buffers.hist.count_wrong(&bins) + buffers.max.count_wrong(&largest);
     let total = bins.iter().fold(0u32, |total, &bin| total.wrapping_add(bin));
     say!("ATOMICS n={N} bins={BINS} max={} bad={bad} total={total}", largest[0]);
@@ -38,29 +40,29 @@ fn experiment(run: &Run, _: &NoOptions) -> Outcome {
     if bad > 0 {
         return Ok(());
     }
-    if run.flags().extras {
+    if let Some(input) = second_input {
         run.check(&buffers.data)?;
-        run.case("dirty_counters", || second_pass(&run.branch(), &buffers))?;
+        run.case("dirty_counters", || second_pass(&run.branch(), &buffers, input()))?;
     }
     let Buffers { data, hist, max } = buffers;
     Ok([data, hist, max].into_iter().try_for_each(|buffer| run.free(buffer))?)
 }
 
 /// The same again in a module of its own, on new data, with counters that the memsets must clear.
-fn second_pass(run: &Run, buffers: &Buffers) -> Outcome {
+fn second_pass(run: &Run, buffers: &Buffers, input: Input) -> Outcome {
     run.load_first_program()?;
     for counters in [&buffers.hist, &buffers.max] {
         let dirt: Vec<_> = run.fresh(counters.count()).iter().map(|word| word >> 2 | 0x4040_4040).collect();
         run.upload(counters, &dirt)?;
         run.check(counters)?;
     }
-    let (bins, largest) = count(run, buffers, &Input::fresh(run.flags().seed, 1))?;
+    let (bins, largest) = count(run, buffers, input)?;
     verify(run, buffers, &bins, &largest)?;
     run.check(&buffers.data)
 }
 
-fn count(run: &Run, Buffers { data, hist, max }: &Buffers, input: &Input) -> Outcome<(Vec<u32>, Vec<u32>)> {
-    run.upload(data, &input.words)?;
+fn count(run: &Run, Buffers { data, hist, max }: &Buffers, input: Input) -> Outcome<(Vec<u32>, Vec<u32>)> {
+    run.upload_owned(data, input.words)?;
     run.zero(hist)?;
     run.zero(max)?;
     run.launch(
