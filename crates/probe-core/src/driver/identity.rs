@@ -21,11 +21,10 @@ pub fn library_version(path: &Path) -> Option<String> {
 fn embedded_version(path: &Path) -> Option<String> {
     const OVERLAP: usize = 64;
     let (mut file, mut chunk) = (std::fs::File::open(path).ok()?, Vec::new());
-    let marker = "nvidia-application-profiles-";
     while (&mut file).take(1 << 20).read_to_end(&mut chunk).ok()? > 0 {
-        let starts =
-            (0..chunk.len()).filter(|&at| chunk[at] == b'n' && chunk[at..].starts_with(marker.as_bytes()));
-        for rest in starts.map(|at| &chunk[at + marker.len()..]) {
+        let mut rest = chunk.as_slice();
+        while let Some(found) = after(rest, b"nvidia-application-profiles-") {
+            rest = found;
             let version =
                 rest.iter().position(|&byte| byte == b'-').and_then(|end| str::from_utf8(&rest[..end]).ok());
             if let Some(version) = version.filter(|version| is_driver_version(version)) {
@@ -35,6 +34,14 @@ fn embedded_version(path: &Path) -> Option<String> {
         chunk.drain(..chunk.len().saturating_sub(OVERLAP));
     }
     None
+}
+
+/// What follows the first `marker`. The library is about 90 MB, which a plain loop takes too long over.
+fn after<'a>(bytes: &'a [u8], marker: &[u8]) -> Option<&'a [u8]> {
+    // SAFETY: the pointers and the lengths describe the two slices.
+    let found =
+        unsafe { libc::memmem(bytes.as_ptr().cast(), bytes.len(), marker.as_ptr().cast(), marker.len()) };
+    (!found.is_null()).then(|| &bytes[found.addr() - bytes.as_ptr().addr() + marker.len()..])
 }
 
 /// The version of the loaded kernel module. `read` gives the text of a file.
