@@ -34,8 +34,13 @@ impl Tally {
             }
             Event::Failed(failure) => self.failures.push((self.case.clone(), failure)),
             Event::Diagnosed(failure) => {
-                if let Some((_, early)) = self.failures.iter_mut().rfind(|(_, early)| early.is_wrong_data()) {
-                    *early = failure;
+                let Some(at) = self.failures.iter().rposition(|(_, early)| early.is_wrong_data()) else {
+                    return;
+                };
+                self.failures[at].1 = failure;
+                // A long run can fail in every round, and a repeat changes no line.
+                if self.failures[..at].contains(&self.failures[at]) {
+                    self.failures.remove(at);
                 }
             }
             Event::Tolerated(failure) => _ = self.tolerated.get_or_insert(failure),

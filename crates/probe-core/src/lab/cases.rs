@@ -43,9 +43,9 @@ impl Run {
             self.session.serial.store((2 * position as u32 + part) << 20, Relaxed);
         }
         send(Event::Within(name.into()));
-        let failures = lock(&self.session.failures).len();
+        let failures = self.failures();
         match body() {
-            Ok(value) if lock(&self.session.failures).len() == failures => Ok(Some(value)),
+            Ok(value) if self.failures() == failures => Ok(Some(value)),
             outcome => self.end_early(outcome.err(), failures).map(|()| None),
         }
     }
@@ -70,7 +70,7 @@ impl Run {
             other => self.settle(other.map_or(Ok(()), Err)),
         }
         send(Event::Ended(Ending::Skipped(reason)));
-        let failed = lock(&self.session.failures).len() > failures_before;
+        let failed = self.failures() > failures_before;
         if self.is_spoiled() {
             send(Event::Spoiled);
         }

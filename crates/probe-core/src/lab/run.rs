@@ -9,8 +9,8 @@ use crate::say;
 use std::cell::{Cell, RefCell};
 use std::panic::Location;
 use std::rc::Weak;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 pub type Outcome<T = ()> = Result<T, Stop>;
@@ -83,7 +83,8 @@ pub(super) struct Session {
     /// Numbers the calls of [`Run::fresh`].
     pub serial: AtomicU32,
     pub checks: AtomicU32,
-    pub failures: Mutex<Vec<Failure>>,
+    failures: AtomicUsize,
+    first_failure: OnceLock<Failure>,
     pub spoiled: AtomicBool,
     /// IMAGE and HINT lines that have been printed.
     pub said: Mutex<Vec<String>>,
@@ -107,7 +108,8 @@ impl Session {
             context: context.into(),
             serial: 0.into(),
             checks: 0.into(),
-            failures: Mutex::default(),
+            failures: 0.into(),
+            first_failure: OnceLock::new(),
             spoiled: false.into(),
             said: Mutex::default(),
         }
@@ -210,8 +212,18 @@ impl Run {
     /// Reports a failure that is neither a mismatch nor a driver call's.
     pub fn fail(&self, failure: Failure) -> Stop {
         send(Event::Failed(failure.clone()));
-        lock(&self.session.failures).push(failure);
+        self.note_failure(failure);
         Stop::Reported
+    }
+
+    /// For a failure that has been sent.
+    pub(super) fn note_failure(&self, failure: Failure) {
+        self.session.first_failure.get_or_init(|| failure);
+        self.session.failures.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn failures(&self) -> usize {
+        self.session.failures.load(Relaxed)
     }
 
     /// Reports whatever stopped an experiment.
@@ -220,8 +232,9 @@ impl Run {
         if matches!(&stop, Stop::Driver { error, .. } if error.code.is_sticky()) {
             self.session.spoiled.store(true, Relaxed);
         }
-        let failure = stop.report(self.driver);
-        lock(&self.session.failures).extend(failure);
+        if let Some(failure) = stop.report(self.driver) {
+            self.note_failure(failure);
+        }
     }
 
     pub(super) fn say_once(&self, line: String) {
@@ -242,10 +255,10 @@ impl Run {
 
     /// Whether this worker has had a mismatch, or an error that stopped something.
     pub fn has_failed(&self) -> bool {
-        self.first_failure().is_some()
+        self.failures() > 0
     }
 
     pub(super) fn first_failure(&self) -> Option<Failure> {
-        lock(&self.session.failures).first().cloned()
+        self.session.first_failure.get().cloned()
     }
 }

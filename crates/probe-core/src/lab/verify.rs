@@ -103,7 +103,7 @@ impl Run {
         finding.stage = revise(finding.stage);
         let failure = Failure::wrong_data(finding.stage, finding.pattern());
         send(Event::Diagnosed(failure.clone()));
-        lock(&self.session.failures).push(failure);
+        self.note_failure(failure);
         self.print_finding(&finding);
         Some((finding.stage, finding.pattern()))
     }
