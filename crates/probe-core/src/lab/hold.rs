@@ -3,11 +3,11 @@
 
 use super::{Buffer, Outcome, Run, Stop};
 use crate::check::{Stage, data};
-use crate::driver::{Attribute, HostMemory, Kernel, Ptr, Shape, Stream};
+use crate::driver::{self, Attribute, HostMemory, Kernel, Ptr, Shape, Stream};
 use std::cell::Cell;
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// As in `kernels/hold.cuh`.
 const HOLD: Kernel<(Ptr<u32>, Ptr<u32>, u32, u32)> = Kernel::new(c"hold");
@@ -19,6 +19,8 @@ const RELEASED: u32 = 2;
 const TRIES: [(u64, u64); 2] = [(10, 250), (100, 1500)];
 /// The run with the wait is held this many times longer, so that a lost wait shows every time.
 const MARGIN: u32 = 5;
+/// The least that [`Hold::release_once`] gives a control: tens of launches, on a GPU that is that quick.
+const LEAST_GRACE: Duration = Duration::from_micros(200);
 
 /// Whether a trial includes the wait under test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +35,10 @@ pub struct Hold<'a> {
     run: &'a Run,
     gate: &'a Gate,
     key: u32,
+    is_first_try: bool,
     grace: Duration,
+    /// How many times the grace this trial is held for.
+    margin: u32,
     limit: Duration,
     releaser: Cell<Option<JoinHandle<()>>>,
     held: Cell<bool>,
@@ -56,9 +61,28 @@ impl Hold<'_> {
 
     /// Has another thread open the gate after the grace time. Call it once all work is queued.
     pub fn release_soon(&self) -> Outcome {
-        let (gate, key, grace) = (self.gate.host.clone(), self.key, self.grace);
+        self.release_after(self.grace)
+    }
+
+    /// [`Hold::release_soon`], at the pace of this device. `is_at_wait` says whether the other streams
+    /// have done all that comes before their waits. From there a lost wait is one launch away, so the
+    /// grace is as long as they took to get there. A second try has its full grace.
+    #[track_caller]
+    pub fn release_once(&self, is_at_wait: impl Fn() -> driver::Result<bool>) -> Outcome {
+        let start = Instant::now();
+        while self.is_first_try && start.elapsed() < self.grace {
+            if is_at_wait()? {
+                return self.release_after(start.elapsed().max(LEAST_GRACE).min(self.grace));
+            }
+            std::thread::sleep(LEAST_GRACE / 4);
+        }
+        self.release_soon()
+    }
+
+    fn release_after(&self, grace: Duration) -> Outcome {
+        let (gate, key, delay) = (self.gate.host.clone(), self.key, grace * self.margin);
         let releaser = std::thread::Builder::new().spawn(move || {
-            std::thread::sleep(grace);
+            std::thread::sleep(delay);
             gate.fill(key);
         });
         self.releaser
@@ -113,26 +137,28 @@ impl Run {
         let address = self.device_address(&host)?;
         let gate = Gate { host, address, report: self.seeded("hold_report", 1)? };
         let mut skipped = None;
-        for (grace, limit) in TRIES {
+        for (number, (grace, limit)) in TRIES.into_iter().enumerate() {
             // Waiting for the hold must never look like a hang.
             let limit = Duration::from_millis(limit).min(self.flags().timeout / 2);
             let grace = Duration::from_millis(grace).min(limit / (2 * MARGIN));
-            let mut attempt = |wait, grace| -> Outcome<_> {
+            let mut attempt = |wait, margin| -> Outcome<_> {
                 let key = self.key();
                 gate.host.fill(!key);
                 let hold = Hold {
                     run: self,
                     gate: &gate,
                     key,
+                    is_first_try: number == 0,
                     grace,
+                    margin,
                     limit,
                     releaser: None.into(),
                     held: false.into(),
                 };
                 Ok((trial(&hold, wait)?, hold.held.get()))
             };
-            let (raced, _) = attempt(Wait::Omitted, grace)?;
-            let (_, held) = attempt(Wait::Kept, grace * MARGIN)?;
+            let (raced, _) = attempt(Wait::Omitted, 1)?;
+            let (_, held) = attempt(Wait::Kept, MARGIN)?;
             skipped = match (raced, held) {
                 (true, true) => None,
                 (false, true) => Some("the control showed no race, so streams seem to be serialised"),

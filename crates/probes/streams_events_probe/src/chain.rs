@@ -2,9 +2,10 @@
 
 use crate::{VADD, VADD_INTO};
 use probe_core::driver::Event;
-use probe_core::{Buffer, Hold, HostMemory, Outcome, Run, Shape, Stream};
+use probe_core::{Buffer, Hold, HostMemory, Outcome, Run, Shape, Stage, Stream, data, vectorised};
 
 pub const N: usize = 1 << 16;
+const SHAPE: Shape = Shape::covering(N);
 
 /// One stream and what it works on.
 pub struct Lane {
@@ -30,30 +31,56 @@ impl Lane {
     }
 }
 
-/// Queues the whole chain. A `hold` delays the first sum; lane `unwaiting` leaves out its wait.
-pub fn enqueue(
-    run: &Run,
-    lanes: &[Lane; 3],
-    staging: &[Staging; 3],
-    hold: Option<&Hold>,
-    unwaiting: Option<usize>,
-) -> Outcome {
-    let shape = Shape::covering(N);
+/// `a` and `b` for each lane.
+pub type Inputs = [[Vec<f32>; 2]; 3];
+
+pub fn fresh(seed: u64, round: u32) -> Inputs {
+    let input = |slot| {
+        vectorised(
+            #[inline(always)]
+            || data::floats(seed, round, slot, N),
+        )
+    };
+    [[0, 1], [2, 3], [4, 5]].map(|slots| slots.map(input))
+}
+
+/// Puts the inputs where the uploads will take them from. Makes no call.
+pub fn stage(lanes: &[Lane; 3], staging: &[Staging; 3], inputs: Inputs) {
+    for ((lane, host), [a, b]) in lanes.iter().zip(staging).zip(inputs) {
+        host.a.write(&a);
+        host.b.write(&b);
+        lane.a.expect_owned(a, Stage::Upload, &[]);
+        lane.b.expect_owned(b, Stage::Upload, &[]);
+    }
+}
+
+/// Queues each lane's own sum. A `hold` delays the first.
+pub fn enqueue_sums(run: &Run, lanes: &[Lane; 3], staging: &[Staging; 3], hold: Option<&Hold>) -> Outcome {
     for (s, (lane, host)) in lanes.iter().zip(staging).enumerate() {
-        run.upload_async(&lane.a, &host.a, &lane.stream)?;
-        run.upload_async(&lane.b, &host.b, &lane.stream)?;
+        run.copy_to_device_async(lane.a.address(), &host.a, &lane.stream)?;
+        run.copy_to_device_async(lane.b.address(), &host.b, &lane.stream)?;
         if let Some(hold) = hold.filter(|_| s == 0) {
             hold.start(&lane.stream)?;
         }
-        run.launch(VADD, shape, &lane.stream, (lane.a.ptr(), lane.b.ptr(), lane.c.ptr(), N as i32))?;
+        run.launch(VADD, SHAPE, &lane.stream, (lane.a.ptr(), lane.b.ptr(), lane.c.ptr(), N as i32))?;
         run.event_record(&lane.done, &lane.stream)?;
     }
+    Ok(())
+}
+
+/// Queues the links from each lane to the next, and the downloads. Lane `unwaiting` leaves out its wait.
+pub fn enqueue_links(
+    run: &Run,
+    lanes: &[Lane; 3],
+    staging: &[Staging; 3],
+    unwaiting: Option<usize>,
+) -> Outcome {
     for s in [1, 2] {
         let (before, lane) = (&lanes[s - 1], &lanes[s]);
         if unwaiting != Some(s) {
             run.stream_wait_event(&lane.stream, &before.done)?;
         }
-        run.launch(VADD_INTO, shape, &lane.stream, (lane.c.ptr(), before.c.ptr(), N as i32))?;
+        run.launch(VADD_INTO, SHAPE, &lane.stream, (lane.c.ptr(), before.c.ptr(), N as i32))?;
         if s == 1 {
             run.event_record(&lane.done, &lane.stream)?;
         }

@@ -1,28 +1,36 @@
 //! The chain again, with pinned memory and the first stream held, so that a lost wait must show.
 
-use crate::chain::{self, Lane, N, Staging};
-use probe_core::{Outcome, Run, Stop, Wait, data};
+use crate::chain::{self, Inputs, Lane, N, Staging};
+use probe_core::{Outcome, Run, Stop, Wait, meanwhile};
 
-pub fn check_each_wait(run: &Run, lanes: &[Lane; 3]) -> Outcome {
-    let mut round = 0;
+/// The rounds that follow the original's. The four that a healthy run needs are made ahead.
+pub fn inputs(seed: u64) -> impl Iterator<Item = Inputs> {
+    let round = move |round| chain::fresh(seed, round);
+    std::iter::once_with(meanwhile(move || [1, 2, 3, 4].map(round))).flatten().chain((5..).map(round))
+}
+
+pub fn check_each_wait(run: &Run, lanes: &[Lane; 3], mut inputs: impl Iterator<Item = Inputs>) -> Outcome {
+    let mut pinned = None;
     for (name, waiter) in [("held_wait_1", 1), ("held_wait_2", 2)] {
         run.case(name, || {
             if run.has_failed() {
                 return Err(Stop::Skip("a race is told by the earlier sums, and those were wrong".into()));
             }
-            let pinned = || -> Outcome<_> {
-                Ok(Staging { a: run.pinned_alloc(N)?, b: run.pinned_alloc(N)?, c: run.pinned_alloc(N)? })
+            // Pinning is slow, so the second case uses the memory of the first.
+            let staging = match &mut pinned {
+                Some(staging) => staging,
+                none => none.insert([pin(run)?, pin(run)?, pin(run)?]),
             };
-            let staging = [pinned()?, pinned()?, pinned()?];
+            let at_wait = [run.event_create()?, run.event_create()?];
             run.with_control(|hold, wait| {
-                round += 1;
-                for (slot, host) in staging.iter().flat_map(|host| [&host.a, &host.b]).enumerate() {
-                    host.write(&data::floats(run.flags().seed, round, slot as u32, N));
-                }
+                chain::stage(lanes, staging, inputs.next().expect("the rounds do not end"));
                 let unwaiting = (wait == Wait::Omitted).then_some(waiter);
-                chain::enqueue(run, lanes, &staging, Some(hold), unwaiting)?;
-                hold.release_soon()?;
-                let results = chain::collect(run, lanes, &staging)?;
+                chain::enqueue_sums(run, lanes, staging, Some(hold))?;
+                run.event_record(&at_wait[0], &lanes[1].stream)?;
+                run.event_record(&at_wait[1], &lanes[2].stream)?;
+                chain::enqueue_links(run, lanes, staging, unwaiting)?;
+                hold.release_once(|| Ok(run.event_query(&at_wait[0])? && run.event_query(&at_wait[1])?))?;
+                let results = chain::collect(run, lanes, staging)?;
                 hold.finish()?;
 
                 let mut raced = false;
@@ -36,4 +44,8 @@ pub fn check_each_wait(run: &Run, lanes: &[Lane; 3]) -> Outcome {
         })?;
     }
     Ok(())
+}
+
+fn pin(run: &Run) -> Outcome<Staging> {
+    Ok(Staging { a: run.pinned_alloc(N)?, b: run.pinned_alloc(N)?, c: run.pinned_alloc(N)? })
 }

@@ -6,9 +6,9 @@
 mod chain;
 mod held;
 
-use chain::{Lane, N, Staging};
+use chain::{Inputs, Lane, N, Staging};
 use probe_core::harness::NoOptions;
-use probe_core::{HostMemory, Outcome, Run, Stream, data, say};
+use probe_core::{HostMemory, Outcome, Run, Stream, say};
 use std::process::ExitCode;
 
 probe_core::probe!();
@@ -18,14 +18,18 @@ fn main() -> ExitCode {
 }
 
 fn experiment(run: &Run, _: &NoOptions) -> Outcome {
+    let held_inputs = run.flags().extras.then(|| held::inputs(run.flags().seed));
     let lanes = [Lane::new(run, 0)?, Lane::new(run, 1)?, Lane::new(run, 2)?];
     let (start, end) = (run.event_create()?, run.event_create()?);
-    let staging = [0, 1, 2].map(|s| {
+    let staging = [(); 3].map(|()| {
         let [a, b, c] = [(); 3].map(|()| HostMemory::pageable(N));
-        a.write(&input(run, 2 * s, |i| ((i + s) % 1000) as f32 * 0.5));
-        b.write(&input(run, 2 * s + 1, |i| ((i + 2 * s) % 997) as f32 * 0.25));
         Staging { a, b, c }
     });
+    chain::stage(
+        &lanes,
+        &staging,
+        if run.flags().classic { classic() } else { chain::fresh(run.flags().seed, 0) },
+    );
     say!(
         "DPTRS{}",
         addresses('d', lanes.each_ref().map(|lane| [lane.a.address(), lane.b.address(), lane.c.address()]))
@@ -36,7 +40,8 @@ fn experiment(run: &Run, _: &NoOptions) -> Outcome {
     );
 
     run.event_record(&start, Stream::DEFAULT)?;
-    chain::enqueue(run, &lanes, &staging, None, None)?;
+    chain::enqueue_sums(run, &lanes, &staging, None)?;
+    chain::enqueue_links(run, &lanes, &staging, None)?;
     run.event_record(&end, &lanes[2].stream)?;
     let results = chain::collect(run, &lanes, &staging)?;
     let milliseconds = run.event_elapsed_ms(&start, &end)?;
@@ -55,15 +60,12 @@ fn experiment(run: &Run, _: &NoOptions) -> Outcome {
         run.verify(&lane.c, got)?;
     }
 
-    if run.flags().extras { held::check_each_wait(run, &lanes) } else { Ok(()) }
+    held_inputs.map_or(Ok(()), |inputs| held::check_each_wait(run, &lanes, inputs))
 }
 
-fn input(run: &Run, slot: usize, classic: impl Fn(usize) -> f32) -> Vec<f32> {
-    if run.flags().classic {
-        (0..N).map(classic).collect()
-    } else {
-        data::floats(run.flags().seed, 0, slot as u32, N)
-    }
+fn classic() -> Inputs {
+    let ramp = |shift, period, step| (0..N).map(|i| ((i + shift) % period) as f32 * step).collect();
+    [0, 1, 2].map(|s| [ramp(s, 1000, 0.5), ramp(2 * s, 997, 0.25)])
 }
 
 fn addresses(side: char, lanes: [[u64; 3]; 3]) -> String {
