@@ -4,6 +4,7 @@
 
 mod lifetimes;
 mod ranges;
+mod scan;
 mod size;
 mod sweep;
 

@@ -1,8 +1,9 @@
 //! One large allocation, in which no two offsets may lead to the same memory.
 
-use crate::STAMP;
+use crate::scan::{Scanned, WINDOW_WORDS, scan};
+use crate::{DEFAULT_BYTES, STAMP};
 use probe_core::driver::Ptr;
-use probe_core::{Buffer, Outcome, Pair, Pattern, Run, Shape, Stage, Stop, Stream, say};
+use probe_core::{Buffer, Outcome, Pair, Pattern, Run, Shape, Stage, Stop, Stream, say, vectorised};
 
 /// The kernel stamps cell `i`, of 8 bytes, with `(i + key) * SPREAD`. `GATHER` undoes the product.
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -10,7 +11,7 @@ const GATHER: u64 = 0xf1de_83e1_9937_733d;
 const _: () = assert!(SPREAD.wrapping_mul(GATHER) == 1);
 
 const CELLS_PER_BLOCK: usize = 1 << 12;
-const CELLS_PER_READBACK: usize = 1 << 18;
+const CELLS_PER_READBACK: usize = WINDOW_WORDS / 2;
 
 /// Stamps every cell before it reads any, so that a cell which is also another is found overwritten.
 pub fn whole(run: &Run, bytes: usize) -> Outcome {
@@ -21,31 +22,36 @@ pub fn whole(run: &Run, bytes: usize) -> Outcome {
 }
 
 fn stamp_and_check(run: &Run, start: u64, cells: usize) -> Outcome {
-    let key = u64::from(run.key()) << 32 | u64::from(run.key());
+    let (high, low) = (run.key(), run.key());
+    let key = join([low, high]);
     let shape = Shape { grid: [cells.div_ceil(CELLS_PER_BLOCK) as u32, 1, 1], ..Shape::covering(1) };
     run.launch(STAMP, shape, Stream::DEFAULT, (Ptr::new(start), cells as u64, key, CELLS_PER_BLOCK as u32))?;
     run.context_synchronize()?;
 
+    let is_right = |first_word: usize, words: &[u32]| {
+        let pairs = words.as_chunks().0.iter().zip(stamps(key, first_word / 2));
+        vectorised(|| pairs.fold(0, |differences, (&halves, stamp)| differences | (join(halves) ^ stamp)))
+            == 0
+    };
+    // The last part, which by default is all, goes to pageable memory: layers treat the two apart.
+    let bulk = (8 * cells).saturating_sub(DEFAULT_BYTES) / (8 * CELLS_PER_READBACK);
+    let Scanned { right, mut wrong } = scan(run, start, bulk, &is_right)?;
+
     let window = |name, first: usize| -> Buffer {
-        let count = CELLS_PER_READBACK.min(cells - first);
-        let mut stamps = vec![0; 2 * count];
-        for (halves, cell) in stamps.chunks_exact_mut(2).zip(first as u64..) {
-            let stamp = cell.wrapping_add(key).wrapping_mul(SPREAD);
-            (halves[0], halves[1]) = (stamp as u32, (stamp >> 32) as u32);
-        }
-        let window = run.view(name, start + 8 * first as u64, stamps.len());
-        window.expect(&stamps, Stage::Launch, &[]);
+        let halves: Vec<_> = stamps(key, first).take(cells - first).map(split).collect();
+        let window = run.view(name, start + 8 * first as u64, 2 * halves.len());
+        window.expect(halves.as_flattened(), Stage::Launch, &[]);
         // Another cell's stamp is an address gone wrong, which no one stage is to blame for.
         window.judge_with(|mismatch| {
             if mismatch.pattern == Pattern::Misplaced { Stage::Unknown } else { Stage::Launch }
         });
         window
     };
-    for first in (0..cells).step_by(CELLS_PER_READBACK) {
+    for first in (right * CELLS_PER_READBACK..cells).step_by(CELLS_PER_READBACK) {
         let here = window("sweep", first);
-        let got = run.download(&here)?;
+        let got = wrong.take().map_or_else(|| run.download(&here), Ok)?;
         let _alias = here.first_wrong(&got).and_then(|word| {
-            let found = u64::from(got[word | 1]) << 32 | u64::from(got[word & !1]);
+            let found = join([got[word & !1], got[word | 1]]);
             let owner =
                 Some(found.wrapping_mul(GATHER).wrapping_sub(key) as usize).filter(|&owner| owner < cells);
             let owner_text = owner.map(|owner| format!(" belongs_at={}", 8 * owner)).unwrap_or_default();
@@ -55,6 +61,20 @@ fn stamp_and_check(run: &Run, start: u64, cells: usize) -> Outcome {
         run.check_download(&here, &got)?;
     }
     Ok(())
+}
+
+/// What one readback's worth of cells should hold.
+fn stamps(key: u64, first: usize) -> impl Iterator<Item = u64> {
+    let first = (first as u64).wrapping_add(key).wrapping_mul(SPREAD);
+    (0..CELLS_PER_READBACK).map(move |cell| first.wrapping_add((cell as u64).wrapping_mul(SPREAD)))
+}
+
+fn split(cell: u64) -> [u32; 2] {
+    [cell as u32, (cell >> 32) as u32]
+}
+
+fn join([low, high]: [u32; 2]) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
 }
 
 /// Copies and kernels at offsets that do not fit in 32 bits.

@@ -1,0 +1,86 @@
+//! Reading gigabytes back at the speed of the bus. This thread makes every driver call, into pinned
+//! windows in turn; others compare the windows and poison them again, since one core cannot keep up.
+
+use probe_core::check::POISON;
+use probe_core::{HostMemory, Outcome, Run};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::{self, Scope};
+
+pub const WINDOW_WORDS: usize = 1 << 20;
+/// Compared at a time, so that the copy stays in the CPU's cache.
+const PART_WORDS: usize = 1 << 12;
+const MOST_CHECKERS: usize = 8;
+
+/// Whether these words belong at this index.
+type IsRight<'a> = &'a (dyn Fn(usize, &[u32]) -> bool + Sync);
+
+pub struct Scanned {
+    /// How many windows, from the first on, were found right. It is 0 if no thread could start.
+    pub right: usize,
+    /// What the one after them held, if that was wrong.
+    pub wrong: Option<Vec<u32>>,
+}
+
+struct Checker<'a> {
+    memory: &'a HostMemory<u32>,
+    filled: Sender<usize>,
+    /// Gives `None` each time that the memory is poisoned and ready, or else the wrong words.
+    answers: Receiver<Option<Vec<u32>>>,
+}
+
+pub fn scan(run: &Run, start: u64, windows: usize, is_right: IsRight) -> Outcome<Scanned> {
+    let count = thread::available_parallelism().map_or(1, usize::from).min(MOST_CHECKERS).min(windows);
+    let memories = (0..count).map(|_| run.pinned_alloc(WINDOW_WORDS)).collect::<Result<Vec<_>, _>>()?;
+    let scanned = thread::scope(|scope| {
+        let checkers: Vec<_> =
+            memories.iter().filter_map(|memory| start_checker(scope, memory, is_right)).collect();
+        feed(run, start, if checkers.is_empty() { 0 } else { windows }, &checkers)
+    })?;
+    memories.into_iter().try_for_each(|memory| run.pinned_free(memory))?;
+    Ok(scanned)
+}
+
+/// After the last window it goes round once more, for the answers that are still due.
+fn feed(run: &Run, start: u64, windows: usize, checkers: &[Checker]) -> Outcome<Scanned> {
+    for (window, checker) in checkers.iter().cycle().take(windows + checkers.len()).enumerate() {
+        if let Some(words) = checker.answers.recv().expect("a checker answers for each window") {
+            return Ok(Scanned { right: window - checkers.len(), wrong: Some(words) });
+        }
+        if window < windows {
+            run.copy_to_pinned(checker.memory, start + (4 * WINDOW_WORDS * window) as u64)?;
+            _ = checker.filled.send(window);
+        }
+    }
+    Ok(Scanned { right: windows, wrong: None })
+}
+
+fn start_checker<'a>(
+    scope: &'a Scope<'a, '_>,
+    memory: &'a HostMemory<u32>,
+    is_right: IsRight<'a>,
+) -> Option<Checker<'a>> {
+    let ((filled, windows), (answer, answers)) = (channel(), channel());
+    let check = move || {
+        let mut wrong = None;
+        while wrong.is_none() {
+            memory.fill(POISON);
+            _ = answer.send(None);
+            let Ok(window) = windows.recv() else { return };
+            wrong = wrong_window(memory, window, is_right);
+        }
+        _ = answer.send(wrong);
+    };
+    thread::Builder::new().spawn_scoped(scope, check).ok().map(|_| Checker { memory, filled, answers })
+}
+
+fn wrong_window(memory: &HostMemory<u32>, window: usize, is_right: IsRight) -> Option<Vec<u32>> {
+    let mut part = [0; PART_WORDS];
+    let first = (0..WINDOW_WORDS).step_by(PART_WORDS).find(|&first| {
+        memory.read_part(first, &mut part);
+        !is_right(window * WINDOW_WORDS + first, &part)
+    })?;
+    // That part as it was seen: data that has arrived since must not make it right.
+    let mut words = memory.read();
+    words[first..][..PART_WORDS].copy_from_slice(&part);
+    Some(words)
+}
