@@ -120,9 +120,9 @@ def default_runs(rounds: int) -> list[Row]:
 
 def iterations(rounds: int) -> list[Row]:
     """The difference between a long run and a run of one iteration."""
-    loops: list[Command] = [[DIST / "wedge_recover"], [ORIGINALS / "wedge_recover"], [FLOOR, "calls"]]
+    loops: list[Command] = [[DIST / "wedge_recover"], [ORIGINALS / "wedge_recover"], [FLOOR, "calls"], [FLOOR, "reads"]]
     runs = in_turn([[*loop, str(count)] for loop in loops for count in (ITERATIONS + 1, 1)], rounds)
-    ours, theirs, calls = (
+    ours, theirs, calls, reads = (
         1e3 * (milliseconds(long) - milliseconds(short)) / ITERATIONS
         for long, short in zip(runs[::2], runs[1::2], strict=True)
     )
@@ -130,6 +130,7 @@ def iterations(rounds: int) -> list[Row]:
     return [
         Row("One `wedge_recover` iteration", "µs", ours, theirs, "its original", 0.65),
         Row("Its driver calls alone", "µs", calls, theirs, "the original"),
+        Row("Those calls and one read of the result", "µs", reads, theirs, "the original"),
         memory_row(f"Host memory, {10 * ITERATIONS:,} iterations", [longer], runs[0], f"at {ITERATIONS:,}"),
     ]
 

@@ -34,6 +34,9 @@ fn upload(to: u64, from: usize, bytes: usize, stream: Option<CUstream>) -> Code 
         Some(stream) => real::cuMemcpyHtoDAsync_v2(to, data.as_ptr().cast(), data.len(), stream),
         None => real::cuMemcpyHtoD_v2(to, data.as_ptr().cast(), data.len()),
     };
+    if fires(Kind::ScribbleSource, Effect::Yes) {
+        host(from, bytes)[bytes / 2] ^= 0x40;
+    }
     let data = &*host(from, bytes);
     if let Some(dead) = memory::dead_contents(from, bytes) {
         return copy(dead);

@@ -35,6 +35,7 @@ pub enum Kind {
     CorruptUpload,
     EagerUpload,
     OverrunUpload,
+    ScribbleSource,
     LoseReadback,
     TruncateReadback,
     MisplaceReadback,

@@ -39,6 +39,10 @@ pub const CALL_FAULTS: &[Fault] = &[
 #[rustfmt::skip]
 pub const AIMED: &[(&str, Fault)] = &[
     ("wedge_recover 1 2", ("late-launch", "launch")),
+    ("wedge_recover 200 0", ("scribble-source once=201", "unknown")),
+    ("wedge_recover 200 0", ("drop-launch once=150", "launch")),
+    ("wedge_recover 200 0", ("lose-upload once=300", "upload")),
+    ("wedge_recover 200 0", ("lose-readback once=150", "readback")),
     ("wedge_ab", ("drop-reused-launch", "launch")),
     ("streams_events_probe", ("ignore-wait once=4", "ordering")),
     ("streams_events_probe", ("ignore-wait once=8", "ordering")),
@@ -59,6 +63,9 @@ pub const AIMED: &[(&str, Fault)] = &[
     ("host_memory --case file_io_managed", ("drop-launch once=2", "launch")),
 
     ("device_memory --case sweep", ("alias-memory", "unknown")),
+    ("device_memory --case sweep --size 192M", ("alias-memory", "unknown")),
+    ("device_memory --case sweep --size 192M", ("lose-readback once=20", "readback")),
+    ("device_memory --case sweep --size 192M", ("corrupt-readback once=32", "readback")),
     ("device_memory --case past_4g --size 4100M", ("wrap-offset", "upload")),
     ("device_memory --case odd_copies", ("overrun-upload", "upload")),
     ("device_memory --case memset_8", ("truncate-memset", "memset")),

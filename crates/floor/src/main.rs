@@ -3,6 +3,7 @@
 //! - `floor` initialises, makes a context and exits.
 //! - `floor release` also releases the context, as a probe does.
 //! - `floor calls N` makes the calls of `wedge_recover N`.
+//! - `floor reads N` also reads each result once, which any check must.
 //! - `floor copies GIB` copies that much up and down through pinned memory, and prints the seconds.
 
 use probe_core::driver::{Driver, Ptr, Result, Shape, Stream, Unwatched};
@@ -31,23 +32,30 @@ fn run(driver: &Driver, mode: Option<&str>, count: Option<usize>) -> Result<Exit
     match (mode, count) {
         (None, _) => {}
         (Some("release"), _) => driver.primary_context_release(device)?,
-        (Some("calls"), Some(iterations)) => calls(driver, iterations)?,
+        (Some("calls"), Some(iterations)) => calls(driver, iterations, |_| ())?,
+        (Some("reads"), Some(iterations)) => calls(driver, iterations, read)?,
         (Some("copies"), Some(gibibytes)) => copies(driver, gibibytes << 30)?,
         _ => {
-            eprintln!("usage: floor [release | calls N | copies GIB]");
+            eprintln!("usage: floor [release | calls N | reads N | copies GIB]");
             return Ok(2.into());
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn calls(driver: &Driver, iterations: usize) -> Result<()> {
+/// One word of each cache line, so that only the memory's speed counts.
+fn read(result: &[u32]) {
+    std::hint::black_box(result.iter().step_by(16).fold(0, |all, word| all | word));
+}
+
+fn calls(driver: &Driver, iterations: usize, use_result: fn(&[u32])) -> Result<()> {
     const N: usize = 1 << 15;
     let ptx = PROGRAMS[0].images.last().expect("the PTX comes last");
     let vadd = driver.module_function(&driver.module_load(ptx.bytes)?, VADD)?;
     let (a, b, c) = (driver.mem_alloc(4 * N)?, driver.mem_alloc(4 * N)?, driver.mem_alloc(4 * N)?);
-    let (host_a, host_b, mut host_c) = (vec![1f32; N], vec![2f32; N], vec![3f32; N]);
-    for _ in 0..iterations {
+    // As in the probe, enough results that each has left the cache before the driver writes it again.
+    let (host_a, host_b, mut results) = (vec![1f32; N], vec![2f32; N], vec![vec![3u32; N]; 32]);
+    for turn in (0..results.len()).cycle().take(iterations) {
         driver.copy_to_device(a, &host_a)?;
         driver.copy_to_device(b, &host_b)?;
         let (start, end) = (driver.event_create()?, driver.event_create()?);
@@ -59,7 +67,8 @@ fn calls(driver: &Driver, iterations: usize) -> Result<()> {
         driver.event_elapsed_ms(&start, &end)?;
         driver.event_destroy(start)?;
         driver.event_destroy(end)?;
-        driver.copy_to_host(&mut host_c, c)?;
+        driver.copy_to_host(&mut results[turn], c)?;
+        use_result(&results[turn]);
     }
     Ok(())
 }

@@ -17,6 +17,8 @@ use std::time::{Duration, Instant};
 const TICK: Duration = Duration::from_millis(20);
 /// A tick that took longer was spent stopped, suspended or blocked on output. Only this much counts.
 pub(crate) const LONGEST_TICK: Duration = Duration::from_millis(200);
+/// After some lines, the next gather for this long. Waking the parent for each would slow a busy worker.
+const GATHERING: Duration = Duration::from_micros(500);
 /// How long a killed worker gets to go away.
 const DYING: Duration = Duration::from_millis(1500);
 
@@ -34,7 +36,7 @@ pub fn supervise(mut flags: Flags, work: Work) -> ExitCode {
         return tally.conclude();
     }
     loop {
-        let is_gone = Worker::start(&flags, work).watch(flags.timeout, &mut tally);
+        let is_gone = Worker::start(&flags, work).watch(&flags, &mut tally);
         // More workers that cannot be killed would only harm the guest further.
         let may_go_on = is_gone && (!flags.fail_fast || tally.failures.is_empty());
         if !(may_go_on && tally.spoiled && (1..flags.cases.len()).contains(&tally.pending.len())) {
@@ -77,12 +79,15 @@ impl Worker {
     }
 
     /// Relays until the worker ends or hangs. Says whether it is gone.
-    fn watch(mut self, timeout: Duration, tally: &mut Tally) -> bool {
+    fn watch(mut self, &Flags { timeout, trace, .. }: &Flags, tally: &mut Tally) -> bool {
         let (mut stalled, mut stopped, mut progress, mut last_tick) =
             (Duration::ZERO, false, 0, Instant::now());
         while stalled < timeout {
             // Once the sockets have closed, the exit is near.
             let heard = self.relay(if self.events.is_some() { TICK } else { TICK / 20 }, tally);
+            if heard && !trace {
+                std::thread::sleep(GATHERING);
+            }
             match try_wait(self.pid) {
                 Some(status) if has_ended(&status) => {
                     process::kill_leftovers();

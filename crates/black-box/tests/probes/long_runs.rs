@@ -1,0 +1,52 @@
+//! The fast paths of long and large runs must see and say as much as the plain ones.
+
+use crate::support::*;
+
+#[test]
+fn a_wedge_after_many_healthy_rounds_is_diagnosed_like_an_early_one() {
+    let done = faulty("wedge_recover 153 0", "drop-launch from=151").run();
+    done.verdict("wrong-data stage=launch pattern=stale").has("SUMMARY iters=153 fails=12 heals=0 ");
+    assert_eq!(done.lines(r"ITER 15\d BAD bad=32768/32768 .* class=STALE-PREV").len(), 12);
+    let again = faulty("wedge_recover 200 0", "drop-launch percent=5 seed=1").run();
+    assert_eq!(again.has("ITER 1.. OK attempt=1").lines(".* BAD"), again.lines(".* BAD .*STALE-PREV"));
+    faulty("wedge_recover 153 0 --classic", "drop-launch once=151")
+        .run()
+        .has("ITER 150 BAD bad=2/.*STALE-PREV");
+}
+
+#[test]
+fn every_readback_lands_on_poison() {
+    for round in [1, 63, 64, 65, 96, 150] {
+        let done =
+            faulty("wedge_recover 160 0 --fail-fast", &format!("lose-readback once={}", round + 1)).run();
+        done.has(&format!("ITER {round} BAD")).verdict("wrong-data stage=readback pattern=untouched");
+    }
+    let retried = faulty("wedge_recover 72 0", "lose-readback from=71").run();
+    assert_eq!(retried.lines("DIAG .* pattern=untouched").len(), 8);
+}
+
+#[test]
+fn a_driver_that_changes_the_hosts_inputs_cannot_make_its_own_sums_right() {
+    for (upload, buffer) in [(1, "host_a"), (41, "host_a"), (80, "host_b")] {
+        let done = faulty("wedge_recover", &format!("scribble-source once={upload}")).run();
+        done.has(&format!("DIAG buffer={buffer} stage=unknown .* wrong=1/32768 ")).has("STATUS FAIL");
+    }
+}
+
+#[test]
+fn a_large_sweep_compares_every_window() {
+    const WINDOW: usize = 4 << 20;
+    // Five windows through pinned memory, then seventeen plain ones, of which the last is short.
+    let sweep = "device_memory --case sweep --size 85M";
+    let healthy = probe(&format!("{sweep} --trace")).run();
+    assert_eq!(healthy.verdict("pass").lines("TRACE cuMemcpyDtoH").len(), 22);
+    for window in [0, 1, 2, 3, 4, 5, 20] {
+        let done = faulty(sweep, &format!("corrupt-readback once={}", window + 1)).run();
+        done.has(&format!(r"SWEEP first_wrong_offset={}\b", window * WINDOW + WINDOW / 12 * 4));
+        done.verdict("wrong-data stage=readback pattern=bit-flips");
+    }
+    for readback in [1, 5, 22] {
+        let done = faulty(sweep, &format!("lose-readback once={readback}")).run();
+        done.verdict("wrong-data stage=readback pattern=untouched");
+    }
+}
