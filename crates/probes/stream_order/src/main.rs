@@ -6,7 +6,7 @@
 use probe_core::driver::Event;
 use probe_core::{Outcome, Pair, Run, Stage, Stream, Wait};
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 probe_core::probe!();
 
@@ -131,17 +131,18 @@ fn host_callbacks(run: &Run) -> Outcome {
             hold.start(&streams.first)?;
             run.mix(&pair.input, &pair.output, &streams.first)?;
             run.download_async(&host, &pair.output, &streams.first)?;
-            let (sender, calls) = std::sync::mpsc::channel();
+            let calls = Arc::new(Mutex::new(Vec::new()));
             for number in 1..=CALLBACKS {
-                let (sender, host) = (sender.clone(), host.clone());
-                let callback = move || _ = sender.send((number, host.read()));
+                let (calls, host) = (calls.clone(), host.clone());
+                let callback = move || _ = calls.lock().map(|mut calls| calls.push((number, host.read())));
                 run.launch_host_function(streams.pick(wait, &streams.first), callback)?;
             }
             hold.release_soon()?;
             hold.finish()?;
 
             run.check_host(&pair.output, &host)?;
-            let (mut order, seen): (Vec<u32>, Vec<_>) = calls.try_iter().unzip();
+            let (mut order, seen): (Vec<u32>, Vec<_>) =
+                calls.lock().map(|mut calls| calls.drain(..).unzip()).unwrap_or_default();
             // One place more than there should be, to catch a callback that ran twice.
             order.resize(CALLBACKS as usize + 1, 0);
             run.check_equal("callback_order", &[1, 2, 3, 0], &order, Stage::Ordering)?;
