@@ -1,15 +1,15 @@
-//! The system calls of the harness: forking, signals, waiting and unbuffered output.
+//! The system calls that run a worker: forking, signals and waiting.
 #![allow(unsafe_code)]
 
 use super::board::{Board, board};
+use super::stdio::write_all;
 use libc::{SIG_DFL, SIG_IGN, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, c_int};
 use std::cell::Cell;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::fd::RawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-use std::time::Duration;
 
 /// The process group of the running worker, for the signal handler.
 static WORKER: AtomicI32 = AtomicI32::new(0);
@@ -58,7 +58,7 @@ fn die_of(signal: c_int) {
     unsafe { libc::raise(signal) };
 }
 
-extern "C" fn on_interrupt(signal: c_int) {
+pub(super) extern "C" fn on_interrupt(signal: c_int) {
     kill_worker();
     die_of(signal);
 }
@@ -183,60 +183,4 @@ pub(super) fn signal_name(signal: c_int) -> String {
         None if signal == libc::SIGSYS => "SIGSYS".into(),
         None => signal.to_string(),
     }
-}
-
-/// Waits until one of the descriptors can be read, and says which. Ends the run if nobody reads our output.
-pub(super) fn readable<const N: usize>(fds: [Option<RawFd>; N], limit: Duration) -> [bool; N] {
-    let entry = |fd, events| libc::pollfd { fd, events, revents: 0 };
-    let mut entries: Vec<_> =
-        fds.iter().map(|fd| entry(fd.unwrap_or(-1), libc::POLLIN)).chain([entry(1, 0)]).collect();
-    // SAFETY: the pointer and the count describe `entries`.
-    unsafe { libc::poll(entries.as_mut_ptr(), entries.len() as _, limit.as_millis() as c_int) };
-    if entries[N].revents & libc::POLLERR != 0 {
-        on_interrupt(libc::SIGPIPE);
-    }
-    std::array::from_fn(|index| entries[index].revents != 0)
-}
-
-/// Reads one byte of the user's input, so that nothing meant for the next program is taken.
-/// Says whether it ends a line, or the input.
-pub(super) fn read_ends_line() -> bool {
-    let mut byte = 0u8;
-    // SAFETY: the kernel writes at most one byte.
-    let count = unsafe { libc::read(0, (&raw mut byte).cast(), 1) };
-    count != 1 || byte == b'\n'
-}
-
-pub(super) fn write_all(fd: RawFd, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        // SAFETY: the pointer and the length describe `bytes`.
-        match usize::try_from(unsafe { libc::write(fd, bytes.as_ptr().cast(), bytes.len()) }) {
-            Ok(written) => bytes = &bytes[written..],
-            Err(_) => match io::Error::last_os_error() {
-                error if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {
-                    std::thread::sleep(Duration::from_millis(1))
-                }
-                error => return Err(error),
-            },
-        }
-    }
-    Ok(())
-}
-
-/// Writes one line to standard output, at once.
-pub fn print_line(line: &str) {
-    match write_all(1, format!("{line}\n").as_bytes()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
-            on_interrupt(libc::SIGPIPE);
-            std::process::exit(128 + libc::SIGPIPE)
-        }
-        Err(error) => give_up("cannot write the output", &error),
-        Ok(()) => {}
-    }
-}
-
-/// Waits until a serial console has sent what it was given.
-pub(super) fn drain_terminal() {
-    // SAFETY: takes no pointer, and fails harmlessly on anything but a terminal.
-    unsafe { libc::tcdrain(1) };
 }

@@ -1,7 +1,8 @@
 //! The parent: runs workers until every case has a result, and turns a hang or a crash into one.
 
 use super::board::{InFlight, NO_CALL, board};
-use super::process::{self, give_up, has_ended, print_line, readable, signal_name, try_wait};
+use super::process::{self, give_up, has_ended, signal_name, try_wait};
+use super::stdio::{print_line, read_ends_line, readable, write_all};
 use super::tally::Tally;
 use super::worker::{Link, link, send};
 use super::{Ending, Event, Failure, Flags, Publisher};
@@ -146,9 +147,9 @@ impl Worker {
         let [events, noise, input] =
             readable([fd(&self.events), fd(&self.noise), self.wants_input.then_some(0)], limit);
         if noise {
-            _ = process::write_all(2, &receive(&mut self.noise));
+            _ = write_all(2, &receive(&mut self.noise));
         }
-        if input && process::read_ends_line() {
+        if input && read_ends_line() {
             self.wants_input = false;
             board().lines.fetch_add(1, Relaxed);
         }

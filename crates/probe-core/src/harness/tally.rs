@@ -1,6 +1,6 @@
 //! Turns events into output lines and, at the end, into the verdict.
 
-use super::process::{drain_terminal, print_line};
+use super::stdio::{drain_terminal, print_line};
 use super::{Ending, Event, Failure};
 use std::process::ExitCode;
 

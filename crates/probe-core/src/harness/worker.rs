@@ -2,7 +2,7 @@
 
 use super::Event;
 use super::board::board;
-use super::process::read_ends_line;
+use super::stdio::read_ends_line;
 use super::tally::Tally;
 use crate::driver::Watcher;
 use std::cell::Cell;

@@ -1,13 +1,10 @@
-//! Device buffers that keep track of what they should hold, and the calls that fill them.
+//! Device buffers that keep track of what they should hold.
 
-use super::{Outcome, Run};
-use crate::check::{Mismatch, Origin, POISON, Race, Record, Shared, Stage, Words, data};
-use crate::driver::{HostMemory, Kernel, Ptr, Result, Shape, Stream, Word, as_words};
+use super::Run;
+use crate::check::{Mismatch, Origin, Race, Record, Shared, Stage, Words};
+use crate::driver::{Ptr, Word, as_words};
 use std::marker::PhantomData;
 use std::rc::Rc;
-
-/// As in `kernels/mix.cuh`.
-pub(super) const MIX: Kernel<(Ptr<u32>, Ptr<u32>, u32, i32)> = Kernel::new(c"mix");
 
 pub struct Buffer<T = u32> {
     pub(super) record: Shared,
@@ -80,7 +77,7 @@ impl<T: Word> Buffer<T> {
     }
 
     /// Gives up the address, which diagnosis must not read again.
-    fn retire(self) -> u64 {
+    pub(super) fn retire(self) -> u64 {
         self.record.borrow_mut().expected = Words::default();
         self.address
     }
@@ -136,99 +133,5 @@ impl Run {
         records.retain(|record| record.strong_count() > 0);
         records.push(Rc::downgrade(&record));
         Buffer { record, address, len, element: PhantomData }
-    }
-
-    pub fn alloc<T: Word>(&self, name: &'static str, len: usize) -> Result<Buffer<T>> {
-        Ok(self.view(name, self.mem_alloc(len * size_of::<T>())?, len))
-    }
-
-    pub fn free<T: Word>(&self, buffer: Buffer<T>) -> Result<()> {
-        self.mem_free(buffer.retire())
-    }
-
-    pub fn free_async<T: Word>(&self, buffer: Buffer<T>, stream: &Stream) -> Result<()> {
-        self.mem_free_async(buffer.retire(), stream)
-    }
-
-    pub fn upload<T: Word>(&self, to: &Buffer<T>, values: &[T]) -> Result<()> {
-        to.expect(values, Stage::Upload, &[]);
-        self.copy_to_device(to.address, values)
-    }
-
-    /// [`Run::upload`] without a copy on the host, for megabytes.
-    pub fn upload_owned(&self, to: &Buffer, words: Vec<u32>) -> Result<()> {
-        to.expect_owned(words, Stage::Upload, &[]);
-        self.copy_to_device(to.address, &to.record.borrow().expected)
-    }
-
-    /// Expects what `from` holds now.
-    pub fn upload_async<T: Word>(&self, to: &Buffer<T>, from: &HostMemory<T>, stream: &Stream) -> Result<()> {
-        to.expect_owned(from.read(), Stage::Upload, &[]);
-        self.copy_to_device_async(to.address, from, stream)
-    }
-
-    /// Reads the buffer into poisoned memory.
-    pub fn download<T: Word>(&self, from: &Buffer<T>) -> Result<Vec<T>> {
-        let mut values = vec![T::from_word(POISON); from.len];
-        self.copy_to_host(&mut values, from.address).map(|()| values)
-    }
-
-    /// Poisons `to`, then queues the copy.
-    pub fn download_async<T: Word>(
-        &self,
-        to: &HostMemory<T>,
-        from: &Buffer<T>,
-        stream: &Stream,
-    ) -> Result<()> {
-        assert_eq!(to.count(), from.len);
-        to.fill(T::from_word(POISON));
-        self.copy_to_host_async(to, from.address, stream)
-    }
-
-    /// A memset of every byte.
-    pub fn zero(&self, buffer: &Buffer) -> Result<()> {
-        buffer.expect(&vec![0; buffer.len], Stage::Memset, &[]);
-        self.memset_8(buffer.address, 0, buffer.len * 4)
-    }
-
-    /// Uploads fresh words and checks them by a readback.
-    #[track_caller]
-    pub fn reseed(&self, buffer: &Buffer) -> Outcome {
-        self.upload(buffer, &self.fresh(buffer.len))?;
-        self.check(buffer)
-    }
-
-    /// Allocates, then [`Run::reseed`]s: a buffer whose contents are known and cannot be met by chance.
-    #[track_caller]
-    pub fn seeded(&self, name: &'static str, len: usize) -> Outcome<Buffer> {
-        let buffer = self.alloc(name, len)?;
-        self.reseed(&buffer)?;
-        Ok(buffer)
-    }
-
-    /// [`Run::launch_mix`] with a fresh key, expecting its result.
-    #[track_caller]
-    pub fn mix(&self, input: &Buffer, output: &Buffer, stream: &Stream) -> Outcome {
-        let key = self.key();
-        output.expect_mix(input, key);
-        self.launch_mix(input, output, key, stream)
-    }
-
-    /// Launches the kernel of `kernels/mix.cuh`, and expects nothing: under capture it does not run yet.
-    #[track_caller]
-    pub fn launch_mix(&self, input: &Buffer, output: &Buffer, key: u32, stream: &Stream) -> Outcome {
-        self.launch(
-            MIX,
-            Shape::covering(output.len),
-            stream,
-            (input.ptr(), output.ptr(), key, output.len as i32),
-        )
-    }
-}
-
-impl Buffer {
-    /// Notes that the `mix` kernel should turn `input` into this buffer.
-    pub fn expect_mix(&self, input: &Buffer, key: u32) {
-        self.expect_each(input, input, move |word, _| data::mix(word, key));
     }
 }

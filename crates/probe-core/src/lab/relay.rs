@@ -1,6 +1,6 @@
 //! The work of most ordering checks: a producer whose result a consumer needs.
 
-use super::buffer::MIX;
+use super::pair::MIX;
 use super::{Buffer, Hold, Outcome, Pair, Run, Wait};
 use crate::driver::Stream;
 

@@ -1,0 +1,64 @@
+//! The user's descriptors, without buffers.
+#![allow(unsafe_code)]
+
+use super::process::{give_up, on_interrupt};
+use libc::c_int;
+use std::io::{self, ErrorKind};
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+/// Waits until one of the descriptors can be read, and says which. Ends the run if nobody reads our output.
+pub(super) fn readable<const N: usize>(fds: [Option<RawFd>; N], limit: Duration) -> [bool; N] {
+    let entry = |fd, events| libc::pollfd { fd, events, revents: 0 };
+    let mut entries: Vec<_> =
+        fds.iter().map(|fd| entry(fd.unwrap_or(-1), libc::POLLIN)).chain([entry(1, 0)]).collect();
+    // SAFETY: the pointer and the count describe `entries`.
+    unsafe { libc::poll(entries.as_mut_ptr(), entries.len() as _, limit.as_millis() as c_int) };
+    if entries[N].revents & libc::POLLERR != 0 {
+        on_interrupt(libc::SIGPIPE);
+    }
+    std::array::from_fn(|index| entries[index].revents != 0)
+}
+
+/// Reads one byte of the user's input, so that nothing meant for the next program is taken.
+/// Says whether it ends a line, or the input.
+pub(super) fn read_ends_line() -> bool {
+    let mut byte = 0u8;
+    // SAFETY: the kernel writes at most one byte.
+    let count = unsafe { libc::read(0, (&raw mut byte).cast(), 1) };
+    count != 1 || byte == b'\n'
+}
+
+pub(super) fn write_all(fd: RawFd, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        // SAFETY: the pointer and the length describe `bytes`.
+        match usize::try_from(unsafe { libc::write(fd, bytes.as_ptr().cast(), bytes.len()) }) {
+            Ok(written) => bytes = &bytes[written..],
+            Err(_) => match io::Error::last_os_error() {
+                error if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {
+                    std::thread::sleep(Duration::from_millis(1))
+                }
+                error => return Err(error),
+            },
+        }
+    }
+    Ok(())
+}
+
+/// Writes one line to standard output, at once.
+pub fn print_line(line: &str) {
+    match write_all(1, format!("{line}\n").as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+            on_interrupt(libc::SIGPIPE);
+            std::process::exit(128 + libc::SIGPIPE)
+        }
+        Err(error) => give_up("cannot write the output", &error),
+        Ok(()) => {}
+    }
+}
+
+/// Waits until a serial console has sent what it was given.
+pub(super) fn drain_terminal() {
+    // SAFETY: takes no pointer, and fails harmlessly on anything but a terminal.
+    unsafe { libc::tcdrain(1) };
+}
