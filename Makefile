@@ -1,8 +1,8 @@
 # make run      build, then run the probes: on the GPU, or on the simulator if there is no driver
-# make dist     build the portable binaries into dist/
+# make dist     build the portable binaries, and the release archive, into dist/
 # make test     run every test; needs no GPU
 # make gpu-kit  dist/, plus the old glibc that scripts/gpu-check.sh needs
-# make lint     rustfmt, clippy and shellcheck
+# make lint     rustfmt, clippy, shellcheck, ruff and mypy
 
 TOOLCHAIN := $(CURDIR)/.toolchain
 TARGET := x86_64-unknown-linux-gnu
@@ -18,8 +18,9 @@ export ZIG_GLOBAL_CACHE_DIR := $(TOOLCHAIN)/cache
 .PHONY: dist gpu-kit run test lint archive clean
 
 dist: .toolchain/installed
-	.toolchain/bin/cargo-zigbuild zigbuild --locked --release --workspace --target $(TARGET).2.17
+	scripts/build-portable.sh $(TARGET)
 	scripts/fill-dist.sh "$(BUILT)" $(PROBES)
+	scripts/pack.sh cuprobe $(PROBES)
 
 gpu-kit: dist
 	scripts/fetch-glibc.sh
@@ -30,12 +31,15 @@ run: dist
 test: dist
 	cargo test --locked --workspace --no-fail-fast
 
-lint: .toolchain/installed
+lint: .toolchain/linters/installed
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck --external-sources .ci/run scripts/*.sh
+	.toolchain/linters/bin/ruff check scripts
+	.toolchain/linters/bin/ruff format --check scripts
+	PYTHONPATH=.toolchain/linters python3 -m mypy --strict --cache-dir .toolchain/cache/mypy scripts
 
-# The programs only: no test driver belongs in a release.
+# For scripts that need a name without the version: the programs alone, with no folder around them.
 archive: dist
 	tar -czf dist/cuprobe-x86_64-linux.tar.gz -C dist cuprobe $(PROBES)
 
@@ -43,4 +47,7 @@ clean:
 	rm -rf dist target
 
 .toolchain/installed: scripts/toolchain-pins.txt
-	scripts/install-toolchain.sh
+	scripts/install-pins.sh $< $(@D)
+
+.toolchain/linters/installed: scripts/linter-pins.txt .toolchain/installed
+	scripts/install-pins.sh $< $(@D)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fails unless a program needs nothing but glibc 2.17, and is small enough.
+# Fails unless a program needs nothing but glibc 2.17, names no build folder, and is small enough.
 # Usage: check-portable.sh PROGRAM [MAX_BYTES]
 set -euo pipefail
 export LC_ALL=C
@@ -18,6 +18,10 @@ done
 
 newest=$(readelf --version-info "$program" | grep -o 'GLIBC_[0-9A-Z_.]*' | sort -V | tail -n 1)
 [[ $(printf '%s\n' "$newest" GLIBC_2.17 | sort -V | tail -n 1) == GLIBC_2.17 ]] || refuse "needs $newest"
+
+for folder in "$PWD/target/" "${CARGO_HOME:-$HOME/.cargo}/"; do
+    ! grep -qF -- "$folder" "$program" || refuse "names $folder, so it would differ if built elsewhere"
+done
 
 bytes=$(stat --format=%s "$program")
 ((bytes <= ${2:-bytes})) || refuse "has $bytes bytes, more than $2"

@@ -1,5 +1,6 @@
 #![allow(clippy::unwrap_used)]
 
+mod benchmark;
 mod call_order;
 mod cases;
 mod diagnosis;
@@ -9,6 +10,7 @@ mod long_runs;
 mod matrix;
 mod old_cpu;
 mod pause;
+mod release;
 mod simulator;
 mod supervision;
 mod support;

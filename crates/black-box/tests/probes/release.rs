@@ -1,0 +1,52 @@
+//! The two ways of getting a probe: the archive, and cargo.
+
+use crate::support::*;
+use std::path::Path;
+use std::process::Command;
+
+fn shell(folder: &Path, script: &str) -> Done {
+    let done = Command::new("sh").args(["-ec", script]).current_dir(folder).run();
+    assert!(done.status.success(), "{script}\n{}{}", done.stdout, done.stderr);
+    done
+}
+
+#[test]
+fn the_archive_holds_the_programs_and_their_checksums_and_runs_anywhere() {
+    let name = format!("cuprobe-{}-x86_64-linux", env!("CARGO_PKG_VERSION"));
+    let elsewhere = tempfile::tempdir().unwrap();
+    for file in [format!("{name}.tar.gz"), format!("{name}.tar.gz.sha256")] {
+        std::fs::copy(dist(&file), elsewhere.path().join(file)).unwrap();
+    }
+    shell(elsewhere.path(), "sha256sum -c *.sha256; tar -xzf *.tar.gz");
+    let unpacked = elsewhere.path().join(name);
+
+    let mut files = [all_probes(), vec!["LICENSE".into(), "cuprobe".into()]].concat();
+    files.sort();
+    let checked = shell(&unpacked, "LC_ALL=C sha256sum -c SHA256SUMS");
+    assert_eq!(checked.stdout, files.iter().map(|file| format!("{file}: OK\n")).collect::<String>());
+    assert_eq!(unpacked.read_dir().unwrap().count(), files.len() + 1);
+
+    let mut cuprobe = Command::new(unpacked.join("cuprobe"));
+    let done = cuprobe.args(["run", "wedge_ab"]).env_clear().env("LD_LIBRARY_PATH", dist("sim")).run();
+    assert!(done.has("STATUS OK").status.success());
+}
+
+/// Unlike a portable build, this one shares its unwinder with libcuda.
+#[test]
+fn an_installed_probe_leaves_a_drivers_own_exceptions_alone() {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("installed");
+    std::fs::create_dir_all(&folder).unwrap();
+    let mut install = Command::new(env!("CARGO"));
+    install.args(["install", "--quiet", "--locked", "--force", "--path", "crates/probes/wedge_ab"]);
+    let installed = install.arg("--root").arg(&folder).current_dir(root()).run();
+    assert!(installed.status.success(), "{}", installed.stderr);
+
+    let source =
+        r#"extern "C" int cuInit(unsigned) { try { throw 100; } catch (int code) { return code; } }"#;
+    shell(&folder, &format!("echo '{source}' | g++ -shared -fPIC -x c++ - -o throwing.so"));
+    for program in [folder.join("bin/wedge_ab"), dist("wedge_ab")] {
+        let with = |library: &Path| Command::new(&program).arg("--libcuda").arg(library).run();
+        with(&dist("sim/libcuda.so.1")).verdict("pass");
+        with(&folder.join("throwing.so")).verdict("no-driver reason=no-device");
+    }
+}

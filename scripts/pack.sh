@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Writes the release archive and its checksum into dist/. No test driver belongs in it.
+# Usage: pack.sh PROGRAM...
+set -euo pipefail
+export LC_ALL=C
+umask 022
+cd "$(dirname "$0")/../dist"
+
+name=$(./cuprobe --version | sed -n '1s/ /-/p')-x86_64-linux
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+install -D -t "$work/$name" "$@"
+install -m 644 ../LICENSE "$work/$name/"
+(cd "$work/$name" && printf '%s\0' "$@" LICENSE | sort -z | xargs -0 sha256sum >SHA256SUMS)
+
+rm -f cuprobe-[0-9]*-x86_64-linux.tar.gz{,.sha256}
+# A fixed order, owner and time, so that the same programs give the same bytes.
+tar --create --format=ustar --sort=name --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX,a-s \
+    --mtime='2000-01-01 00:00Z' --directory "$work" "$name" | gzip --best --no-name >"$name.tar.gz"
+sha256sum "$name.tar.gz" >"$name.tar.gz.sha256"
