@@ -184,10 +184,9 @@ impl Transcript {
     fn signature(&self, ending: &Ending, is_ours: bool) -> (Status, String) {
         let stated = self.verdict.as_ref().or(self.evidence.as_ref());
         let has_status = self.said_ok || self.said_skip || self.said_fail;
+        let only_skipped = self.said_skip && !(self.said_ok || self.said_fail || self.owes_status);
         let (status, signature) = match (ending, stated) {
-            (Ending::Exited(125 | 0), None) if self.said_skip && !self.said_fail && !self.said_ok => {
-                (Status::Skip, "unsupported")
-            }
+            (Ending::Exited(125 | 0), None) if only_skipped => (Status::Skip, "unsupported"),
             (Ending::Exited(125), _) => (Status::Untested, stated.map_or("cannot-test", |s| s)),
             (Ending::Exited(_), Some(stated)) if first_word(stated) == "no-driver" => {
                 (Status::Untested, stated.as_str())

@@ -30,6 +30,8 @@ fn a_pass_needs_every_sign_to_agree() {
         ),
         ("echo SUMMARY iters=0 fails=0; echo STATUS OK", 125, "nothing-checked"),
         ("echo STATUS SKIP", 125, "unsupported"),
+        ("echo STATUS SKIP; echo PROBE x version=1 seed=1", 1, "no-status"),
+        ("echo STATUS SKIP; echo STATUS BAD", 1, "no-status"),
         ("echo STATUS OK; exit 125", 125, "cannot-test"),
         ("./no-such-program", 125, "not-started"),
     ];
