@@ -88,9 +88,11 @@ impl Search<'_> {
         let [first, last] = ends;
         match ends.map(fails) {
             [true, true] => Step::Done(Answer::BothEndsFail(ends)),
+            [false, false] => Step::Done(Answer::NeitherEndFails(ends)),
             [false, true] if versions[last].bad > 0 => self.narrow((first..=last).collect(), current),
             [true, false] if versions[first].bad > 0 => self.narrow((first..=last).rev().collect(), current),
-            _ => Step::Done(Answer::NeitherEndFails(ends)),
+            // A retried end fails in another way than the one already found, and so moves inward.
+            _ => Search { failure_is_given: true, ..*self }.next(current),
         }
     }
 

@@ -76,6 +76,21 @@ fn untestable_versions_are_never_bad() {
 }
 
 #[test]
+fn a_retried_end_that_fails_in_another_way_moves_inward() {
+    for (end, bad, answer) in [(8, "$v -ge 5", "first-bad=5 "), (1, "$v -le 4", "first-fixed=5 ")] {
+        let at_end = fails_if(&format!("$v = {end} -a ! -e mended"), NO_DEVICE)
+            + &fails_if(&format!("$v = {end}"), HANG);
+        let bench = versions(8, &(at_end + &fails_if(bad, WRONG_DATA)));
+        let answer = format!("BISECT {answer}");
+        bisect(&bench, &["--end-runs=5", "--", "./p", "{}"]).exits(0).ends(&answer);
+        bench.write("mended", "");
+        (bisect(&bench, &["--end-runs=5", "--retry-untestable", "--", "./p", "{}"]).exits(0))
+            .says("fails in another way: hang")
+            .ends(&answer);
+    }
+}
+
+#[test]
 fn the_hook_runs_once_for_each_switch_and_may_fail() {
     let bench = versions(16, &fails_if("$v -ge 12", HANG));
     let hook = "echo {} >>log; [ {} != 12 -o -e mended ] && echo {} >installed";
