@@ -1,6 +1,7 @@
 //! The place where programs run: this machine, or a guest reached by ssh.
 
 use crate::error::Result;
+use crate::interruption;
 use crate::judge::{Judgement, Transcript};
 use crate::process::{self, Job};
 use crate::program::Program;
@@ -53,7 +54,7 @@ impl Machine {
             Self::Guest(guest) => guest.execute(&call.program, job, &mut on_line)?,
         };
         // Ctrl-C reaches ssh too, and must not be taken for a guest that vanished.
-        process::check_interruption()?;
+        interruption::check()?;
         Ok(transcript.judge(ending, call.program.is_ours))
     }
 }

@@ -9,6 +9,7 @@ mod console;
 mod doctor;
 mod error;
 mod files;
+mod interruption;
 mod judge;
 mod machine;
 mod process;
@@ -28,7 +29,7 @@ fn main() -> ExitCode {
         console::warn(&error.to_string());
         error.exit()
     });
-    process::die_if_interrupted();
+    interruption::die_if_caught();
     ExitCode::from(exit as u8)
 }
 

@@ -11,7 +11,7 @@ use crate::cli::{self, Seconds, positive_seconds};
 use crate::error::{Error, Exit, Result};
 use crate::program::{KNOWN, Program};
 use crate::ssh::{self, Address};
-use crate::{process, text};
+use crate::{interruption, text};
 use argh::FromArgs;
 use history::History;
 use journal::{Identity, Journal};
@@ -117,7 +117,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     };
     let mut history = History::new(&identity.versions, options.bad.clone(), options.manual);
     let journal = Journal::open(&options.state, &identity, |event| history.apply(event))?;
-    process::catch_interruptions()?;
+    interruption::catch()?;
     let labels = &identity.versions;
     let session = Session {
         options,

@@ -12,7 +12,7 @@ use crate::machine::{Invocation, Machine};
 use crate::process::Ending;
 use crate::program::{Program, has_flag};
 use crate::ssh::{Address, Guest};
-use crate::{console, process, text};
+use crate::{console, interruption, process, text};
 use std::ffi::OsString;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
@@ -197,7 +197,7 @@ impl Session<'_> {
                 console::warn(&format!("{why}; waiting up to {} s", self.options.wait.0.as_secs()));
             }
             let _progress = console::progress(&format!("waiting for {}", address.destination));
-            process::pause(PAUSE_BETWEEN_CONNECTIONS)?;
+            interruption::pause(PAUSE_BETWEEN_CONNECTIONS)?;
         }
     }
 
@@ -211,7 +211,7 @@ impl Session<'_> {
         self.record(Event::Switching { version: version.clone(), boot_id: boot_id.clone() })?;
         let hook = self.options.switch.as_deref().unwrap_or_default();
         let status = run_hook(hook, &version)?;
-        process::check_interruption()?;
+        interruption::check()?;
         let is_fixed = !text::first_word(hook).contains("{}");
         if matches!(status.code(), Some(126 | 127)) && is_fixed && self.history.switches == 1 {
             self.record(Event::Cancelled)?;

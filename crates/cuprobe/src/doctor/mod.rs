@@ -10,7 +10,7 @@ use crate::cli::{self, DEFAULT_TIMEOUT, Seconds, positive_seconds};
 use crate::error::{Error, Exit, Result};
 use crate::system::{Root, System};
 use crate::text::{group_by, quote, shorten, table};
-use crate::{console, process};
+use crate::{console, interruption};
 use argh::FromArgs;
 use kernel::{Node, Opening};
 use libraries::Library;
@@ -156,7 +156,7 @@ impl Findings {
 }
 
 pub fn main(options: &Options) -> Result<Exit> {
-    process::catch_interruptions()?;
+    interruption::catch()?;
     let found = Findings::gather(options)?;
     let rows = found.rows().into_iter().map(|(name, value)| vec![name.into(), value]);
     console::say(&(table(&rows.collect::<Vec<_>>()) + "\n"));

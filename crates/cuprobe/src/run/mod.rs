@@ -11,7 +11,7 @@ use crate::judge::{BAD_USAGE, Status};
 use crate::machine::Machine;
 use crate::report::{self, ProbeResult, Report, Running};
 use crate::ssh::{self, Address};
-use crate::{console, process};
+use crate::{console, interruption};
 use argh::FromArgs;
 use plan::{Devices, Plan};
 use std::{ffi::OsString, num::NonZeroU32, path::PathBuf, time::Instant};
@@ -84,7 +84,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     run.report.results = plan.results(plan.first_device());
     // Before anything can go wrong, so that an older result never passes for this one.
     run.save()?;
-    process::catch_interruptions()?;
+    interruption::catch()?;
 
     let obstacle = run.all_devices().err();
     let mut exit = run.conclude(obstacle);

@@ -1,6 +1,7 @@
 //! The copy of cuprobe in the guest. It takes requests and replies, one JSON value a line.
 
 use crate::error::{Exit, Result};
+use crate::interruption;
 use crate::process::{self, Ending, Job};
 use crate::system::{Root, System};
 use serde::{Deserialize, Serialize};
@@ -39,7 +40,7 @@ fn reply(message: &Reply) {
         .map_err(io::Error::from)
         .and_then(|line| writeln!(io::stdout().lock(), "{line}"));
     if sent.is_err() {
-        process::interrupt();
+        interruption::raise();
     }
 }
 
@@ -47,7 +48,7 @@ fn reply(message: &Reply) {
 pub fn serve(folder: &Path) -> Result<Exit> {
     reply(&Reply::Hello(Box::new(System::read(&Root::real()))));
     thread::spawn(|| {
-        while process::pause(HEARTBEAT).is_ok() {
+        while interruption::pause(HEARTBEAT).is_ok() {
             reply(&Reply::Alive);
         }
     });
@@ -55,12 +56,12 @@ pub fn serve(folder: &Path) -> Result<Exit> {
     let folder = folder.to_owned();
     thread::spawn(move || {
         let _ = take_requests(&folder, &queue);
-        process::interrupt();
+        interruption::raise();
     });
     for job in jobs {
         match process::execute(&job, &mut |line| reply(&Reply::Line(line.into()))) {
             Ok(ending) => reply(&Reply::Ended(ending)),
-            Err(_) if process::check_interruption().is_err() => break,
+            Err(_) if interruption::check().is_err() => break,
             Err(error) => return Err(error),
         }
     }

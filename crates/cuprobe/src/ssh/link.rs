@@ -1,7 +1,8 @@
 //! The ssh process, as a line-based connection on which no read or write can block for ever.
 
 use crate::error::{Error, Result};
-use crate::process::{self, TICK};
+use crate::interruption::{self, TICK};
+use crate::process;
 use crate::text::printable;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Stdio};
@@ -89,7 +90,7 @@ impl Link {
         // Counted in ticks, so that time for which this side was suspended is no silence.
         let mut silence = Duration::ZERO;
         let how = loop {
-            process::check_interruption().map_err(|_| Stop::Interrupted)?;
+            interruption::check().map_err(|_| Stop::Interrupted)?;
             match self.incoming.recv_timeout(TICK) {
                 Ok(Event::Line(line)) => return Ok(line),
                 Ok(Event::Progress) => silence = Duration::ZERO,
