@@ -4,8 +4,10 @@ mod answer;
 mod history;
 mod journal;
 mod labels;
+mod placeholder;
 mod search;
 mod session;
+mod verify;
 
 use crate::cli::{self, Seconds, positive_seconds};
 use crate::error::{Error, Exit, Result};
@@ -15,9 +17,9 @@ use crate::{interruption, text};
 use argh::FromArgs;
 use history::History;
 use journal::{Identity, Journal};
-use labels::Verify;
 use session::Session;
 use std::{ffi::OsString, num::NonZeroU16, path::PathBuf};
+use verify::Verify;
 
 const DEFAULT_END_RUNS: NonZeroU16 = NonZeroU16::new(60).unwrap();
 
@@ -91,7 +93,7 @@ impl Options {
             "--skip goes with --manual"
         } else if is_blank(&self.bad) || is_blank(&self.switch) {
             "--bad and --switch cannot be empty"
-        } else if !self.installs() && !command.iter().any(|word| labels::has_placeholder(word)) {
+        } else if !self.installs() && !command.iter().any(|word| placeholder::is_in(word)) {
             "every version would run the same thing: put {} in the command, or give --switch or --manual"
         } else {
             // Said now, or it would cost a switch to find out.
@@ -125,7 +127,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
         timeout,
         address: address.as_ref(),
         labels,
-        driver_versions: labels::driver_versions(labels),
+        driver_versions: verify::driver_versions(labels),
         journal,
         history,
         machine: None,

@@ -2,9 +2,9 @@
 
 use super::history::{History, InFlight};
 use super::journal::{Event, Journal, Run};
-use super::labels::{self, Verify};
 use super::search::{Search, Step};
-use super::{Options, answer};
+use super::verify::{self, Verify};
+use super::{Options, answer, placeholder};
 use crate::cli::{DEFAULT_TIMEOUT, Seconds};
 use crate::error::{Error, Exit, Result};
 use crate::judge::{BAD_USAGE, GUEST_LOST, Judgement, NOT_STARTED};
@@ -85,7 +85,7 @@ impl Session<'_> {
         let now = self.machine()?.system();
         let machine_down = flight.boot_id.is_some() && now.boot_id.is_some() && flight.boot_id != now.boot_id;
         let wanted = self.driver_versions[flight.index].zip(now.module_version);
-        let is_loaded = wanted.is_some_and(|(wanted, loaded)| labels::is_release_of(wanted, &loaded));
+        let is_loaded = wanted.is_some_and(|(wanted, loaded)| verify::is_release_of(wanted, &loaded));
         if !flight.is_run && machine_down && is_loaded {
             // The hook rebooted this machine, and running it again might never end.
             self.installed = Some(flight.index);
@@ -250,7 +250,7 @@ impl Session<'_> {
     }
 
     fn invocation(&self, label: &str) -> Invocation {
-        let mut args = labels::fill(self.command, label);
+        let mut args = placeholder::fill(self.command, label);
         let program = Program::find(&args.remove(0));
         let is_by_name = program.is_ours && program.word == *program.name();
         if is_by_name && !has_flag(&args, "--fail-fast") {
@@ -258,7 +258,7 @@ impl Session<'_> {
             args.push("--fail-fast".into());
         }
         program.pass_timeout(&mut args, self.timeout);
-        let env = vec![(labels::VARIABLE.into(), label.into())];
+        let env = vec![(placeholder::VARIABLE.into(), label.into())];
         Invocation { program, args, env, deadline: self.timeout.unwrap_or(DEFAULT_TIMEOUT).0 }
     }
 
@@ -280,7 +280,7 @@ impl Session<'_> {
         }
         // An install can leave the loader without a library, but seldom takes the program away.
         let is_absent = judgement.signature == NOT_STARTED
-            && !labels::has_placeholder(&self.command[0])
+            && !placeholder::is_in(&self.command[0])
             && !(self.options.installs() && matches!(judgement.ending, Ending::Exited(_)));
         let is_a_typo = judgement.signature == BAD_USAGE || is_absent;
         if is_a_typo && self.history.runs == 1 {
@@ -315,7 +315,7 @@ impl Session<'_> {
         let default = if self.options.installs() { Verify::Both } else { Verify::Library };
         let verify = self.options.verify.unwrap_or(default);
         let wrong_driver = (self.driver_versions[index].zip(transcript.driver.as_ref()))
-            .and_then(|(wanted, driver)| labels::contradiction(wanted, driver, verify));
+            .and_then(|(wanted, driver)| verify::contradiction(wanted, driver, verify));
         let (unkillable, seed, driver) = (transcript.unkillable, transcript.seed, transcript.driver);
         Run { status, signature, matched, unkillable, seed, driver, wrong_driver }
     }
@@ -326,7 +326,7 @@ fn run_hook(hook: &str, label: &str) -> Result<ExitStatus> {
     let is_one_word = !hook.contains(char::is_whitespace) && !hook.contains("{}");
     let hook = if is_one_word { format!("{hook} {{}}") } else { hook.into() };
     let mut shell = process::tied_command("sh");
-    shell.arg("-c").arg(labels::shell_script(hook.as_ref())).args(["sh", label]);
-    shell.env(labels::VARIABLE, label).stdout(std::io::stderr());
+    shell.arg("-c").arg(placeholder::shell_script(hook.as_ref())).args(["sh", label]);
+    shell.env(placeholder::VARIABLE, label).stdout(std::io::stderr());
     process::wait_for(&mut shell)
 }
