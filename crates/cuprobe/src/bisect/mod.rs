@@ -7,6 +7,7 @@ mod labels;
 mod placeholder;
 mod search;
 mod session;
+mod testbed;
 mod verify;
 
 use crate::cli::{self, Seconds, positive_seconds};
@@ -15,10 +16,10 @@ use crate::program::{KNOWN, Program};
 use crate::ssh::{self, Address};
 use crate::{interruption, text};
 use argh::FromArgs;
-use history::History;
-use journal::{Identity, Journal};
+use journal::Identity;
 use session::Session;
 use std::{ffi::OsString, num::NonZeroU16, path::PathBuf};
+use testbed::Testbed;
 use verify::Verify;
 
 const DEFAULT_END_RUNS: NonZeroU16 = NonZeroU16::new(60).unwrap();
@@ -117,23 +118,8 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
         manual: options.manual,
         ssh: options.ssh.clone(),
     };
-    let mut history = History::new(&identity.versions, options.bad.clone(), options.manual);
-    let journal = Journal::open(&options.state, &identity, |event| history.apply(event))?;
+    let testbed = Testbed::new(address.as_ref(), options);
+    let session = Session::open(options, command, timeout, &identity, testbed)?;
     interruption::catch()?;
-    let labels = &identity.versions;
-    let session = Session {
-        options,
-        command,
-        timeout,
-        address: address.as_ref(),
-        labels,
-        driver_versions: verify::driver_versions(labels),
-        journal,
-        history,
-        machine: None,
-        installed: None,
-        boot_id: None,
-        explained: Vec::new(),
-    };
     session.search()
 }

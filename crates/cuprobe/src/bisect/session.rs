@@ -1,8 +1,9 @@
 //! Carries a search out: switches, runs, and records each step before it is taken.
 
 use super::history::{History, InFlight};
-use super::journal::{Event, Journal, Run};
+use super::journal::{Event, Identity, Journal, Run};
 use super::search::{Search, Step};
+use super::testbed::Testbed;
 use super::verify::{self, Verify};
 use super::{Options, answer, placeholder};
 use crate::cli::{DEFAULT_TIMEOUT, Seconds};
@@ -11,36 +12,43 @@ use crate::judge::{BAD_USAGE, GUEST_LOST, Judgement, NOT_STARTED};
 use crate::machine::{Invocation, Machine};
 use crate::process::Ending;
 use crate::program::{Program, has_flag};
-use crate::ssh::{Address, Guest};
 use crate::{console, interruption, process, text};
 use std::ffi::OsString;
 use std::process::ExitStatus;
-use std::time::{Duration, Instant};
 
-const PAUSE_BETWEEN_CONNECTIONS: Duration = Duration::from_secs(1);
 /// What ssh exits with when the other side goes away, as it does in `ssh guest reboot`.
 const SSH_LOST_CONNECTION: i32 = 255;
 const IF_NO_TYPO: &str = "If this version alone is at fault, run the same command again.";
 
 pub struct Session<'a> {
-    pub options: &'a Options,
-    pub command: &'a [OsString],
-    pub timeout: Option<Seconds>,
-    pub address: Option<&'a Address>,
-    pub labels: &'a [String],
-    pub driver_versions: Vec<Option<&'a str>>,
-    pub journal: Journal,
-    pub history: History,
-    pub machine: Option<Machine>,
-    /// The version known to be in place. Anything may have happened while cuprobe was not running.
-    pub installed: Option<usize>,
-    /// As of the last connection.
-    pub boot_id: Option<String>,
+    options: &'a Options,
+    command: &'a [OsString],
+    timeout: Option<Seconds>,
+    labels: &'a [String],
+    driver_versions: Vec<Option<&'a str>>,
+    journal: Journal,
+    history: History,
+    testbed: Testbed<'a>,
     /// The first words of the signatures whose diagnosis has been shown.
-    pub explained: Vec<String>,
+    explained: Vec<String>,
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
+    /// Starts the state file, or reads back what it holds.
+    pub fn open(
+        options: &'a Options,
+        command: &'a [OsString],
+        timeout: Option<Seconds>,
+        identity: &'a Identity,
+        testbed: Testbed<'a>,
+    ) -> Result<Self> {
+        let labels = &identity.versions;
+        let mut history = History::new(labels, options.bad.clone(), options.manual);
+        let journal = Journal::open(&options.state, identity, |event| history.apply(event))?;
+        let (driver_versions, explained) = (verify::driver_versions(labels), Vec::new());
+        Ok(Self { options, command, timeout, labels, driver_versions, journal, history, testbed, explained })
+    }
+
     pub fn search(mut self) -> Result<Exit> {
         let outcome = self.resume().and_then(|()| self.go_on());
         // An interrupted switch stays in flight: a hook that reboots this machine sends SIGTERM.
@@ -88,7 +96,7 @@ impl Session<'_> {
         let is_loaded = wanted.is_some_and(|(wanted, loaded)| verify::is_release_of(wanted, &loaded));
         if !flight.is_run && machine_down && is_loaded {
             // The hook rebooted this machine, and running it again might never end.
-            self.installed = Some(flight.index);
+            self.testbed.installed = Some(flight.index);
             return self.record(Event::Switched { version });
         }
         let step = if flight.is_run { "a run of" } else { "the switch to" };
@@ -121,12 +129,12 @@ impl Session<'_> {
                 drop(batch);
                 return self.ask_for(index);
             }
-            if self.options.switch.is_some() && self.installed != Some(index) {
+            if self.options.switch.is_some() && self.testbed.installed != Some(index) {
                 batch = Some((index, None));
                 self.switch_to(index)?;
             } else if self.history.switched_to != Some(index) {
                 self.record(Event::Switched { version: self.labels[index].clone() })?;
-            } else if self.machine.is_none() {
+            } else if !self.testbed.is_connected() {
                 // A step of its own, since a guest that has rebooted needs the switch again.
                 batch = Some((index, None));
                 self.machine()?;
@@ -161,54 +169,19 @@ impl Session<'_> {
         Ok(Exit::AwaitingInstall)
     }
 
-    /// Connects if need be, waiting for a guest that is rebooting.
     fn machine(&mut self) -> Result<&mut Machine> {
-        let machine = match self.machine.take() {
-            Some(machine) => machine,
-            None => {
-                let machine = match self.address {
-                    Some(address) => Machine::Guest(Box::new(self.await_guest(address)?)),
-                    None => Machine::Local,
-                };
-                let boot_id = machine.system().boot_id;
-                if self.boot_id.is_some() && boot_id != self.boot_id {
-                    self.installed = None;
-                }
-                self.boot_id = boot_id;
-                machine
-            }
-        };
-        Ok(self.machine.insert(machine))
-    }
-
-    fn await_guest(&self, address: &Address) -> Result<Guest> {
-        // A destination that has never answered is more likely misspelt than rebooting.
-        let is_known = self.history.runs > 0 || (self.options.installs() && self.history.switches > 0);
-        let (start, mut has_said) = (Instant::now(), false);
-        loop {
-            let why = match Guest::reach(address)? {
-                Ok(guest) => return Ok(guest),
-                Err(why) => format!("cannot reach {}: {why}", address.destination),
-            };
-            if !is_known || start.elapsed() >= self.options.wait.0 {
-                return Err(Error::CannotTest(why));
-            }
-            if !std::mem::replace(&mut has_said, true) {
-                console::warn(&format!("{why}; waiting up to {} s", self.options.wait.0.as_secs()));
-            }
-            let _progress = console::progress(&format!("waiting for {}", address.destination));
-            interruption::pause(PAUSE_BETWEEN_CONNECTIONS)?;
-        }
+        let has_answered = self.history.runs > 0 || (self.options.installs() && self.history.switches > 0);
+        self.testbed.machine(has_answered)
     }
 
     fn switch_to(&mut self, index: usize) -> Result<()> {
         let version = self.labels[index].clone();
         // A hook that fails because the guest is down says nothing about the version.
         self.machine()?;
-        let boot_id = self.boot_id.clone();
-        (self.machine, self.installed) = (None, None);
+        self.testbed.disconnect();
+        self.testbed.installed = None;
         console::say(&format!("SWITCH {}", text::quote(&version)));
-        self.record(Event::Switching { version: version.clone(), boot_id: boot_id.clone() })?;
+        self.record(Event::Switching { version: version.clone(), boot_id: self.testbed.boot_id() })?;
         let hook = self.options.switch.as_deref().unwrap_or_default();
         let status = run_hook(hook, &version)?;
         interruption::check()?;
@@ -219,34 +192,17 @@ impl Session<'_> {
                 "the --switch command could not be started ({status})\n{IF_NO_TYPO}"
             )));
         }
-        let may_be_a_reboot = self.address.is_some() && status.code() == Some(SSH_LOST_CONNECTION);
+        let may_be_a_reboot = self.options.ssh.is_some() && status.code() == Some(SSH_LOST_CONNECTION);
         let is_installed = match status.success() || may_be_a_reboot {
-            true => self.await_reboot(boot_id)? || status.success(),
+            true => self.testbed.await_reboot()? || status.success(),
             false => false,
         };
         if !is_installed {
             return self
                 .record(Event::Untestable { version, reason: format!("will not install ({status})") });
         }
-        self.installed = Some(index);
+        self.testbed.installed = Some(index);
         self.record(Event::Switched { version })
-    }
-
-    /// Returns whether the guest went away after the hook. `reboot` returns before it does, and
-    /// runs in that gap would test the old version.
-    fn await_reboot(&mut self, boot_id: Option<String>) -> Result<bool> {
-        let Some(address) = self.address else {
-            return Ok(false);
-        };
-        if let Ok(mut guest) = Guest::reach(address)? {
-            let is_new_boot = guest.system.boot_id != boot_id;
-            if is_new_boot || guest.stays_up(self.options.settle.0)? {
-                self.boot_id = guest.system.boot_id.clone();
-                self.machine = Some(Machine::Guest(Box::new(guest)));
-                return Ok(is_new_boot);
-            }
-        }
-        self.machine().map(|_| true)
     }
 
     fn invocation(&self, label: &str) -> Invocation {
@@ -265,14 +221,14 @@ impl Session<'_> {
     fn run(&mut self, index: usize) -> Result<()> {
         let version = self.labels[index].clone();
         let call = self.invocation(&version);
-        self.record(Event::Running { version: version.clone(), boot_id: self.boot_id.clone() })?;
+        self.record(Event::Running { version: version.clone(), boot_id: self.testbed.boot_id() })?;
         let mut matched = false;
         let bad = self.options.bad.as_deref();
         let mut watch = |line: &str| matched |= bad.is_some_and(|text| line.contains(text));
         let judgement = self.machine()?.run(&call, &mut watch)?;
         watch(&judgement.signature);
         if judgement.lost_the_guest() {
-            self.machine = None;
+            self.testbed.disconnect();
         }
         if judgement.signature == GUEST_LOST && !matched {
             console::say(&format!("LOST the guest vanished during a run of {version}"));

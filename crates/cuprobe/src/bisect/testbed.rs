@@ -1,0 +1,97 @@
+//! The machine under test, followed through reboots and lost connections.
+
+use super::Options;
+use crate::error::{Error, Result};
+use crate::machine::Machine;
+use crate::ssh::{Address, Guest};
+use crate::{console, interruption};
+use std::time::{Duration, Instant};
+
+const PAUSE_BETWEEN_CONNECTIONS: Duration = Duration::from_secs(1);
+
+pub struct Testbed<'a> {
+    /// The version known to be in place. Anything may have happened while cuprobe was not running.
+    pub installed: Option<usize>,
+    address: Option<&'a Address>,
+    wait: Duration,
+    settle: Duration,
+    machine: Option<Machine>,
+    /// As of the last connection.
+    boot_id: Option<String>,
+}
+
+impl<'a> Testbed<'a> {
+    pub fn new(address: Option<&'a Address>, options: &Options) -> Self {
+        let (wait, settle) = (options.wait.0, options.settle.0);
+        Self { installed: None, address, wait, settle, machine: None, boot_id: None }
+    }
+
+    pub fn boot_id(&self) -> Option<String> {
+        self.boot_id.clone()
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.machine.is_some()
+    }
+
+    pub fn disconnect(&mut self) {
+        self.machine = None;
+    }
+
+    /// Connects if need be. A guest that has never answered is more likely misspelt than rebooting,
+    /// so only one that has is waited for.
+    pub fn machine(&mut self, has_answered: bool) -> Result<&mut Machine> {
+        let machine = match self.machine.take() {
+            Some(machine) => machine,
+            None => {
+                let machine = match self.address {
+                    Some(address) => Machine::Guest(Box::new(self.await_guest(address, has_answered)?)),
+                    None => Machine::Local,
+                };
+                let boot_id = machine.system().boot_id;
+                if self.boot_id.is_some() && boot_id != self.boot_id {
+                    self.installed = None;
+                }
+                self.boot_id = boot_id;
+                machine
+            }
+        };
+        Ok(self.machine.insert(machine))
+    }
+
+    fn await_guest(&self, address: &Address, has_answered: bool) -> Result<Guest> {
+        let (start, mut has_said) = (Instant::now(), false);
+        loop {
+            let why = match Guest::reach(address)? {
+                Ok(guest) => return Ok(guest),
+                Err(why) => format!("cannot reach {}: {why}", address.destination),
+            };
+            if !has_answered || start.elapsed() >= self.wait {
+                return Err(Error::CannotTest(why));
+            }
+            if !std::mem::replace(&mut has_said, true) {
+                console::warn(&format!("{why}; waiting up to {} s", self.wait.as_secs()));
+            }
+            let _progress = console::progress(&format!("waiting for {}", address.destination));
+            interruption::pause(PAUSE_BETWEEN_CONNECTIONS)?;
+        }
+    }
+
+    /// Returns whether the guest went away after the hook. `reboot` returns before it does, and
+    /// runs in that gap would test the old version.
+    pub fn await_reboot(&mut self) -> Result<bool> {
+        let Some(address) = self.address else {
+            return Ok(false);
+        };
+        if let Ok(mut guest) = Guest::reach(address)? {
+            let is_new_boot = guest.system.boot_id != self.boot_id;
+            if is_new_boot || guest.stays_up(self.settle)? {
+                self.boot_id = guest.system.boot_id.clone();
+                self.machine = Some(Machine::Guest(Box::new(guest)));
+                return Ok(is_new_boot);
+            }
+        }
+        // It answered before the hook.
+        self.machine(true).map(|_| true)
+    }
+}
