@@ -64,7 +64,7 @@ impl<'a> Testbed<'a> {
         loop {
             let why = match Guest::reach(address)? {
                 Ok(guest) => return Ok(guest),
-                Err(why) => format!("cannot reach {}: {why}", address.destination),
+                Err(why) => why,
             };
             if !has_answered || start.elapsed() >= self.wait {
                 return Err(Error::CannotTest(why));

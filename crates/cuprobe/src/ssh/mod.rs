@@ -4,25 +4,23 @@
 //! deadlines are kept in the guest, and a heartbeat tells a slow probe from a dead guest.
 
 pub mod agent;
+mod bootstrap;
 mod link;
 
 use crate::cli::Seconds;
 use crate::error::{Error, Result};
-use crate::process::{self, Ending, Job};
+use crate::process::{Ending, Job};
 use crate::program::Program;
 use crate::system::System;
-use crate::text::quote;
 use agent::{Reply, Request};
 use link::{Link, Stop};
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub const DEFAULT_SILENCE: Seconds = Seconds::new(30);
 const DEFAULT_FOLDER: &str = "/tmp";
-const TIME_TO_TYPE_A_PASSWORD: Duration = Duration::from_secs(120);
 
 pub struct Address {
     pub destination: String,
@@ -55,43 +53,12 @@ impl Address {
         }
         flags
     }
+}
 
-    /// One compound command, which sh reads to its end before `head` takes over the input.
-    fn bootstrap(&self, size: usize) -> String {
-        // The login folder is the working one, so `~/x` and `x` are the same place.
-        let folder = self.folder.strip_prefix("~/").unwrap_or(&self.folder);
-        let template = quote(Path::new(".").join(folder).join("cuprobe.XXXXXXXX"));
-        let role = agent::ROLE;
-        format!(
-            r#"{{
-            echo
-            dir=$(mktemp -d {template}) || {{ echo CUPROBE-UNWRITABLE; exit; }}
-            trap 'rm -rf "$dir"' EXIT
-            trap exit HUP INT PIPE TERM
-            echo CUPROBE-SEND
-            head -c {size} >"$dir/cuprobe" && chmod 700 "$dir/cuprobe" ||
-                {{ echo CUPROBE-UNWRITABLE; exit; }}
-            [ -x "$dir/cuprobe" ] || {{ echo CUPROBE-NOEXEC; exit; }}
-            "$dir/cuprobe" {role} "$dir"
-            case $? in 126 | 127) echo CUPROBE-UNRUNNABLE ;; esac
-            exit
-            }}
-"#
-        )
-    }
-
-    fn explain(&self, marker: &str, said: &str) -> Error {
-        let Self { destination, folder, .. } = self;
-        let another = "choose another folder with --remote-dir DIR";
-        let problem = match marker {
-            "CUPROBE-UNWRITABLE" => format!("cannot write to {folder}; {another}"),
-            "CUPROBE-NOEXEC" => {
-                format!("{folder} does not allow programs to run (noexec); {another}")
-            }
-            _ => format!("cuprobe needs glibc and this architecture; if {folder} is noexec, {another}"),
-        };
-        Error::CannotTest(format!("{destination}: {problem}{said}"))
-    }
+/// The last reply to a request.
+enum Answer {
+    Stored(OsString),
+    Ended(Ending),
 }
 
 pub struct Guest {
@@ -104,37 +71,15 @@ pub struct Guest {
 
 impl Guest {
     pub fn connect(address: &Address) -> Result<Self> {
-        Self::reach(address)?
-            .map_err(|why| Error::CannotTest(format!("cannot reach {}: {why}", address.destination)))
+        Self::reach(address)?.map_err(Error::CannotTest)
     }
 
     /// The inner error is one that waiting may cure: the guest did not answer.
     pub fn reach(address: &Address) -> Result<std::result::Result<Self, String>> {
-        let own_code = std::fs::read(process::own_path()?)?;
-        let mut link = Link::open(&address.destination)?;
-        link.send(address.bootstrap(own_code.len()).into());
-        let mut own_code = Some(own_code);
-        let mut patience = address.silence;
-        if std::io::stdin().is_terminal() {
-            patience = patience.max(TIME_TO_TYPE_A_PASSWORD);
-        }
-        loop {
-            let line = match link.receive(patience) {
-                Ok(line) => line,
-                Err(Stop::Interrupted) => return Err(Error::Interrupted),
-                Err(Stop::Lost(why)) => return Ok(Err(why)),
-            };
-            // Anything else is the chatter of a login script.
-            if line == "CUPROBE-SEND" {
-                link.send(own_code.take().unwrap_or_default());
-                patience = address.silence;
-            } else if let Ok(Reply::Hello(system)) = serde_json::from_str(&line) {
-                let (silence, copies) = (address.silence, HashMap::new());
-                return Ok(Ok(Self { link, silence, system: *system, copies }));
-            } else if line.starts_with("CUPROBE-") {
-                return Err(address.explain(&line, &link.close()));
-            }
-        }
+        Ok(match bootstrap::start_agent(address)? {
+            Ok((link, system)) => Ok(Self { link, silence: address.silence, system, copies: HashMap::new() }),
+            Err(why) => Err(format!("cannot reach {}: {why}", address.destination)),
+        })
     }
 
     /// Whether the guest keeps answering for this long.
@@ -173,8 +118,8 @@ impl Guest {
             self.request(&Request::Store { name, size: content.len() as u64 })?;
             self.link.send(content);
             match self.answer(on_line)? {
-                Ok(path) => self.copies.insert(file.clone(), path),
-                Err(ending) => return Ok(ending),
+                Answer::Stored(path) => self.copies.insert(file.clone(), path),
+                Answer::Ended(ending) => return Ok(ending),
             };
         }
         job.program = self.copies[file].clone();
@@ -184,8 +129,8 @@ impl Guest {
     fn run(&mut self, job: &Job, on_line: &mut dyn FnMut(&str)) -> Result<Ending> {
         self.request(&Request::Run(job.clone()))?;
         match self.answer(on_line)? {
-            Err(ending) => Ok(ending),
-            Ok(_) => Err(Error::CannotTest("the guest answered out of turn".into())),
+            Answer::Ended(ending) => Ok(ending),
+            Answer::Stored(_) => Err(Error::CannotTest("the guest answered out of turn".into())),
         }
     }
 
@@ -196,15 +141,14 @@ impl Guest {
         Ok(())
     }
 
-    /// The path of a stored file, or how the request ended.
-    fn answer(&mut self, on_line: &mut dyn FnMut(&str)) -> Result<std::result::Result<OsString, Ending>> {
+    fn answer(&mut self, on_line: &mut dyn FnMut(&str)) -> Result<Answer> {
         loop {
             let lost = match self.link.receive(self.silence) {
                 Err(Stop::Interrupted) => return Err(Error::Interrupted),
                 Err(Stop::Lost(why)) => why,
                 Ok(line) => match serde_json::from_str(&line) {
-                    Ok(Reply::Stored(path)) => return Ok(Ok(path)),
-                    Ok(Reply::Ended(ending)) => return Ok(Err(ending)),
+                    Ok(Reply::Stored(path)) => return Ok(Answer::Stored(path)),
+                    Ok(Reply::Ended(ending)) => return Ok(Answer::Ended(ending)),
                     Ok(Reply::Line(line)) => {
                         on_line(&line);
                         continue;
@@ -214,7 +158,7 @@ impl Guest {
                     Err(_) => "its answer was cut short or garbled".into(),
                 },
             };
-            return Ok(Err(Ending::GuestLost(lost)));
+            return Ok(Answer::Ended(Ending::GuestLost(lost)));
         }
     }
 }
