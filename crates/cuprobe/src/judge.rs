@@ -11,6 +11,7 @@ const MOST_SKIPPED_CASES: usize = 100;
 const LONGEST_KEPT_LINE: usize = 500;
 
 pub const GUEST_LOST: &str = "guest-lost";
+pub const NO_DRIVER: &str = "no-driver";
 pub const NOT_STARTED: &str = "not-started";
 pub const BAD_USAGE: &str = "bad-usage";
 
@@ -154,7 +155,7 @@ impl Transcript {
             "CUDA_ERROR" => {
                 let setup = NO_DRIVER_TEXTS.iter().find(|(text, _)| rest.contains(text));
                 self.evidence.get_or_insert_with(|| match setup {
-                    Some((_, reason)) => format!("no-driver reason={reason}"),
+                    Some((_, reason)) => format!("{NO_DRIVER} reason={reason}"),
                     None => "driver-error".into(),
                 });
                 return true;
@@ -188,10 +189,10 @@ impl Transcript {
         let (status, signature) = match (ending, stated) {
             (Ending::Exited(125 | 0), None) if only_skipped => (Status::Skip, "unsupported"),
             (Ending::Exited(125), _) => (Status::Untested, stated.map_or("cannot-test", |s| s)),
-            (Ending::Exited(_), Some(stated)) if first_word(stated) == "no-driver" => {
+            (Ending::Exited(_), Some(stated)) if first_word(stated) == NO_DRIVER => {
                 (Status::Untested, stated.as_str())
             }
-            (_, Some(stated)) if first_word(stated) != "no-driver" => (Status::Fail, stated.as_str()),
+            (_, Some(stated)) if first_word(stated) != NO_DRIVER => (Status::Fail, stated.as_str()),
             (Ending::NotFound | Ending::NotStarted(_), _) => (Status::Untested, NOT_STARTED),
             (Ending::GuestLost(_), _) => (Status::Fail, GUEST_LOST),
             (Ending::TimedOut | Ending::Unkillable, _) => (Status::Fail, "hang"),

@@ -121,6 +121,13 @@ impl Report {
     }
 }
 
+impl Outcome {
+    /// The lines that explain it: the diagnosis, then the replay.
+    pub fn details(&self) -> impl Iterator<Item = String> {
+        self.diagnosis.iter().cloned().chain([format!("replay: {}", self.replay)])
+    }
+}
+
 impl ProbeResult {
     pub fn add(&mut self, judgement: Judgement, replay: String) {
         let Judgement { status, mut signature, diagnosis, transcript, .. } = judgement;

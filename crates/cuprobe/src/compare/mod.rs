@@ -5,7 +5,7 @@ mod render;
 use crate::console;
 use crate::error::{Error, Exit, Result};
 use crate::judge::Status;
-use crate::report::{ProbeResult, Report};
+use crate::report::{Outcome, ProbeResult, Report};
 use argh::FromArgs;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -54,10 +54,7 @@ impl Cell {
             signatures.insert("never finished".into());
             notes.push("never finished".into());
         }
-        let details = result.problems().take(1).flat_map(|outcome| {
-            let replay = format!("replay: {}", outcome.replay);
-            outcome.diagnosis.iter().cloned().chain([replay])
-        });
+        let details = result.problems().take(1).flat_map(Outcome::details);
         let text = format!("{word} {}", notes.join("; ")).trim_end().into();
         Self { status, signatures, text, details: details.collect() }
     }

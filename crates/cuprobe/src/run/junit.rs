@@ -1,7 +1,7 @@
 //! A run as JUnit XML. Whatever keeps the exit code from 0 is a failure or an error here too.
 
 use crate::judge::Status;
-use crate::report::{ProbeResult, Report};
+use crate::report::{Outcome, ProbeResult, Report};
 use crate::text::printable;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
@@ -28,10 +28,7 @@ fn case(report: &Report, result: &ProbeResult) -> Case {
         Some(Status::Pass) => (None, String::new()),
         _ => (Some("skipped"), "unsupported".into()),
     };
-    let details = result.problems().flat_map(|outcome| {
-        let replay = format!("replay: {}", outcome.replay);
-        outcome.diagnosis.iter().cloned().chain([replay])
-    });
+    let details = result.problems().flat_map(Outcome::details);
     let name = result.title(report.covers_several_devices());
     Case { name, seconds: result.seconds, element, message, details: details.collect() }
 }

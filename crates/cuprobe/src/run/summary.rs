@@ -1,7 +1,7 @@
 //! What `run` prints: a table, each failure's diagnosis and replay, and a last line to believe.
 
 use crate::error::Exit;
-use crate::judge::Status;
+use crate::judge::{NO_DRIVER, Status};
 use crate::report::{ProbeResult, Report};
 use crate::text::{first_word, table};
 
@@ -20,17 +20,16 @@ pub fn render(report: &Report, absent: &[&str], exit: Exit) -> String {
     for result in &report.results {
         for outcome in result.problems() {
             // A missing driver is the same story from every probe.
-            if first_word(&outcome.signature) == "no-driver" && explained.contains(&&outcome.signature) {
+            if first_word(&outcome.signature) == NO_DRIVER && explained.contains(&&outcome.signature) {
                 continue;
             }
             explained.push(&outcome.signature);
             lines.push(format!("\n{}: {}", result.title(with_device), result.describe(outcome)));
-            lines.extend(outcome.diagnosis.iter().map(|line| format!("  {line}")));
-            lines.push(format!("  replay: {}", outcome.replay));
+            lines.extend(outcome.details().map(|line| format!("  {line}")));
         }
     }
     lines.push(String::new());
-    if report.results.iter().any(|result| result.has_problem("no-driver")) {
+    if report.results.iter().any(|result| result.has_problem(NO_DRIVER)) {
         lines.push("`cuprobe doctor` shows why CUDA does not start.".into());
     }
     if !absent.is_empty() {
