@@ -1,6 +1,7 @@
 //! Reading the user's files within a limit, and saving ours so that a crash leaves a whole one.
 
 use crate::error::{Error, Result};
+use crate::text::bytes_contain;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -32,10 +33,6 @@ pub fn read_text(path: &Path, most_mib: u64) -> Result<String> {
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into(),
     })
-}
-
-pub fn contains(haystack: &[u8], needle: &str) -> bool {
-    haystack.windows(needle.len()).any(|part| part == needle.as_bytes())
 }
 
 pub fn folder_of(path: &Path) -> &Path {
@@ -71,7 +68,7 @@ impl Output {
             }
             Ok(_) => {
                 let start = read_start(path, 256).map_err(failed)?;
-                if !start.is_empty() && !contains(&start, mark) {
+                if !start.is_empty() && !bytes_contain(&start, mark) {
                     let problem = "exists and is not an earlier result; choose another name";
                     return Err(Error::file(path, problem));
                 }

@@ -68,6 +68,7 @@ pub fn is_probe_banner(line: &str) -> bool {
     line.starts_with("PROBE ") && field(line, "version").is_some() && field(line, "seed").is_some()
 }
 
+/// Outside text as it is stored: short, and safe to show.
 fn keep(line: &str) -> String {
     printable(&shorten(line, LONGEST_KEPT_LINE))
 }
@@ -90,7 +91,8 @@ pub struct Transcript {
     said_skip: bool,
     said_fail: bool,
     /// STATUS FAIL followed junk or a colour on its line, and no STATUS line has come since.
-    mumbled_fail: bool,
+    said_fail_mid_line: bool,
+    /// A probe or an original has begun, and no STATUS that we know has ended it.
     owes_status: bool,
     did_nothing: bool,
     diagnosis: Vec<String>,
@@ -110,7 +112,7 @@ impl Transcript {
 
     /// Returns whether the line helps to explain a failure.
     fn interpret(&mut self, line: &str) -> bool {
-        self.mumbled_fail |= line.contains("STATUS FAIL");
+        self.said_fail_mid_line |= line.contains("STATUS FAIL");
         let Some((head, rest)) = line.split_once([' ', '\t']) else {
             return false;
         };
@@ -129,7 +131,7 @@ impl Transcript {
                 self.verdict.get_or_insert_with(|| keep(rest));
             }
             "STATUS" => {
-                (self.owes_status, self.mumbled_fail) = (false, false);
+                (self.owes_status, self.said_fail_mid_line) = (false, false);
                 match &*first_word(rest).to_uppercase() {
                     "OK" | "PASS" | "PASSED" | "SUCCESS" => self.said_ok = true,
                     "SKIP" => self.said_skip = true,
@@ -217,7 +219,7 @@ impl Transcript {
     }
 
     pub fn judge(mut self, ending: Ending, is_ours: bool) -> Judgement {
-        self.said_fail |= self.mumbled_fail;
+        self.said_fail |= self.said_fail_mid_line;
         let (status, signature) = self.signature(&ending, is_ours);
         self.unkillable |= ending == Ending::Unkillable;
         let mut diagnosis = std::mem::take(&mut self.diagnosis);

@@ -2,6 +2,7 @@
 
 use crate::cli::Seconds;
 use crate::error::{Error, Result};
+use crate::text::bytes_contain;
 use crate::{console, files, process};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::{ffi::OsStrExt, fs::MetadataExt};
@@ -88,6 +89,6 @@ fn beside_us(name: &OsStr) -> Option<PathBuf> {
 /// The C originals have the same names, and one reads `--fail-fast` as "0 iterations" and passes.
 /// Asking with a flag would run them, so look in the file. A script is taken to wrap our probe.
 fn is_our_probe(path: &Path) -> bool {
-    let takes_our_flags = |code: Vec<u8>| code.starts_with(b"#!") || files::contains(&code, "fail-fast");
+    let takes_our_flags = |code: Vec<u8>| code.starts_with(b"#!") || bytes_contain(&code, "fail-fast");
     path.file_name().is_some_and(is_known) && files::read_start(path, 64 << 20).is_ok_and(takes_our_flags)
 }

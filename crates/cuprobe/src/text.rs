@@ -50,6 +50,10 @@ pub fn markdown_code(text: &str) -> String {
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
+pub fn bytes_contain(haystack: &[u8], needle: &str) -> bool {
+    haystack.windows(needle.len()).any(|part| part == needle.as_bytes())
+}
+
 pub fn first_word(text: &str) -> &str {
     text.split_whitespace().next().unwrap_or("")
 }

@@ -48,7 +48,7 @@ pub struct InFlight {
 pub struct History {
     pub tallies: Vec<Tally>,
     /// The first word of the failure that is searched for: that of the first one seen.
-    pub failure: Option<String>,
+    failure: Option<String>,
     pub in_flight: Option<InFlight>,
     /// The version that was last switched to, and the one that the user is to install.
     pub switched_to: Option<usize>,

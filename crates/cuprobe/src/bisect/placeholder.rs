@@ -1,6 +1,6 @@
 //! How a label takes the place of `{}` in a command, without a shell ever parsing it.
 
-use crate::files;
+use crate::text::bytes_contain;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
@@ -8,7 +8,7 @@ use std::path::Path;
 pub const VARIABLE: &str = "CUPROBE_VERSION";
 
 pub fn is_in(word: &OsStr) -> bool {
-    files::contains(word.as_bytes(), "{}")
+    bytes_contain(word.as_bytes(), "{}")
 }
 
 /// The command with each `{}` filled in. The script of `sh -c` gets a variable instead.

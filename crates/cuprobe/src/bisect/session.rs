@@ -55,13 +55,13 @@ impl<'a> Session<'a> {
         let is_running = self.history.in_flight.as_ref().is_some_and(|flight| flight.is_run);
         match &outcome {
             Err(Error::Interrupted) if is_running => self.record(Event::Cancelled)?,
-            Err(Error::CannotTest(_)) => self.say("The same command resumes the search.", "stopped"),
+            Err(Error::CannotTest(_)) => self.show_page("The same command resumes the search.", "stopped"),
             _ => {}
         }
         outcome
     }
 
-    fn say(&self, sentence: &str, fields: &str) {
+    fn show_page(&self, sentence: &str, fields: &str) {
         console::say(&answer::page(self.labels, &self.history, sentence, fields));
     }
 
@@ -106,6 +106,7 @@ impl<'a> Session<'a> {
     }
 
     fn go_on(&mut self) -> Result<Exit> {
+        // The version being worked on, and its progress line once the runs have begun.
         let mut batch = None;
         loop {
             let versions: Vec<_> = self.history.tallies.iter().map(|tally| tally.counts).collect();
@@ -164,7 +165,7 @@ impl<'a> Session<'a> {
             "{reminder}Install {version} and run this command again. If it will not install, add --skip."
         );
         // Shown before it is recorded, so that no install is assumed that was never asked for.
-        self.say(&sentence, &format!("install={}", text::quote(&version)));
+        self.show_page(&sentence, &format!("install={}", text::quote(&version)));
         self.record(Event::Asked { version })?;
         Ok(Exit::AwaitingInstall)
     }
@@ -185,8 +186,8 @@ impl<'a> Session<'a> {
         let hook = self.options.switch.as_deref().unwrap_or_default();
         let status = run_hook(hook, &version)?;
         interruption::check()?;
-        let is_fixed = !text::first_word(hook).contains("{}");
-        if matches!(status.code(), Some(126 | 127)) && is_fixed && self.history.switches == 1 {
+        let is_same_program = !text::first_word(hook).contains("{}");
+        if matches!(status.code(), Some(126 | 127)) && is_same_program && self.history.switches == 1 {
             self.record(Event::Cancelled)?;
             return Err(Error::usage(format!(
                 "the --switch command could not be started ({status})\n{IF_NO_TYPO}"
@@ -247,7 +248,7 @@ impl<'a> Session<'a> {
             )));
         }
         self.explain(&version, &judgement);
-        let run = self.describe(index, judgement, matched);
+        let run = self.journal_entry(index, judgement, matched);
         let unkillable = run.unkillable;
         self.record(Event::Ran { version, run })?;
         match unkillable {
@@ -266,7 +267,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn describe(&self, index: usize, judgement: Judgement, matched: bool) -> Run {
+    fn journal_entry(&self, index: usize, judgement: Judgement, matched: bool) -> Run {
         let Judgement { status, signature, transcript, .. } = judgement;
         let default = if self.options.installs() { Verify::Both } else { Verify::Library };
         let verify = self.options.verify.unwrap_or(default);

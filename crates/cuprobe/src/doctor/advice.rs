@@ -8,11 +8,12 @@ use super::libraries::{Kind, Library, PTX_COMPILER};
 use super::startup::Obstacle;
 use rustix::io::Errno;
 
+const OUT_OF_MEMORY: i32 = 2;
 const NOT_INITIALIZED: i32 = 3;
 pub const STUB_LIBRARY: i32 = 34;
 const DEVICE_UNAVAILABLE: i32 = 46;
-const OUT_OF_MEMORY: i32 = 2;
 pub const NO_DEVICE: i32 = 100;
+const INVALID_DEVICE: i32 = 101;
 const SYSTEM_NOT_READY: i32 = 802;
 pub const DRIVER_MISMATCH: i32 = 803;
 pub const COMPAT_NOT_SUPPORTED: i32 = 804;
@@ -151,7 +152,7 @@ fn from_code(found: &Findings, code: i32) -> Option<Advice> {
 }
 
 fn hidden_devices(found: &Findings) -> Option<Advice> {
-    let sees_none = matches!(found.startup.code(), Some(NO_DEVICE | 101))
+    let sees_none = matches!(found.startup.code(), Some(NO_DEVICE | INVALID_DEVICE))
         || matches!(found.startup.obstacle, Some(Obstacle::NoSuchDevice { .. }));
     let value = found.system.variables.get("CUDA_VISIBLE_DEVICES").filter(|_| sees_none)?;
     Some(advice(format!("CUDA_VISIBLE_DEVICES={value:?} may hide the GPU"), "unset CUDA_VISIBLE_DEVICES"))
@@ -166,13 +167,13 @@ fn missing_module(found: &Findings) -> Option<Advice> {
         return None;
     }
     let rival =
-        found.gpus.iter().flatten().find(|driver| !["nvidia", "no driver"].contains(&driver.as_str()));
-    Some(match (&found.gpus, rival) {
+        found.gpu_drivers.iter().flatten().find(|driver| !["nvidia", "no driver"].contains(&driver.as_str()));
+    Some(match (&found.gpu_drivers, rival) {
         (_, Some(rival)) => advice(
             format!("the GPU is bound to {rival}, not to the nvidia module"),
             format!("unbind or blacklist {rival}, then `sudo modprobe nvidia`"),
         ),
-        (Some(gpus), _) if gpus.is_empty() => advice(
+        (Some(drivers), _) if drivers.is_empty() => advice(
             "there is no NVIDIA kernel module, and no NVIDIA GPU on the PCI bus",
             "give this machine a GPU: check the passthrough or vGPU settings on the host",
         ),

@@ -76,7 +76,7 @@ pub fn open_nodes(root: &Root, is_wsl: bool, deadline: Duration) -> Result<Vec<N
 }
 
 /// The kernel driver bound to each NVIDIA GPU, or `None` where the bus cannot be seen.
-pub fn gpus_on_bus(root: &Root) -> Option<Vec<String>> {
+pub fn gpu_drivers(root: &Root) -> Option<Vec<String>> {
     let devices = root.path("/sys/bus/pci/devices").read_dir().ok()?.flatten();
     let gpus = devices.filter_map(|device| {
         let starts = |file, prefix| {

@@ -44,11 +44,12 @@ struct Findings {
     libcuda_flag: Option<PathBuf>,
     system: System,
     startup: Startup,
+    /// The libcuda that the loader chose; `copies` are the others.
     winner: Option<Library>,
     copies: Vec<Library>,
     jit: Vec<(String, Option<Library>)>,
     nodes: Vec<Node>,
-    gpus: Option<Vec<String>>,
+    gpu_drivers: Option<Vec<String>>,
     complaints: Option<Vec<String>>,
 }
 
@@ -71,7 +72,7 @@ impl Findings {
             nodes: kernel::open_nodes(&root, system.is_wsl(), deadline)?,
             copies: libraries::other_copies(&root, startup.library.as_deref()),
             jit: libraries::jit(&root, winner.as_ref().and_then(|winner| winner.version.as_deref())),
-            gpus: kernel::gpus_on_bus(&root),
+            gpu_drivers: kernel::gpu_drivers(&root),
             complaints: kernel::complaints(&root),
             system,
             startup,
