@@ -61,7 +61,7 @@ impl Bench {
     /// A script that cuprobe takes for one of the project's probes.
     pub fn probe(&self, name: &str, body: &str) {
         let opening = format!(
-            "echo PROBE {name} version=0.1.0 seed=0x0000002a
+            "echo PROBE {name} version=stand-in seed=0x0000002a
             echo DRIVER api=13.0 version=${{LIBRARY:-580.1}} kernel=580.1 'path=/my lib/libcuda.so.1'
             echo DEVICE Stand-in cc=9.0 sm=1 mem=1"
         );
