@@ -5,6 +5,7 @@ use crate::{memory, real};
 use probe_core::driver::abi::*;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::time::Duration;
 
 const UPLOADS: [Kind; 5] =
     [Kind::LoseUpload, Kind::TruncateUpload, Kind::MisplaceUpload, Kind::CorruptUpload, Kind::EagerUpload];
@@ -72,6 +73,15 @@ fn readback(to: usize, from: u64, bytes: usize, stream: Option<CUstream>) -> Cod
         Some(stream) => real::cuMemcpyDtoHAsync_v2(to as _, from, bytes, stream),
         None => real::cuMemcpyDtoH_v2(to as _, from, bytes),
     };
+    if stream.is_none() && fires(Kind::LateReadback, Effect::Maybe) {
+        let mut data = vec![0u8; bytes];
+        let code = real::cuMemcpyDtoH_v2(data.as_mut_ptr().cast(), from, bytes);
+        std::thread::spawn(move || {
+            std::thread::sleep(FAULT.milliseconds("delay_ms").unwrap_or(Duration::from_millis(1)));
+            host(to, bytes).copy_from_slice(&data);
+        });
+        return code;
+    }
     let fault = strikes(&READBACKS);
     if let Some(kind @ (Kind::LoseReadback | Kind::TruncateReadback)) = fault {
         log(Effect::Yes);

@@ -42,6 +42,7 @@ pub enum Kind {
     CorruptReadback,
     StaleReadback,
     ZeroReadback,
+    LateReadback,
     LoseMemset,
     TruncateMemset,
     LoseCopy,

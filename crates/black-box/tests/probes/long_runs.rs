@@ -34,6 +34,19 @@ fn a_driver_that_changes_the_hosts_inputs_cannot_make_its_own_sums_right() {
 }
 
 #[test]
+fn a_readback_that_arrives_during_the_diagnosis_still_fails() {
+    // Which of the two it is called, and whether a busy machine looks in time at all, depends on timing.
+    for delay in [1, 2, 4] {
+        let done = faulty("wedge_recover 99 0", &format!("late-readback once=90 delay_ms={delay}")).run();
+        if done.lacks("CRASH").lines("ITER 89 BAD").is_empty() {
+            done.verdict("pass");
+        } else {
+            done.has("VERDICT wrong-data stage=(ordering|readback) ").has("STATUS FAIL");
+        }
+    }
+}
+
+#[test]
 fn a_large_sweep_compares_every_window() {
     const WINDOW: usize = 4 << 20;
     // Five windows through pinned memory, then seventeen plain ones, of which the last is short.

@@ -1,8 +1,9 @@
 //! Claim: every launch of one kernel in one context runs.
 //!
-//! A wedged context accepts launches and runs none. Each iteration adds fresh vectors; a wrong sum is
-//! tried again up to three times, after an idle gap, to see whether waiting heals the context.
+//! A failure at the launch stage means a wedge: the context accepts launches and runs none. Each iteration
+//! adds fresh vectors; a wrong sum is tried again up to three times, to see whether an idle gap heals it.
 
+mod landing;
 mod options;
 mod sums;
 
@@ -35,9 +36,9 @@ fn experiment(run: &Run, &Options { iterations, sleep_s }: &Options) -> Outcome 
                 heals += u64::from(attempt > 0);
                 break;
             }
-            let class = if sums.got == sums.last_verified { "STALE-PREV(NOWRITE)" } else { "OTHER/PARTIAL" };
+            let class = if sums.is_last_verified_sum() { "STALE-PREV(NOWRITE)" } else { "OTHER/PARTIAL" };
             say!("ITER {i} BAD bad={bad}/{N} attempt={attempt} launch_us={launch_us} class={class}");
-            let (stage, _) = run.verify(&sums.c, &sums.got)?.expect("both compare with a + b");
+            let stage = sums.diagnose()?;
             fails += 1;
             if attempt == RETRIES {
                 say!("ITER {i} GIVEUP");
@@ -55,9 +56,8 @@ fn experiment(run: &Run, &Options { iterations, sleep_s }: &Options) -> Outcome 
             }
         }
     }
-    sums.check_inputs()?;
     say!("SUMMARY iters={iterations} fails={fails} heals={heals} sleep_s={sleep_s}");
-    Ok(())
+    sums.check_inputs()
 }
 
 /// One launch between two new events. Gives the microseconds between them, or 0.

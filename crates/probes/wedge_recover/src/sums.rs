@@ -1,28 +1,23 @@
 //! The vectors of the loop. Rare faults are found by volume, so a healthy round allocates and copies
 //! nothing. The buffers are told what they should hold, which diagnosis needs, only after a mismatch.
 
-use probe_core::check::POISON;
+use crate::landing::Landing;
 use probe_core::driver::as_words;
-use probe_core::{Buffer, Outcome, Run, Stage, WedgeInputs, vectorised};
+use probe_core::harness::Failure;
+use probe_core::{Buffer, Outcome, Pattern, Run, Stage, WedgeInputs, say, vectorised};
 
 pub const N: usize = 1 << 15;
 /// How many earlier rounds diagnosis can recognise stale data from.
 const HISTORY: u32 = 64;
-/// The driver writes a readback past the CPU's cache, at half the speed if the buffer is in it. So a long
-/// run takes turns among poisoned buffers, after reusing one for a while, as the original does.
-const ROUNDS_IN_ONE_BUFFER: u32 = 64;
-const COOLING_BUFFERS: usize = 32;
 
 pub struct Sums<'a> {
     run: &'a Run,
     pub a: Buffer<f32>,
     pub b: Buffer<f32>,
     pub c: Buffer<f32>,
-    pub got: Vec<f32>,
-    is_poisoned: bool,
-    cooling: Vec<Vec<f32>>,
+    landing: Landing,
     /// The latest sum that read back right, as of the latest mismatch.
-    pub last_verified: Vec<f32>,
+    last_verified: Vec<f32>,
     round: u32,
     inputs: WedgeInputs,
     /// The first round that the buffers have not been told of, and a second source of the inputs for that.
@@ -34,61 +29,49 @@ impl Sums<'_> {
     pub fn new(run: &Run) -> Outcome<Sums<'_>> {
         let (a, b, c) = (run.alloc("a", N)?, run.alloc("b", N)?, run.alloc("c", N)?);
         let [inputs, replay] = [(); 2].map(|()| WedgeInputs::new(run.flags().seed, run.flags().classic, N));
-        Ok(Sums {
-            run,
-            a,
-            b,
-            c,
-            got: vec![0.0; N],
-            is_poisoned: false,
-            cooling: vec![],
-            last_verified: vec![],
-            round: 0,
-            inputs,
-            untold: 0,
-            replay,
-        })
+        let (landing, last_verified) = (Landing::new(N), Vec::new());
+        Ok(Sums { run, a, b, c, landing, last_verified, round: 0, inputs, untold: 0, replay })
     }
 
     /// Two uploads. The second would wait for the first anyway, so work between them is free.
     pub fn upload(&mut self, round: u32) -> Outcome {
         self.round = round;
         self.run.copy_to_device(self.a.address(), next(&mut self.inputs, 0, round))?;
-        self.poison();
+        self.landing.poison();
         Ok(self.run.copy_to_device(self.b.address(), next(&mut self.inputs, 1, round))?)
-    }
-
-    fn poison(&mut self) {
-        if std::mem::replace(&mut self.is_poisoned, true) {
-            return;
-        }
-        vectorised(|| self.got.fill(f32::from_bits(POISON)));
-        if self.round >= ROUNDS_IN_ONE_BUFFER {
-            self.cooling.resize_with(COOLING_BUFFERS, || self.got.clone());
-            std::mem::swap(&mut self.got, &mut self.cooling[self.round as usize % COOLING_BUFFERS]);
-        }
     }
 
     /// One readback of `c`, into poison. Gives the number of elements that are not exactly `a + b`.
     pub fn count_wrong(&mut self) -> Outcome<u32> {
-        self.poison();
-        self.is_poisoned = false;
-        self.run.copy_to_host(&mut self.got, self.c.address())?;
+        self.landing.read(self.run, &self.c)?;
         let (a, b) = self.inputs.both(self.round);
-        let wrong = wrong_sums(a, b, &self.got);
-        // The first round too, since the harness passes only a run in which it has seen a check.
+        let wrong = wrong_sums(a, b, &self.landing.got);
+        // The first round too: the harness, which gives the verdict, should see one sum for itself.
         if wrong > 0 || self.round == 0 {
             self.tell_buffers();
             self.check_inputs()?;
         }
         if wrong == 0 && self.round < self.untold {
-            self.confirm(self.got.clone());
+            self.confirm(self.landing.got.clone());
         }
         Ok(wrong)
     }
 
-    /// The driver has had its hands on the inputs that sums are compared with. Each round is made from
-    /// the one before, so if it has ever changed them, they are wrong still.
+    pub fn is_last_verified_sum(&self) -> bool {
+        self.landing.got == self.last_verified
+    }
+
+    /// Fails the run for the readback that was counted wrong, and gives the stage.
+    pub fn diagnose(&self) -> Outcome<Stage> {
+        let Some((stage, _)) = self.run.verify(&self.c, &self.landing.got)? else {
+            say!("HINT the readback was wrong when its call returned, and the right data arrived later");
+            return Err(self.run.fail(Failure::wrong_data(Stage::Ordering, Pattern::Partial)));
+        };
+        Ok(stage)
+    }
+
+    /// Sums are compared with inputs that the driver has had its hands on. Each round is made from the
+    /// one before, so damage to them stays until it is looked for.
     pub fn check_inputs(&mut self) -> Outcome {
         let (want, got) = (self.replay.both(self.round), self.inputs.both(self.round));
         self.run.check_equal("host_a", as_words(want.0), as_words(got.0), Stage::Unknown)?;
