@@ -21,15 +21,19 @@ struct Options {
     cycles: Option<NonZeroU32>,
 }
 
-fn main() -> ExitCode {
-    PROBE.with_peer("ipc", ipc_peer).suite(&["churn", "threads", "two_contexts", "ipc"], experiment)
-}
+type Case = (&'static str, fn(&Run, &Options) -> Outcome);
 
-fn experiment(run: &Run, Options { cycles }: &Options) -> Outcome {
-    run.case("churn", || run.without_primary_context(|| churn(run, cycles.map_or(3, NonZeroU32::get))))?;
-    run.case("threads", || run.in_threads(4, |run| (0..4).try_for_each(|_| run.exercise())))?;
-    run.case("two_contexts", || two_contexts(run))?;
-    run.case("ipc", || ipc(run))
+const CASES: [Case; 4] = [
+    ("churn", |run, options| run.without_primary_context(|| churn(run, options.cycles.map_or(3, u32::from)))),
+    ("threads", |run, _| run.in_threads(4, |run| (0..4).try_for_each(|_| run.exercise()))),
+    ("two_contexts", |run, _| two_contexts(run)),
+    ("ipc", |run, _| ipc(run)),
+];
+
+fn main() -> ExitCode {
+    PROBE.with_peer("ipc", ipc_peer).suite(&CASES.map(|case| case.0), |run, options| {
+        CASES.iter().try_for_each(|(name, case)| run.case(name, || case(run, options)))
+    })
 }
 
 /// Runs `work` in a new context, which is current at first and is destroyed whatever happens.

@@ -25,6 +25,10 @@ struct Options {
     size: Option<Size>,
 }
 
+type SizedCase = (&'static str, fn(&Run, usize) -> Outcome);
+
+const SIZED: &[SizedCase] = &[("sweep", sweep::whole), ("past_4g", sweep::past_4g)];
+
 const FIXED_SIZE: &[Case] = &[
     ("odd_copies", ranges::odd_copies),
     ("memset_8", |run| ranges::memset(run, 1)),
@@ -39,7 +43,7 @@ const FIXED_SIZE: &[Case] = &[
 ];
 
 fn names() -> Vec<&'static str> {
-    ["sweep", "past_4g"].into_iter().chain(FIXED_SIZE.iter().map(|case| case.0)).collect()
+    SIZED.iter().map(|case| case.0).chain(FIXED_SIZE.iter().map(|case| case.0)).collect()
 }
 
 fn main() -> ExitCode {
@@ -55,7 +59,6 @@ fn experiment(run: &Run, Options { size }: &Options) -> Outcome {
         chosen => chosen?,
     };
     let bytes = || chosen.map_or_else(|| run.free_memory().map(|free| DEFAULT_BYTES.min(free / 2)), Ok);
-    run.case("sweep", || sweep::whole(run, bytes()?))?;
-    run.case("past_4g", || sweep::past_4g(run, bytes()?))?;
+    SIZED.iter().try_for_each(|(name, case)| run.case(name, || case(run, bytes()?)))?;
     run.cases(FIXED_SIZE)
 }

@@ -1,5 +1,7 @@
 //! Claim: a stream that waits on another stream's event sees that stream's results.
 //!
+//! A failure at the ordering stage means that the layer loses a wait, or ends one early.
+//!
 //! Three streams compute `c0 = a0 + b0`, `c1 = a1 + b1 + c0` and `c2 = a2 + b2 + c1`. The original
 //! chain is so quick that it passes without its waits, so `held` then runs it where they matter.
 

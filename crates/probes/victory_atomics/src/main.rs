@@ -1,5 +1,7 @@
 //! Claim: `atomicAdd` and `atomicMax` on global memory lose no update.
 //!
+//! A failure at the launch stage means that the layer loses atomic updates, or whole threads.
+//!
 //! Four million threads count one byte each into 256 bins, and track the largest. A histogram cannot
 //! see reordered input, and fresh memory is often zero already, so a second pass closes both gaps.
 

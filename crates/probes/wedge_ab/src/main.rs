@@ -1,7 +1,7 @@
 //! Claim: launches of two different kernels, A (`vadd`) and B (`vsub`), all run.
 //!
-//! Which launches fail tells the trigger of a wedge: those that reuse a program, or all from the
-//! second in the context.
+//! A failure at the launch stage means a wedge. Which launches fail tells its trigger: those that reuse
+//! a program, or all from the second in the context.
 
 use argh::FromArgs;
 use probe_core::{Outcome, Pattern, Run, Shape, Stage, Stream, WedgeInputs, say};
