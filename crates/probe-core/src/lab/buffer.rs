@@ -63,6 +63,7 @@ impl<T: Word> Buffer<T> {
         let (mut a_states, b_states) = (a.recent_states(), b.recent_states());
         let words = a_states[0].iter().zip(b_states[0].iter()).map(|(&a, &b)| op(a, b)).collect();
         let mut origin = Origin::new(Stage::Launch, &[&a.record, &b.record]);
+        origin.inputs.dedup_by(|one, other| Rc::ptr_eq(&one.0, &other.0));
         if Rc::ptr_eq(&a.record, &self.record) {
             // An update in place overwrites its first input, so what went into that takes its place.
             origin.inputs.splice(..1, self.record.borrow().origin.inputs.clone());
