@@ -45,7 +45,7 @@ pub struct Options {
     /// with --manual: the version that was asked for will not install
     #[argh(switch)]
     skip: bool,
-    /// count a run as bad only if a line of its output contains this text
+    /// count a run as bad only if its signature or a line of its output contains this text
     #[argh(option)]
     bad: Option<String>,
     /// clean runs after which an end counts as not failing (default 60)
