@@ -146,3 +146,11 @@ fn success_without_memory_is_blamed_on_the_call() {
     done.verdict("driver-error call=cuMemHostAlloc code=0")
         .has("CUDA_ERROR cuMemHostAlloc returned success but no memory");
 }
+
+#[test]
+fn the_held_chain_needs_no_event_query_to_catch_a_lost_wait() {
+    let run =
+        |fault| faulty("streams_events_probe", &format!("{fault}; error call=cuEventQuery code=801")).run();
+    run("none").verdict("pass").lacks("CASE .* SKIP");
+    run("ignore-wait once=4").has("CASE held_wait_1 FAIL wrong-data stage=ordering");
+}

@@ -3,7 +3,7 @@
 
 use super::{Buffer, Outcome, Run, Stop};
 use crate::check::{Stage, data};
-use crate::driver::{self, Attribute, HostMemory, Kernel, Ptr, Shape, Stream};
+use crate::driver::{self, Attribute, Code, HostMemory, Kernel, Ptr, Shape, Stream};
 use std::cell::Cell;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -71,10 +71,13 @@ impl Hold<'_> {
     pub fn release_once(&self, is_at_wait: impl Fn() -> driver::Result<bool>) -> Outcome {
         let start = Instant::now();
         while self.is_first_try && start.elapsed() < self.grace {
-            if is_at_wait()? {
-                return self.release_after(start.elapsed().max(LEAST_GRACE).min(self.grace));
+            match is_at_wait() {
+                Ok(true) => return self.release_after(start.elapsed().max(LEAST_GRACE).min(self.grace)),
+                Ok(false) => std::thread::sleep(LEAST_GRACE / 4),
+                // Asking only saves time, so a layer that has no way to answer is not failed for it.
+                Err(error) if error.missing || error.code == Code::NOT_SUPPORTED => break,
+                Err(error) => return Err(error.into()),
             }
-            std::thread::sleep(LEAST_GRACE / 4);
         }
         self.release_soon()
     }
