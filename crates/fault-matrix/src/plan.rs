@@ -39,7 +39,7 @@ pub const CALL_FAULTS: &[Fault] = &[
 #[rustfmt::skip]
 pub const AIMED: &[(&str, Fault)] = &[
     ("wedge_recover 1 2", ("late-launch", "launch")),
-    ("wedge_recover 200 0", ("scribble-source once=201", "unknown")),
+    ("wedge_recover 200 0", ("scribble-source once=201", "upload")),
     ("wedge_recover 200 0", ("drop-launch once=150", "launch")),
     ("wedge_recover 200 0", ("lose-upload once=300", "upload")),
     ("wedge_recover 200 0", ("lose-readback once=150", "readback")),

@@ -27,9 +27,15 @@ fn every_readback_lands_on_poison() {
 
 #[test]
 fn a_driver_that_changes_the_hosts_inputs_cannot_make_its_own_sums_right() {
-    for (upload, buffer) in [(1, "host_a"), (41, "host_a"), (80, "host_b")] {
-        let done = faulty("wedge_recover", &format!("scribble-source once={upload}")).run();
-        done.has(&format!("DIAG buffer={buffer} stage=unknown .* wrong=1/32768 ")).has("STATUS FAIL");
+    for (line, schedule, first_bad) in [
+        ("wedge_recover 3 0", "from=3", "ITER 1 BAD"),
+        ("wedge_recover 99 0", "once=170", "ITER 84 BAD"),
+        ("wedge_recover 40 0 --classic", "from=5", "ITER 2 BAD"),
+        ("victory_atomics", "once=1", "ATOMICS .* bad=[1-9]"),
+    ] {
+        let done = faulty(&format!("{line} --seed 2"), &format!("scribble-source {schedule}")).run();
+        let stage = if line.ends_with("--classic") { "unknown" } else { "upload" };
+        done.has(first_bad).has(&format!("VERDICT wrong-data stage={stage} ")).has("STATUS FAIL");
     }
 }
 
@@ -49,7 +55,7 @@ fn a_readback_that_arrives_during_the_diagnosis_still_fails() {
 #[test]
 fn a_large_sweep_compares_every_window() {
     const WINDOW: usize = 4 << 20;
-    // Five windows through pinned memory, then seventeen plain ones, of which the last is short.
+    // Five windows through the checkers, then seventeen plain ones, of which the last is short.
     let sweep = "device_memory --case sweep --size 85M";
     let healthy = probe(&format!("{sweep} --trace")).run();
     assert_eq!(healthy.verdict("pass").lines("TRACE cuMemcpyDtoH").len(), 22);
@@ -58,6 +64,9 @@ fn a_large_sweep_compares_every_window() {
         done.has(&format!(r"SWEEP first_wrong_offset={}\b", window * WINDOW + WINDOW / 12 * 4));
         done.verdict("wrong-data stage=readback pattern=bit-flips");
     }
+    let unpinned = |fault| faulty(sweep, &format!("{fault}; error call=cuMemHostAlloc code=2")).run();
+    unpinned("none").verdict("pass").has("CASE sweep OK");
+    unpinned("corrupt-readback once=1").verdict("wrong-data stage=readback pattern=bit-flips");
     for readback in [1, 5, 22] {
         let done = faulty(sweep, &format!("lose-readback once={readback}")).run();
         done.verdict("wrong-data stage=readback pattern=untouched");

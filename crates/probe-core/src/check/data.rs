@@ -34,23 +34,31 @@ fn below(limit: u32, word: u32) -> u32 {
 /// keeps `a + b` apart from `a - b`; all six bands add up to less than 2^24.
 #[inline(always)]
 pub fn floats(seed: u64, round: u32, slot: u32, len: usize) -> Vec<f32> {
-    let (key, band) = (key(seed, slot), (slot + 1) * ROUND_LIMIT);
-    let first_round = |index: u32| quarters(band + below(ROUND_LIMIT, scramble(index ^ key)));
-    let mut values = by_index(len, first_round);
-    advance(&mut values, seed, slot, round);
-    values
+    let (key, band, shift) = (key(seed, slot), (slot + 1) * ROUND_LIMIT, Shift::new(seed, round, slot));
+    by_index(len, |index| shift.apply(quarters(band + below(ROUND_LIMIT, scramble(index ^ key)))))
 }
 
-/// Turns one round of [`floats`] into the one that comes `rounds` later.
-#[inline(always)]
-pub(super) fn advance(values: &mut [f32], seed: u64, slot: u32, rounds: u32) {
-    assert!(slot < SLOTS);
-    let step = 1 + below(ROUND_LIMIT - 1, key(seed, SLOTS));
-    let moved = quarters((((u64::from(rounds) * u64::from(step)) << slot) % u64::from(ROUND_LIMIT)) as u32);
-    let (width, band_end) = (quarters(ROUND_LIMIT), quarters((slot + 2) * ROUND_LIMIT));
-    for value in values {
-        *value += moved;
-        *value -= if *value < band_end { 0.0 } else { width };
+/// Turns an element of round 0 of [`floats`] into that of another round.
+#[derive(Clone, Copy)]
+pub struct Shift {
+    moved: f32,
+    band_end: f32,
+}
+
+impl Shift {
+    pub const NONE: Shift = Shift { moved: 0.0, band_end: f32::INFINITY };
+
+    pub fn new(seed: u64, round: u32, slot: u32) -> Shift {
+        assert!(slot < SLOTS);
+        let step = 1 + below(ROUND_LIMIT - 1, key(seed, SLOTS));
+        let moved = ((u64::from(round) * u64::from(step)) << slot) % u64::from(ROUND_LIMIT);
+        Shift { moved: quarters(moved as u32), band_end: quarters((slot + 2) * ROUND_LIMIT) }
+    }
+
+    #[inline(always)]
+    pub fn apply(self, first: f32) -> f32 {
+        let sum = first + self.moved;
+        sum - if sum < self.band_end { 0.0 } else { quarters(ROUND_LIMIT) }
     }
 }
 

@@ -165,7 +165,7 @@ impl Driver {
         unsafe { self.cuMemcpyDtoHAsync_v2(to.raw(), from, to.bytes(), stream.0) }
     }
 
-    pub fn copy_to_pinned<T: Word>(&self, to: &HostMemory<T>, from: u64) -> Result<()> {
+    pub fn copy_to_host_memory<T: Word>(&self, to: &HostMemory<T>, from: u64) -> Result<()> {
         // SAFETY: the range is the allocation, and the call returns when it is written.
         unsafe { self.cuMemcpyDtoH_v2(to.raw(), from, to.bytes()) }
     }

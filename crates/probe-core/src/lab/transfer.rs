@@ -22,12 +22,6 @@ impl Run {
         self.copy_to_device(to.address(), values)
     }
 
-    /// [`Run::upload`] without a copy on the host, for megabytes.
-    pub fn upload_owned(&self, to: &Buffer, words: Vec<u32>) -> Result<()> {
-        to.expect_owned(words, Stage::Upload, &[]);
-        self.copy_to_device(to.address(), &to.record.borrow().expected)
-    }
-
     /// Expects what `from` holds now.
     pub fn upload_async<T: Word>(&self, to: &Buffer<T>, from: &HostMemory<T>, stream: &Stream) -> Result<()> {
         to.expect_owned(from.read(), Stage::Upload, &[]);

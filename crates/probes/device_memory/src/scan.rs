@@ -1,7 +1,8 @@
-//! Reading gigabytes back at the speed of the bus. This thread makes every driver call, into pinned
+//! Reading gigabytes back at the speed of the bus. This thread makes every driver call, into several
 //! windows in turn; others compare the windows and poison them again, since one core cannot keep up.
 
 use probe_core::check::POISON;
+use probe_core::driver::Code;
 use probe_core::{HostMemory, Outcome, Run};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{self, Scope};
@@ -14,6 +15,9 @@ const MOST_CHECKERS: usize = 8;
 /// Whether these words belong at this index.
 type IsRight<'a> = &'a (dyn Fn(usize, &[u32]) -> bool + Sync);
 
+/// Read at once, so that data which arrives while a checker wakes up is still seen to be late.
+type End = [u32; 2];
+
 pub struct Scanned {
     /// How many windows, from the first on, were found right. It is 0 if no thread could start.
     pub right: usize,
@@ -23,20 +27,30 @@ pub struct Scanned {
 
 struct Checker<'a> {
     memory: &'a HostMemory<u32>,
-    filled: Sender<usize>,
+    /// Takes the number of the window that the memory holds, and its end as the copy left it.
+    filled: Sender<(usize, End)>,
     /// Gives `None` each time that the memory is poisoned and ready, or else the wrong words.
     answers: Receiver<Option<Vec<u32>>>,
 }
 
 pub fn scan(run: &Run, start: u64, windows: usize, is_right: IsRight) -> Outcome<Scanned> {
-    let count = thread::available_parallelism().map_or(1, usize::from).min(MOST_CHECKERS).min(windows);
-    let memories = (0..count).map(|_| run.pinned_alloc(WINDOW_WORDS)).collect::<Result<Vec<_>, _>>()?;
+    let count = thread::available_parallelism().map_or(1, usize::from).clamp(2, MOST_CHECKERS).min(windows);
+    // One window is pageable, because layers treat the two apart. More are where pinning has a limit.
+    let mut memories = Vec::new();
+    while memories.len() + 1 < count {
+        match run.pinned_alloc(WINDOW_WORDS) {
+            Err(error) if error.code == Code::OUT_OF_MEMORY => break,
+            pinned => memories.push(pinned?),
+        }
+    }
+    let pinned = memories.len();
+    memories.resize_with(count, || HostMemory::pageable(WINDOW_WORDS));
     let scanned = thread::scope(|scope| {
         let checkers: Vec<_> =
             memories.iter().filter_map(|memory| start_checker(scope, memory, is_right)).collect();
         feed(run, start, if checkers.is_empty() { 0 } else { windows }, &checkers)
     })?;
-    memories.into_iter().try_for_each(|memory| run.pinned_free(memory))?;
+    memories.into_iter().take(pinned).try_for_each(|memory| run.pinned_free(memory))?;
     Ok(scanned)
 }
 
@@ -47,8 +61,10 @@ fn feed(run: &Run, start: u64, windows: usize, checkers: &[Checker]) -> Outcome<
             return Ok(Scanned { right: window - checkers.len(), wrong: Some(words) });
         }
         if window < windows {
-            run.copy_to_pinned(checker.memory, start + (4 * WINDOW_WORDS * window) as u64)?;
-            _ = checker.filled.send(window);
+            run.copy_to_host_memory(checker.memory, start + (4 * WINDOW_WORDS * window) as u64)?;
+            let mut end = End::default();
+            checker.memory.read_part(WINDOW_WORDS - end.len(), &mut end);
+            _ = checker.filled.send((window, end));
         }
     }
     Ok(Scanned { right: windows, wrong: None })
@@ -65,22 +81,28 @@ fn start_checker<'a>(
         while wrong.is_none() {
             memory.fill(POISON);
             _ = answer.send(None);
-            let Ok(window) = windows.recv() else { return };
-            wrong = wrong_window(memory, window, is_right);
+            let Ok((window, end)) = windows.recv() else { return };
+            wrong = wrong_window(memory, window, end, is_right);
         }
         _ = answer.send(wrong);
     };
     thread::Builder::new().spawn_scoped(scope, check).ok().map(|_| Checker { memory, filled, answers })
 }
 
-fn wrong_window(memory: &HostMemory<u32>, window: usize, is_right: IsRight) -> Option<Vec<u32>> {
+fn wrong_window(memory: &HostMemory<u32>, window: usize, end: End, is_right: IsRight) -> Option<Vec<u32>> {
+    let wrong_in = |first: usize, part: &[u32]| {
+        (!is_right(window * WINDOW_WORDS + first, part)).then(|| {
+            // That part as it was seen: data that has arrived since must not make it right.
+            let mut words = memory.read();
+            words[first..][..part.len()].copy_from_slice(part);
+            words
+        })
+    };
     let mut part = [0; PART_WORDS];
-    let first = (0..WINDOW_WORDS).step_by(PART_WORDS).find(|&first| {
-        memory.read_part(first, &mut part);
-        !is_right(window * WINDOW_WORDS + first, &part)
-    })?;
-    // That part as it was seen: data that has arrived since must not make it right.
-    let mut words = memory.read();
-    words[first..][..PART_WORDS].copy_from_slice(&part);
-    Some(words)
+    wrong_in(WINDOW_WORDS - end.len(), &end).or_else(|| {
+        (0..WINDOW_WORDS).step_by(PART_WORDS).find_map(|first| {
+            memory.read_part(first, &mut part);
+            wrong_in(first, &part)
+        })
+    })
 }

@@ -33,7 +33,7 @@ fn stamp_and_check(run: &Run, start: u64, cells: usize) -> Outcome {
         vectorised(|| pairs.fold(0, |differences, (&halves, stamp)| differences | (join(halves) ^ stamp)))
             == 0
     };
-    // The last part, which by default is all, goes to pageable memory: layers treat the two apart.
+    // The last part, which by default is all, needs neither threads nor pinned memory.
     let bulk = (8 * cells).saturating_sub(DEFAULT_BYTES) / (8 * CELLS_PER_READBACK);
     let Scanned { right, mut wrong } = scan(run, start, bulk, &is_right)?;
 

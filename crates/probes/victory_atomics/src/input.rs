@@ -7,6 +7,8 @@ pub const BINS: usize = 256;
 
 pub struct Input {
     pub words: Vec<u32>,
+    /// The same, kept from the driver.
+    pub expected: Vec<u32>,
     pub bins: [u32; BINS],
     pub largest: u32,
 }
@@ -47,7 +49,7 @@ impl Input {
         }
         let bins: [u32; BINS] = std::array::from_fn(|bin| tables.iter().map(|table| table[bin]).sum());
         let largest = bins.iter().rposition(|&count| count > 0).unwrap_or(0) as u32;
-        Input { words, bins, largest }
+        Input { expected: words.clone(), words, bins, largest }
     }
 }
 

@@ -64,7 +64,8 @@ fn second_pass(run: &Run, buffers: &Buffers, input: Input) -> Outcome {
 }
 
 fn count(run: &Run, Buffers { data, hist, max }: &Buffers, input: Input) -> Outcome<(Vec<u32>, Vec<u32>)> {
-    run.upload_owned(data, input.words)?;
+    data.expect_owned(input.expected, Stage::Upload, &[]);
+    run.copy_to_device(data.address(), &input.words)?;
     run.zero(hist)?;
     run.zero(max)?;
     run.launch(

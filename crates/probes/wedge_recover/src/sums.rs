@@ -2,7 +2,6 @@
 //! nothing. The buffers are told what they should hold, which diagnosis needs, only after a mismatch.
 
 use crate::landing::Landing;
-use probe_core::driver::as_words;
 use probe_core::harness::Failure;
 use probe_core::{Buffer, Outcome, Pattern, Run, Stage, WedgeInputs, say, vectorised};
 
@@ -36,20 +35,19 @@ impl Sums<'_> {
     /// Two uploads. The second would wait for the first anyway, so work between them is free.
     pub fn upload(&mut self, round: u32) -> Outcome {
         self.round = round;
-        self.run.copy_to_device(self.a.address(), next(&mut self.inputs, 0, round))?;
+        self.inputs.skip_to(round);
+        self.run.copy_to_device(self.a.address(), make(&mut self.inputs, 0))?;
         self.landing.poison();
-        Ok(self.run.copy_to_device(self.b.address(), next(&mut self.inputs, 1, round))?)
+        Ok(self.run.copy_to_device(self.b.address(), make(&mut self.inputs, 1))?)
     }
 
     /// One readback of `c`, into poison. Gives the number of elements that are not exactly `a + b`.
     pub fn count_wrong(&mut self) -> Outcome<u32> {
         self.landing.read(self.run, &self.c)?;
-        let (a, b) = self.inputs.both(self.round);
-        let wrong = wrong_sums(a, b, &self.landing.got);
+        let wrong = wrong_sums(&self.inputs, &self.landing.got);
         // The first round too: the harness, which gives the verdict, should see one sum for itself.
         if wrong > 0 || self.round == 0 {
             self.tell_buffers();
-            self.check_inputs()?;
         }
         if wrong == 0 && self.round < self.untold {
             self.confirm(self.landing.got.clone());
@@ -70,20 +68,12 @@ impl Sums<'_> {
         Ok(stage)
     }
 
-    /// Sums are compared with inputs that the driver has had its hands on. Each round is made from the
-    /// one before, so damage to them stays until it is looked for.
-    pub fn check_inputs(&mut self) -> Outcome {
-        let (want, got) = (self.replay.both(self.round), self.inputs.both(self.round));
-        self.run.check_equal("host_a", as_words(want.0), as_words(got.0), Stage::Unknown)?;
-        self.run.check_equal("host_b", as_words(want.1), as_words(got.1), Stage::Unknown)
-    }
-
     /// Makes no call. Each untold round before this one was right, or it would have been told.
     fn tell_buffers(&mut self) {
         for round in self.untold.max(self.round.saturating_sub(HISTORY))..=self.round {
-            let (a, b) = self.replay.both(round);
-            self.a.expect(a, Stage::Upload, &[]);
-            self.b.expect(b, Stage::Upload, &[]);
+            self.replay.skip_to(round);
+            self.a.expect(make(&mut self.replay, 0), Stage::Upload, &[]);
+            self.b.expect(make(&mut self.replay, 1), Stage::Upload, &[]);
             self.c.expect_each(&self.a, &self.b, |a, b| a + b);
             if round < self.round {
                 self.confirm(self.c.expected());
@@ -98,23 +88,25 @@ impl Sums<'_> {
     }
 }
 
-fn next(inputs: &mut WedgeInputs, slot: usize, round: u32) -> &[f32] {
+fn make(inputs: &mut WedgeInputs, slot: usize) -> &[f32] {
     vectorised(
         #[inline(always)]
-        || inputs.one(slot, round),
+        || inputs.make(slot),
     )
 }
 
 /// Four quarters side by side, because the readback comes from DRAM, where one stream of reads is slow.
-fn wrong_sums(a: &[f32], b: &[f32], got: &[f32]) -> u32 {
+fn wrong_sums(inputs: &WedgeInputs, got: &[f32]) -> u32 {
+    let [(a, a_shift), (b, b_shift)] = inputs.sources();
     vectorised(
         #[inline(always)]
-        || {
+        move || {
             let (a, b, got, mut wrong) = (&a[..N], &b[..N], &got[..N], 0);
             for first in 0..N / 4 {
                 for quarter in 0..4 {
                     let i = quarter * (N / 4) + first;
-                    wrong += u32::from((a[i] + b[i]).to_bits() != got[i].to_bits());
+                    let sum = a_shift.apply(a[i]) + b_shift.apply(b[i]);
+                    wrong += u32::from(sum.to_bits() != got[i].to_bits());
                 }
             }
             wrong
