@@ -144,7 +144,9 @@ def sweep(rounds: int, gib: int) -> list[Row]:
     # The probe goes first, because it refuses a size that is not free.
     large, small, copies = in_turn([*sweeps, [FLOOR, "copies", str(gib)]], rounds)
     up, down = (median(float(each.output.split()[side]) for each in copies) for side in (0, 1))
-    against = "pinned copies at {:.0f} and {:.0f} GB/s".format(*((gib << 30) / 1e9 / side for side in (up, down)))
+    against = "pinned copies up and down ({:.0f} and {:.0f} GB/s)".format(
+        *((gib << 30) / 1e9 / side for side in (up, down))
+    )
     return [
         Row(f"`device_memory`, sweeping {gib} GiB", "ms", milliseconds(large), 1e3 * (up + down), against, 3),
         memory_row(f"Host memory, {gib} GiB swept", large, small, f"at {small_gib} GiB"),

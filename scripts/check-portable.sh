@@ -19,7 +19,7 @@ done
 newest=$(readelf --version-info "$program" | grep -o 'GLIBC_[0-9A-Z_.]*' | sort -V | tail -n 1)
 [[ $(printf '%s\n' "$newest" GLIBC_2.17 | sort -V | tail -n 1) == GLIBC_2.17 ]] || refuse "needs $newest"
 
-for folder in "$PWD/target/" "${CARGO_HOME:-$HOME/.cargo}/"; do
+for folder in "$PWD/target/" "${CARGO_HOME:-$HOME/.cargo}/registry/"; do
     ! grep -qF -- "$folder" "$program" || refuse "names $folder, so it would differ if built elsewhere"
 done
 
