@@ -27,14 +27,13 @@ fn every_readback_lands_on_poison() {
 
 #[test]
 fn a_driver_that_changes_the_hosts_inputs_cannot_make_its_own_sums_right() {
-    for (line, schedule, first_bad) in [
-        ("wedge_recover 3 0", "from=3", "ITER 1 BAD"),
-        ("wedge_recover 99 0", "once=170", "ITER 84 BAD"),
-        ("wedge_recover 40 0 --classic", "from=5", "ITER 2 BAD"),
-        ("victory_atomics", "once=1", "ATOMICS .* bad=[1-9]"),
+    for (line, schedule, first_bad, stage) in [
+        ("wedge_recover 3 0", "from=3", "ITER 1 BAD", "upload"),
+        ("wedge_recover 99 0", "once=170", "ITER 84 BAD", "upload"),
+        ("wedge_recover 40 0 --classic", "from=5", "ITER 2 BAD", "unknown"),
+        ("victory_atomics", "once=1", "ATOMICS .* bad=[1-9]", "upload"),
     ] {
         let done = faulty(&format!("{line} --seed 2"), &format!("scribble-source {schedule}")).run();
-        let stage = if line.ends_with("--classic") { "unknown" } else { "upload" };
         done.has(first_bad).has(&format!("VERDICT wrong-data stage={stage} ")).has("STATUS FAIL");
     }
 }
