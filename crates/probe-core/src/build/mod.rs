@@ -30,9 +30,9 @@ fn try_embed(files: &[&str]) -> Result<(), String> {
         for kernel in &source.kernels {
             _ = write!(kernels, "c{:?},", kernel.name);
             let handle = format!(
-                "#[allow(dead_code, clippy::type_complexity)]\nconst {}: probe_core::driver::Kernel<({},)> = probe_core::driver::Kernel::new(c{:?});\n",
+                "#[allow(dead_code, clippy::type_complexity)]\nconst {}: probe_core::driver::Kernel<({})> = probe_core::driver::Kernel::new(c{:?});\n",
                 kernel.name.to_uppercase(),
-                kernel.parameters.join(", "),
+                kernel.parameters.iter().map(|parameter| format!("{parameter},")).collect::<String>(),
                 kernel.name
             );
             if !handles.contains(&handle) {

@@ -2,6 +2,7 @@
 //!
 //! Not a fatbin: CUDA 13 compresses those in a way that drivers before 12.4 cannot read.
 
+use super::source::SHARED_HEADERS;
 use crate::harness::ImageKind;
 use std::env::var_os;
 use std::path::{Path, PathBuf};
@@ -54,7 +55,8 @@ impl Toolchain {
     /// Writes the images beside `stem`, and lists them in the order of preference.
     pub fn compile(&self, source: &Path, stem: &Path) -> Result<Vec<Compiled>, String> {
         let ptx = stem.with_extension("ptx");
-        run(Command::new(&self.nvcc).args(["-ptx", "-std=c++11", "-o"]).arg(&ptx).arg(source))?;
+        let mut nvcc = Command::new(&self.nvcc);
+        run(nvcc.args(["-ptx", "-std=c++11", "-I", SHARED_HEADERS, "-o"]).arg(&ptx).arg(source))?;
         let lowered = lower(&std::fs::read_to_string(&ptx).map_err(|error| error.to_string())?);
         std::fs::write(&ptx, lowered).map_err(|error| error.to_string())?;
 

@@ -2,15 +2,22 @@
 
 use std::path::Path;
 
+/// `common.cuh` and the other headers that any probe may include, wherever its own crate lies.
+pub(super) const SHARED_HEADERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../kernels/include");
+
+/// What one .cu file declares, with all that it includes.
 pub struct Source {
     /// The file's name without its ending.
     pub name: String,
+    /// The kernels, in the order of the file.
     pub kernels: Vec<KernelSource>,
     /// The names of the `__device__` variables.
     pub globals: Vec<String>,
 }
 
+/// The signature of one kernel.
 pub struct KernelSource {
+    /// Its symbol.
     pub name: String,
     /// As Rust types.
     pub parameters: Vec<String>,
@@ -33,12 +40,14 @@ impl Source {
     }
 }
 
+/// Searches as the compiler does: beside the file, then among the shared headers.
 fn with_includes(path: &Path) -> Result<String, String> {
     println!("cargo::rerun-if-changed={}", path.display());
     let text =
         std::fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     let expand = |line: &str| match line.strip_prefix("#include \"").and_then(|rest| rest.strip_suffix('"')) {
-        Some(included) => with_includes(&path.with_file_name(included)),
+        Some(header) if path.with_file_name(header).exists() => with_includes(&path.with_file_name(header)),
+        Some(header) => with_includes(&Path::new(SHARED_HEADERS).join(header)),
         None => Ok(format!("\n{line}")),
     };
     text.lines().map(expand).collect()
@@ -48,9 +57,13 @@ fn with_includes(path: &Path) -> Result<String, String> {
 fn kernel(text: &str) -> Result<KernelSource, String> {
     let (name, rest) = text.split_once('(').ok_or("KERNEL is not followed by a signature")?;
     let (parameters, body) = rest.split_once(')').ok_or("a parameter list does not end")?;
+    let parameters = match parameters.trim() {
+        "" | "void" => Vec::new(),
+        list => list.split(',').map(rust_type).collect::<Result<_, _>>()?,
+    };
     Ok(KernelSource {
         name: name.trim().into(),
-        parameters: parameters.split(',').map(rust_type).collect::<Result<_, _>>()?,
+        parameters,
         has_barriers: body.contains("__syncthreads") || body.contains("__shfl"),
     })
 }
@@ -61,7 +74,7 @@ fn rust_type(parameter: &str) -> Result<String, String> {
     words.pop();
     let c_type = words.join(" ");
     if parameter.contains('*') {
-        // Buffers hold floats or words, whichever way a kernel looks at the words.
+        // A buffer holds floats or words. A kernel may read the words as bytes, doubles or vectors.
         return Ok(format!("probe_core::driver::Ptr<{}>", if c_type == "float" { "f32" } else { "u32" }));
     }
     if let Some(count) = c_type.strip_prefix("Words<").and_then(|rest| rest.strip_suffix('>')) {
@@ -78,4 +91,27 @@ fn rust_type(parameter: &str) -> Result<String, String> {
         _ => return Err(format!("no Rust type is known for the parameter `{}`", parameter.trim())),
     }
     .into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parameters(text: &str) -> Result<String, String> {
+        Ok(kernel(text)?.parameters.join(", ").replace("probe_core::driver::", ""))
+    }
+
+    #[test]
+    fn signatures_become_rust_types() {
+        for (text, types) in [
+            ("k() {}", ""),
+            ("k(void) {}", ""),
+            ("k(const float *a, volatile unsigned *b, int n) {}", "Ptr<f32>, Ptr<u32>, i32"),
+            ("k(unsigned char a,\n  double b, const Words<80> c) {}", "u8, f64, [u32; 80]"),
+        ] {
+            assert_eq!(parameters(text).unwrap(), types);
+        }
+        assert!(parameters("k(size_t n) {}").unwrap_err().contains("`size_t n`"));
+        assert!(parameters("k(int n {}").is_err());
+    }
 }

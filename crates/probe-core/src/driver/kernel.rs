@@ -49,6 +49,12 @@ pub trait Parameters: Copy {
     fn addresses(&self) -> Vec<*mut c_void>;
 }
 
+impl Parameters for () {
+    fn addresses(&self) -> Vec<*mut c_void> {
+        Vec::new()
+    }
+}
+
 macro_rules! tuples {
     () => {};
     ($first:ident $($rest:ident)*) => {

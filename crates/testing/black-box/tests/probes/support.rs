@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 pub const PORTS: [&str; 4] = ["wedge_recover", "wedge_ab", "streams_events_probe", "victory_atomics"];
 
 pub fn root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../..").canonicalize().unwrap()
 }
 
 pub fn dist(name: &str) -> PathBuf {

@@ -7,11 +7,17 @@ use std::path::{Path, PathBuf};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let (out, kernels) =
-        (PathBuf::from(std::env::var("OUT_DIR")?), Path::new("../../kernels").canonicalize()?);
+        (PathBuf::from(std::env::var("OUT_DIR")?), Path::new("../../../kernels").canonicalize()?);
     println!("cargo::rerun-if-changed={}", kernels.display());
     println!("cargo::rerun-if-changed=src/host_cuda.h");
     let mut build = cc::Build::new();
-    build.cpp(true).cpp_link_stdlib(None).opt_level(2).include("src").include(&kernels);
+    build
+        .cpp(true)
+        .cpp_link_stdlib(None)
+        .opt_level(2)
+        .include("src")
+        .include(&kernels)
+        .include(kernels.join("include"));
     build.flags([
         "-std=c++17",
         "-fno-exceptions",

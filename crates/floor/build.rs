@@ -1,3 +1,0 @@
-fn main() {
-    probe_core::build::embed(&["../../kernels/wedge_recover.cu"]);
-}
