@@ -2,7 +2,7 @@
 # make dist     build the portable binaries, and the release archive, into dist/
 # make test     run every test; needs no GPU
 # make gpu-kit  dist/, plus the old glibc that scripts/gpu-check.sh needs
-# make lint     rustfmt, clippy, shellcheck, ruff and mypy
+# make lint     rustfmt, clippy, rustdoc, shellcheck, ruff and mypy
 
 TOOLCHAIN := $(CURDIR)/.toolchain
 TARGET := x86_64-unknown-linux-gnu
@@ -18,8 +18,10 @@ export ZIG_GLOBAL_CACHE_DIR := $(TOOLCHAIN)/cache
 .PHONY: dist gpu-kit run test lint archive clean
 
 dist: .toolchain/installed
+	mkdir -p dist && rm -f dist/source.sum && scripts/source-sum.sh >dist/source.sum.new
 	scripts/build-portable.sh $(TARGET)
 	scripts/fill-dist.sh "$(BUILT)" $(PROBES)
+	mv dist/source.sum.new dist/source.sum
 	scripts/pack.sh cuprobe $(PROBES)
 
 gpu-kit: dist
@@ -34,6 +36,7 @@ test: dist
 lint: .toolchain/linters/installed
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	RUSTDOCFLAGS=--deny=warnings cargo doc --locked --no-deps --package probe-core --features build
 	shellcheck --external-sources .ci/run scripts/*.sh
 	.toolchain/linters/bin/ruff check scripts
 	.toolchain/linters/bin/ruff format --check scripts

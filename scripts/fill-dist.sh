@@ -17,4 +17,5 @@ install -D "$built/cuprobe" dist/cuprobe
 install -D "$built/libsim_driver.so" dist/sim/libcuda.so.1
 install -D "$built/libfault_driver.so" dist/fault/libcuda.so.1
 install -D "$built/fault-matrix" dist/fault/matrix
+install -D "$built/faulty-probes" dist/fault/faulty-probes
 install -D "$built/floor" dist/bench/floor

@@ -1,9 +1,9 @@
-//! The command line: what argh lacks, and the values that several subcommands take.
+//! The command line: the subcommands, and what argh lacks.
 
 use crate::error::{Error, Result};
 use crate::{bisect, compare, console, doctor, run};
 use argh::FromArgs;
-use std::{ffi::OsString, str::FromStr, time::Duration};
+use std::ffi::OsString;
 
 /// Check a guest, run the probes, compare two systems, bisect a driver.
 #[derive(FromArgs)]
@@ -61,44 +61,5 @@ pub fn parse(words: Vec<OsString>) -> Result<Option<(Subcommand, Vec<OsString>)>
             Ok(None)
         }
         Err(exit) => Err(Error::usage(exit.output.trim_end())),
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Seconds(pub Duration);
-
-impl Seconds {
-    pub const fn new(seconds: u64) -> Self {
-        Self(Duration::from_secs(seconds))
-    }
-}
-
-impl FromStr for Seconds {
-    type Err = String;
-
-    fn from_str(text: &str) -> std::result::Result<Self, String> {
-        match text.parse() {
-            Ok(seconds) if (0.0..=1e7).contains(&seconds) => Ok(Self(Duration::from_secs_f64(seconds))),
-            _ => Err("expected a number of seconds, up to 10000000".into()),
-        }
-    }
-}
-
-pub fn positive_seconds(text: &str) -> std::result::Result<Seconds, String> {
-    match text.parse::<Seconds>()? {
-        Seconds(Duration::ZERO) => Err("expected more than 0 seconds".into()),
-        seconds => Ok(seconds),
-    }
-}
-
-pub const DEFAULT_TIMEOUT: Seconds = Seconds::new(60);
-
-/// `--timeout`, or else the `PROBE_TIMEOUT` that the probes honour too.
-pub fn timeout(flag: Option<Seconds>) -> Result<Option<Seconds>> {
-    match (flag, std::env::var("PROBE_TIMEOUT")) {
-        (None, Ok(text)) if !text.is_empty() => positive_seconds(&text)
-            .map(Some)
-            .map_err(|problem| Error::usage(format!("PROBE_TIMEOUT={text}: {problem}"))),
-        _ => Ok(flag),
     }
 }

@@ -1,14 +1,16 @@
 //! Exit codes, and the ways in which a subcommand ends early.
 
+use probe_core::contract;
 use std::{fmt, io, path::Path};
 
+/// Those of a probe, and one more.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
-    Success = 0,
-    Failure = 1,
-    Usage = 2,
+    Success = contract::Exit::Ok as isize,
+    Failure = contract::Exit::Fail as isize,
+    Usage = contract::Exit::Usage as isize,
     AwaitingInstall = 3,
-    CannotTest = 125,
+    CannotTest = contract::Exit::CannotTest as isize,
 }
 
 #[derive(Debug)]

@@ -24,15 +24,7 @@ pub fn read(path: &Path, most_mib: u64) -> Result<Vec<u8>> {
 
 /// Text as editors save it: UTF-8, or UTF-16 with a byte-order mark.
 pub fn read_text(path: &Path, most_mib: u64) -> Result<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.chunks_exact(2).map(|b| unit([b[0], b[1]])).collect();
-        String::from_utf16_lossy(&units)
-    };
-    Ok(match read(path, most_mib)?.as_slice() {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into(),
-    })
+    Ok(encoding_rs::UTF_8.decode(&read(path, most_mib)?).0.into_owned())
 }
 
 pub fn folder_of(path: &Path) -> &Path {

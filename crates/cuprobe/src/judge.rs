@@ -1,7 +1,9 @@
 //! Decides what one run of one program showed, from its lines and from how it ended.
 
 use crate::process::Ending;
-use crate::text::{field, first_word, printable, shorten};
+use crate::signature::{BAD_USAGE, GUEST_LOST, NOT_STARTED};
+use crate::text::{first_word, printable, shorten};
+use probe_core::contract::{Head, Verdict, field, is_banner, set_up};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, VecDeque};
 
@@ -9,21 +11,6 @@ const MOST_DIAGNOSIS_LINES: usize = 24;
 const MOST_LAST_LINES: usize = 10;
 const MOST_SKIPPED_CASES: usize = 100;
 const LONGEST_KEPT_LINE: usize = 500;
-
-pub const GUEST_LOST: &str = "guest-lost";
-pub const NO_DRIVER: &str = "no-driver";
-pub const NOT_STARTED: &str = "not-started";
-pub const BAD_USAGE: &str = "bad-usage";
-
-/// The runtime's texts for a set-up that cannot be tested. The C programs exit 1 on these.
-const NO_DRIVER_TEXTS: [(&str, &str); 6] = [
-    ("driver version is insufficient", "no-library"),
-    ("stub library", "stub"),
-    ("no CUDA-capable device", "no-device"),
-    ("unsupported display driver", "version-mismatch"),
-    ("forward compatibility was attempted", "version-mismatch"),
-    ("no kernel image is available", "no-image"),
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -64,13 +51,23 @@ impl Driver {
     }
 }
 
-pub fn is_probe_banner(line: &str) -> bool {
-    line.starts_with("PROBE ") && field(line, "version").is_some() && field(line, "seed").is_some()
-}
-
 /// Outside text as it is stored: short, and safe to show.
 fn keep(line: &str) -> String {
     printable(&shorten(line, LONGEST_KEPT_LINE))
+}
+
+/// The originals exit 1 on a set-up that cannot be tested, and name it only in the runtime's words.
+fn guess_from_error_text(text: &str) -> Verdict {
+    const OF_THE_RUNTIME_ALONE: [(&str, &str); 2] = [
+        ("driver version is insufficient", set_up::NO_LIBRARY),
+        ("no kernel image is available", set_up::NO_IMAGE),
+    ];
+    let of_the_driver =
+        set_up::OBSTACLES.iter().filter_map(|obstacle| Some((obstacle.runtime_text?, obstacle.reason)));
+    match of_the_driver.chain(OF_THE_RUNTIME_ALONE).find(|(words, _)| text.contains(words)) {
+        Some((_, reason)) => Verdict::NoDriver { reason: reason.into() },
+        None => "driver-error".into(),
+    }
 }
 
 /// All that is remembered of a program's output, however long it was.
@@ -84,9 +81,9 @@ pub struct Transcript {
     pub skipped_cases: BTreeSet<String>,
     pub unkillable: bool,
     /// The first VERDICT that is neither a pass nor a skip.
-    verdict: Option<String>,
+    verdict: Option<Verdict>,
     /// What the C programs' own lines show, since their STATUS cannot be trusted.
-    evidence: Option<String>,
+    evidence: Option<Verdict>,
     said_ok: bool,
     said_skip: bool,
     said_fail: bool,
@@ -113,65 +110,71 @@ impl Transcript {
     /// Returns whether the line helps to explain a failure.
     fn interpret(&mut self, line: &str) -> bool {
         self.said_fail_mid_line |= line.contains("STATUS FAIL");
-        let Some((head, rest)) = line.split_once([' ', '\t']) else {
+        let Some((word, rest)) = line.split_once([' ', '\t']) else {
             return false;
         };
         let rest = rest.trim_start();
+        match Head::named(word) {
+            Some(Head::Probe) if !is_banner(line) => false,
+            Some(head) => self.interpret_common_line(head, rest),
+            None => self.interpret_line_of_a_port(word, rest),
+        }
+    }
+
+    /// The lines of every probe. Another program may print some of them too, less exactly.
+    fn interpret_common_line(&mut self, head: Head, rest: &str) -> bool {
         match head {
-            "PROBE" if is_probe_banner(line) => {
+            Head::Probe => {
                 self.probe = Some(keep(first_word(rest)));
                 self.seed = field(rest, "seed").map(keep);
                 self.owes_status = true;
             }
-            "DRIVER" => self.driver = Some(Driver::parse(rest)),
-            "DEVICE" => self.gpu = Some(keep(rest)),
-            "IMAGE" if self.image.is_none() => self.image = Some(keep(first_word(rest))),
-            "CASE" => return self.interpret_case(rest),
-            "VERDICT" if !matches!(&*first_word(rest).to_lowercase(), "pass" | "ok" | "unsupported") => {
-                self.verdict.get_or_insert_with(|| keep(rest));
+            Head::Driver => self.driver = Some(Driver::parse(rest)),
+            Head::Device => self.gpu = Some(keep(rest)),
+            Head::Image if self.image.is_none() => self.image = Some(keep(first_word(rest))),
+            Head::Case => return self.interpret_case(rest),
+            Head::Verdict if !matches!(&*first_word(rest).to_lowercase(), "pass" | "ok" | "unsupported") => {
+                self.verdict.get_or_insert_with(|| keep(rest).as_str().into());
             }
-            "STATUS" => {
-                (self.owes_status, self.said_fail_mid_line) = (false, false);
-                match &*first_word(rest).to_uppercase() {
-                    "OK" | "PASS" | "PASSED" | "SUCCESS" => self.said_ok = true,
-                    "SKIP" => self.said_skip = true,
-                    word if word.starts_with("FAIL") || word == "ERROR" => self.said_fail = true,
-                    // A word that we do not know is no pass.
-                    _ => self.owes_status = true,
-                }
-            }
+            Head::Status => self.interpret_status(first_word(rest)),
+            Head::CudaError => _ = self.evidence.get_or_insert_with(|| guess_from_error_text(rest)),
+            Head::Unkillable => self.unkillable = true,
+            _ => {}
+        }
+        head.explains_a_failure()
+    }
+
+    fn interpret_status(&mut self, word: &str) {
+        (self.owes_status, self.said_fail_mid_line) = (false, false);
+        match &*word.to_uppercase() {
+            "OK" | "PASS" | "PASSED" | "SUCCESS" => self.said_ok = true,
+            "SKIP" => self.said_skip = true,
+            word if word.starts_with("FAIL") || word == "ERROR" => self.said_fail = true,
+            // A word that we do not know is no pass.
+            _ => self.owes_status = true,
+        }
+    }
+
+    /// The lines of the four ports, and of their originals, which give no verdict.
+    fn interpret_line_of_a_port(&mut self, word: &str, rest: &str) -> bool {
+        match word {
             "STEP" | "ITER" | "BUF" | "STREAMS3" | "ATOMICS" => {
                 let count = field(rest, "bad").and_then(|bad| bad.split('/').next()?.parse().ok());
                 self.owes_status |= count.is_some() || field(rest, "attempt").is_some();
-                if count.is_some_and(|wrong: u64| wrong > 0) {
-                    // Later ones repeat the first, and would crowd out the lines that explain it.
-                    let is_first = self.evidence.is_none();
-                    self.evidence.get_or_insert_with(|| "wrong-data".into());
-                    return is_first;
+                // Later ones repeat the first, and would crowd out the lines that explain it.
+                let is_first_wrong = count.is_some_and(|wrong: u64| wrong > 0) && self.evidence.is_none();
+                if is_first_wrong {
+                    self.evidence = Some("wrong-data".into());
                 }
+                is_first_wrong
             }
             "SUMMARY" => {
                 let iterations = field(rest, "iters").and_then(|count| count.parse().ok());
                 self.did_nothing |= iterations.is_some_and(|count: i64| count <= 0);
+                false
             }
-            "CUDA_ERROR" => {
-                let setup = NO_DRIVER_TEXTS.iter().find(|(text, _)| rest.contains(text));
-                self.evidence.get_or_insert_with(|| match setup {
-                    Some((_, reason)) => format!("{NO_DRIVER} reason={reason}"),
-                    None => "driver-error".into(),
-                });
-                return true;
-            }
-            "UNKILLABLE" => {
-                self.unkillable = true;
-                return true;
-            }
-            "DIAG" | "HINT" | "CALL_ERROR" | "LATE" | "CONCLUSION" | "HANG" | "CRASH" => {
-                return true;
-            }
-            _ => {}
+            _ => matches!(word, "LATE" | "TRIAL" | "CONCLUSION"),
         }
-        false
     }
 
     fn interpret_case(&mut self, rest: &str) -> bool {
@@ -184,24 +187,24 @@ impl Transcript {
     }
 
     /// The status and its signature. A pass needs every sign to agree.
-    fn signature(&self, ending: &Ending, is_ours: bool) -> (Status, String) {
+    fn signature(&self, ending: &Ending, is_ours: bool) -> (Status, Verdict) {
         let stated = self.verdict.as_ref().or(self.evidence.as_ref());
         let has_status = self.said_ok || self.said_skip || self.said_fail;
         let only_skipped = self.said_skip && !(self.said_ok || self.said_fail || self.owes_status);
         let (status, signature) = match (ending, stated) {
             (Ending::Exited(125 | 0), None) if only_skipped => (Status::Skip, "unsupported"),
-            (Ending::Exited(125), _) => (Status::Untested, stated.map_or("cannot-test", |s| s)),
-            (Ending::Exited(_), Some(stated)) if first_word(stated) == NO_DRIVER => {
-                (Status::Untested, stated.as_str())
+            (Ending::Exited(125), None) => (Status::Untested, "cannot-test"),
+            (Ending::Exited(code), Some(stated)) if *code == 125 || stated.is_no_driver() => {
+                return (Status::Untested, stated.clone());
             }
-            (_, Some(stated)) if first_word(stated) != NO_DRIVER => (Status::Fail, stated.as_str()),
+            (_, Some(stated)) if !stated.is_no_driver() => return (Status::Fail, stated.clone()),
             (Ending::NotFound | Ending::NotStarted(_), _) => (Status::Untested, NOT_STARTED),
             (Ending::GuestLost(_), _) => (Status::Fail, GUEST_LOST),
             (Ending::TimedOut | Ending::Unkillable, _) => (Status::Fail, "hang"),
             (Ending::Signalled(signal), _) => {
                 let name = signal_hook::low_level::signal_name(*signal);
                 let name = name.map_or(signal.to_string(), String::from);
-                return (Status::Fail, format!("crash signal={name}"));
+                return (Status::Fail, Verdict::Other(format!("crash signal={name}")));
             }
             // The shell's and the dynamic loader's codes for a program that never began.
             (Ending::Exited(126 | 127), _) if !has_status && !self.owes_status => {
@@ -209,7 +212,7 @@ impl Transcript {
             }
             (Ending::Exited(2), _) if is_ours && !has_status => (Status::Untested, BAD_USAGE),
             (Ending::Exited(code), _) if *code != 0 || self.said_fail => {
-                return (Status::Fail, format!("failed exit={code}"));
+                return (Status::Fail, Verdict::Other(format!("failed exit={code}")));
             }
             _ if self.owes_status || (is_ours && !has_status) => (Status::Fail, "no-status"),
             _ if self.did_nothing => (Status::Untested, "nothing-checked"),
@@ -250,7 +253,7 @@ impl Transcript {
 pub struct Judgement {
     pub status: Status,
     /// The VERDICT, or the like for a program that prints none.
-    pub signature: String,
+    pub signature: Verdict,
     pub diagnosis: Vec<String>,
     pub ending: Ending,
     pub transcript: Transcript,

@@ -16,6 +16,8 @@ mod process;
 mod program;
 mod report;
 mod run;
+mod seconds;
+mod signature;
 mod ssh;
 mod system;
 mod text;

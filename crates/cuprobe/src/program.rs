@@ -1,7 +1,7 @@
 //! Finds the program that a word on the command line stands for.
 
-use crate::cli::Seconds;
 use crate::error::{Error, Result};
+use crate::seconds::Seconds;
 use crate::text::bytes_contain;
 use crate::{console, files, process};
 use std::ffi::{OsStr, OsString};

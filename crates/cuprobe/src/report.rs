@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::judge::{Driver, Judgement, Status};
 use crate::system::System;
-use crate::text::first_word;
+use probe_core::Verdict;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -65,7 +65,8 @@ pub struct ProbeResult {
 #[derive(Serialize, Deserialize)]
 pub struct Outcome {
     pub status: Status,
-    pub signature: String,
+    #[serde(with = "crate::signature")]
+    pub signature: Verdict,
     pub count: u32,
     pub seed: Option<String>,
     pub replay: String,
@@ -137,8 +138,8 @@ impl ProbeResult {
         if self.skipped_cases.is_empty() {
             self.skipped_cases = transcript.skipped_cases;
         }
-        let position = |signature: &str| {
-            (self.outcomes.iter()).position(|old| old.status == status && old.signature == signature)
+        let position = |signature: &Verdict| {
+            (self.outcomes.iter()).position(|old| old.status == status && old.signature == *signature)
         };
         if position(&signature).is_none() && self.outcomes.len() >= MOST_SIGNATURES {
             signature = if status == Status::Pass { signature } else { "other".into() };
@@ -189,13 +190,13 @@ impl ProbeResult {
     /// A signature, with its rate if the probe ran more than once.
     pub fn describe(&self, outcome: &Outcome) -> String {
         match self.runs() {
-            1 => outcome.signature.clone(),
+            1 => outcome.signature.to_string(),
             runs => format!("{} in {runs}: {}", outcome.count, outcome.signature),
         }
     }
 
-    pub fn has_problem(&self, word: &str) -> bool {
-        self.problems().any(|outcome| first_word(&outcome.signature) == word)
+    pub fn has_problem(&self, is_it: impl Fn(&Verdict) -> bool) -> bool {
+        self.problems().any(|outcome| is_it(&outcome.signature))
     }
 
     pub fn title(&self, with_device: bool) -> String {

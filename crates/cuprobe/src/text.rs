@@ -51,16 +51,11 @@ pub fn markdown_code(text: &str) -> String {
 }
 
 pub fn bytes_contain(haystack: &[u8], needle: &str) -> bool {
-    haystack.windows(needle.len()).any(|part| part == needle.as_bytes())
+    memchr::memmem::find(haystack, needle.as_bytes()).is_some()
 }
 
 pub fn first_word(text: &str) -> &str {
     text.split_whitespace().next().unwrap_or("")
-}
-
-/// The value of `key=` among a line's words.
-pub fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
-    line.split_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
 }
 
 /// The names that share each key, in order of appearance.

@@ -68,13 +68,17 @@ fn the_round_limit_is_exact() {
 
 #[test]
 fn the_wedge_inputs_are_those_of_each_round_however_it_is_reached() {
+    let next = |inputs: &mut WedgeInputs| {
+        let (a, b) = inputs.advance();
+        (a.values.to_vec(), b.values.to_vec())
+    };
     let mut inputs = WedgeInputs::new(7, false, LEN);
     for round in [1, 2, 3100, ROUND_LIMIT, ROUND_LIMIT + 1, u32::MAX] {
         inputs.skip_to(round - 1);
-        assert_eq!(inputs.next_round(), (&floats(7, round, 0, LEN)[..], &floats(7, round, 1, LEN)[..]));
+        assert_eq!(next(&mut inputs), (floats(7, round, 0, LEN), floats(7, round, 1, LEN)));
     }
     let (mut stepping, mut jumping) = (WedgeInputs::new(7, true, LEN), WedgeInputs::new(7, true, LEN));
-    (0..3000).for_each(|_| _ = stepping.next_round());
+    (0..3000).for_each(|_| _ = stepping.advance());
     jumping.skip_to(2999);
-    assert_eq!(stepping.next_round(), jumping.next_round());
+    assert_eq!(next(&mut stepping), next(&mut jumping));
 }

@@ -26,9 +26,9 @@ impl Reader for Device {
     }
 
     fn reads_witness(&self) -> Option<bool> {
-        let mut words = [data::witness(0), data::witness(1)];
+        let mut words = [data::known_data(0), data::known_data(1)];
         (self.garble)(self.reads.get(), &mut words);
-        Some(words == [data::witness(0), data::witness(1)])
+        Some(words == [data::known_data(0), data::known_data(1)])
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::journal::{Event, Run};
 use super::search::Counts;
-use crate::judge::{GUEST_LOST, Status};
-use crate::text::first_word;
+use crate::judge::Status;
+use crate::signature::GUEST_LOST;
 use std::collections::HashMap;
 
 /// The user may stop cuprobe or the machine too, so one lost run is not held against a version.
@@ -128,21 +128,20 @@ impl History {
             tally.had_wrong_driver = true;
         } else if matches!(run.status, Status::Skip | Status::Untested) {
             tally.other += 1;
-            tally.block(&run.signature);
+            tally.block(&run.signature.to_string());
         } else if run.status == Status::Pass && !run.matched {
             tally.counts.clean += 1;
         } else {
             tally.counts.is_costly |= run.unkillable;
-            let is_bad = self.is_the_failure(&run.signature, run.matched);
-            self.fail(index, &run.signature, is_bad);
+            let is_bad = self.is_the_failure(run.signature.kind(), run.matched);
+            self.fail(index, &run.signature.to_string(), is_bad);
         }
     }
 
-    fn is_the_failure(&mut self, signature: &str, matched: bool) -> bool {
-        let word = first_word(signature);
+    fn is_the_failure(&mut self, kind: &str, matched: bool) -> bool {
         match self.bad_text {
             Some(_) => matched,
-            None => self.failure.get_or_insert_with(|| word.into()) == word,
+            None => self.failure.get_or_insert_with(|| kind.into()) == kind,
         }
     }
 

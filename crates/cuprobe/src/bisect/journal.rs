@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::judge::{Driver, Status};
 use crate::report::Stamp;
+use probe_core::Verdict;
 use rustix::fs::{FlockOperation, flock};
 use serde::{Deserialize, Serialize};
 use std::fs::File;
@@ -82,7 +83,8 @@ pub enum Event {
 #[derive(Serialize, Deserialize)]
 pub struct Run {
     pub status: Status,
-    pub signature: String,
+    #[serde(with = "crate::signature")]
+    pub signature: Verdict,
     /// Whether the text of `--bad` was seen.
     pub matched: bool,
     pub unkillable: bool,

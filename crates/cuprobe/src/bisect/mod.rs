@@ -10,9 +10,9 @@ mod session;
 mod testbed;
 mod verify;
 
-use crate::cli::{self, Seconds, positive_seconds};
 use crate::error::{Error, Exit, Result};
 use crate::program::{KNOWN, Program};
+use crate::seconds::{self, Seconds, positive_seconds};
 use crate::ssh::{self, Address};
 use crate::{interruption, text};
 use argh::FromArgs;
@@ -109,7 +109,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     options.check(command)?;
     let (ssh, folder) = (options.ssh.as_deref(), options.remote_dir.as_deref());
     let address = Address::new(ssh, folder, options.guest_timeout)?;
-    let timeout = cli::timeout(options.timeout)?;
+    let timeout = seconds::timeout(options.timeout)?;
     let identity = Identity {
         versions: labels::read(&options.versions)?,
         command: text::quote_all(command),

@@ -6,12 +6,13 @@ use super::search::{Search, Step};
 use super::testbed::Testbed;
 use super::verify::{self, Verify};
 use super::{Options, answer, placeholder};
-use crate::cli::{DEFAULT_TIMEOUT, Seconds};
 use crate::error::{Error, Exit, Result};
-use crate::judge::{BAD_USAGE, GUEST_LOST, Judgement, NOT_STARTED};
+use crate::judge::Judgement;
 use crate::machine::{Invocation, Machine};
 use crate::process::Ending;
 use crate::program::{Program, has_flag};
+use crate::seconds::{DEFAULT_TIMEOUT, Seconds};
+use crate::signature::{BAD_USAGE, GUEST_LOST, NOT_STARTED};
 use crate::{console, interruption, process, text};
 use std::ffi::OsString;
 use std::process::ExitStatus;
@@ -227,19 +228,19 @@ impl<'a> Session<'a> {
         let bad = self.options.bad.as_deref();
         let mut watch = |line: &str| matched |= bad.is_some_and(|text| line.contains(text));
         let judgement = self.machine()?.run(&call, &mut watch)?;
-        watch(&judgement.signature);
+        watch(&judgement.signature.to_string());
         if judgement.lost_the_guest() {
             self.testbed.disconnect();
         }
-        if judgement.signature == GUEST_LOST && !matched {
+        if judgement.signature.kind() == GUEST_LOST && !matched {
             console::say(&format!("LOST the guest vanished during a run of {version}"));
             return self.record(Event::Lost { version, machine_down: true });
         }
         // An install can leave the loader without a library, but seldom takes the program away.
-        let is_absent = judgement.signature == NOT_STARTED
+        let is_absent = judgement.signature.kind() == NOT_STARTED
             && !placeholder::is_in(&self.command[0])
             && !(self.options.installs() && matches!(judgement.ending, Ending::Exited(_)));
-        let is_a_typo = judgement.signature == BAD_USAGE || is_absent;
+        let is_a_typo = judgement.signature.kind() == BAD_USAGE || is_absent;
         if is_a_typo && self.history.runs == 1 {
             self.record(Event::Cancelled)?;
             return Err(Error::usage(format!(
@@ -260,7 +261,7 @@ impl<'a> Session<'a> {
     /// A mistake in the command looks like any other failure, until its output is seen.
     fn explain(&mut self, version: &str, judgement: &Judgement) {
         let Judgement { signature, diagnosis, .. } = judgement;
-        let word = text::first_word(signature).to_owned();
+        let word = signature.kind().to_owned();
         if !diagnosis.is_empty() && !self.explained.contains(&word) {
             self.explained.push(word);
             console::warn(&format!("{version}: {signature}\n  {}", diagnosis.join("\n  ")));

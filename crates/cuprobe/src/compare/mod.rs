@@ -45,7 +45,7 @@ struct Cell {
 
 impl Cell {
     fn new(report: &Report, result: &ProbeResult) -> Self {
-        let mut signatures: BTreeSet<_> = result.problems().map(|o| o.signature.clone()).collect();
+        let mut signatures: BTreeSet<_> = result.problems().map(|o| o.signature.to_string()).collect();
         let mut notes: Vec<_> = result.problems().map(|o| result.describe(o)).collect();
         let (mut status, mut word) = (result.status(), result.status_word());
         if report.is_running(result) {

@@ -4,19 +4,21 @@
 
 use super::Findings;
 use super::kernel::{Opening, UVM_NODE};
-use super::libraries::{Kind, Library, PTX_COMPILER};
+use super::libraries::{Kind, Library};
 use super::startup::Obstacle;
+use probe_core::contract::set_up;
+use probe_core::driver::jit::COMPILER as PTX_COMPILER;
 use rustix::io::Errno;
 
 const OUT_OF_MEMORY: i32 = 2;
 const NOT_INITIALIZED: i32 = 3;
-pub const STUB_LIBRARY: i32 = 34;
+const STUB_LIBRARY: i32 = 34;
 const DEVICE_UNAVAILABLE: i32 = 46;
-pub const NO_DEVICE: i32 = 100;
+const NO_DEVICE: i32 = 100;
 const INVALID_DEVICE: i32 = 101;
 const SYSTEM_NOT_READY: i32 = 802;
-pub const DRIVER_MISMATCH: i32 = 803;
-pub const COMPAT_NOT_SUPPORTED: i32 = 804;
+const DRIVER_MISMATCH: i32 = 803;
+const COMPAT_NOT_SUPPORTED: i32 = 804;
 
 pub struct Advice {
     pub problem: String,
@@ -147,7 +149,9 @@ fn from_code(found: &Findings, code: i32) -> Option<Advice> {
             "the GPU is busy, full, or in an exclusive compute mode",
             "see what holds it with nvidia-smi, or choose another with --device",
         ),
-        _ => return None,
+        // The kernel's side and the variables tell more about this one.
+        NO_DEVICE => return None,
+        _ => advice(format!("the set-up leaves nothing to test (code {code})"), set_up::obstacle(code)?.hint),
     })
 }
 

@@ -34,6 +34,7 @@ pub enum Message {
     NoSuchDevice {
         count: i32,
     },
+    BarredByComputeMode,
     /// The errno from opening the next node, or 0.
     Opened(i32),
     Finished,
@@ -111,7 +112,11 @@ fn start(driver: &Driver, ordinal: i32) -> driver::Result<()> {
     let minor = driver.device_attribute(device, Attribute::COMPUTE_CAPABILITY_MINOR)?;
     passed("device", format!("{name} cc={major}.{minor} (device {ordinal} of {count})"));
 
-    let context = driver.primary_context_retain(device)?;
+    let context = driver.primary_context_retain(device).inspect_err(|error| {
+        if driver.compute_mode_explains(device, error.code) {
+            send(&Message::BarredByComputeMode);
+        }
+    })?;
     driver.context_set_current(&context)?;
     driver.context_synchronize()?;
     driver.primary_context_release(device)?;

@@ -2,13 +2,13 @@
 
 use crate::files;
 use crate::system::Root;
-use probe_core::driver::identity::{is_driver_version, library_version};
+use probe_core::driver::identity::library_version;
+use probe_core::driver::jit;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 const SONAME: &str = "libcuda.so.1";
-pub const PTX_COMPILER: &str = "libnvidia-ptxjitcompiler.so.1";
 const DEFAULT_FOLDERS: [&str; 6] =
     ["/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64", "/lib", "/usr/lib"];
 /// Where drivers are put that the loader may not have been told about.
@@ -52,11 +52,7 @@ impl Library {
         ];
         let kind =
             folders.into_iter().find(|(folder, _)| is_in(*folder)).map_or(Kind::Driver, |(_, kind)| kind);
-        let suffix = path.to_str().and_then(|text| text.rsplit_once(".so.")).map(|(_, suffix)| suffix);
-        let version = suffix
-            .filter(|text| is_driver_version(text))
-            .map(String::from)
-            .or_else(|| library_version(&path));
+        let version = library_version(&path);
         Some(Self { version, path, kind, is_on_search_path })
     }
 
@@ -119,11 +115,23 @@ pub fn other_copies(root: &Root, winner: Option<&Path>) -> Vec<Library> {
 }
 
 /// The JIT libraries that a libcuda of this version opens, and the file that each name leads to.
-pub fn jit(root: &Root, version: Option<&str>) -> Vec<(String, Option<Library>)> {
+/// Those beside the file that `--libcuda` names come first.
+pub fn jit(
+    root: &Root,
+    libcuda_flag: Option<&Path>,
+    version: Option<&str>,
+) -> Vec<(String, Option<Library>)> {
     let branch = version.and_then(|version| version.split('.').next()?.parse().ok()).unwrap_or(0u32);
-    let mut names = vec![PTX_COMPILER.to_owned()];
+    let mut names = vec![jit::COMPILER.to_owned()];
     names.extend((branch >= 535).then(|| "libnvidia-nvvm.so.4".into()));
     names.extend(version.filter(|_| branch >= 575).map(|v| format!("libnvidia-gpucomp.so.{v}")));
-    let find = |name: &str| Library::at(search_path(root, name).first()?, true);
+    let beside = libcuda_flag.map(jit::beside).unwrap_or_default();
+    let find = |name: &str| {
+        let stem = name.split_inclusive(".so.").next()?;
+        let own = beside
+            .iter()
+            .find(|file| file.file_name().is_some_and(|file| file.as_bytes().starts_with(stem.as_bytes())));
+        Library::at(own.or(search_path(root, name).first())?, true)
+    };
     names.into_iter().map(|name| (name.clone(), find(&name))).collect()
 }

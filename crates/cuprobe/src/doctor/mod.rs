@@ -6,14 +6,15 @@ mod kernel;
 mod libraries;
 mod startup;
 
-use crate::cli::{self, DEFAULT_TIMEOUT, Seconds, positive_seconds};
 use crate::error::{Error, Exit, Result};
+use crate::seconds::{self, DEFAULT_TIMEOUT, Seconds, positive_seconds};
 use crate::system::{Root, System};
 use crate::text::{group_by, quote, shorten, table};
 use crate::{console, interruption};
 use argh::FromArgs;
 use kernel::{Node, Opening};
 use libraries::Library;
+use probe_core::contract::set_up;
 use startup::{Obstacle, Startup};
 use std::path::PathBuf;
 
@@ -24,7 +25,7 @@ const LONGEST_VALUE: usize = 200;
 #[derive(FromArgs)]
 #[argh(subcommand, name = "doctor", help_triggers("-h", "--help"))]
 #[argh(error_code(1, "a driver call failed, hung or crashed"), error_code(2, "bad usage"))]
-#[argh(error_code(125, "no library, a stub, no device, or mismatched versions"))]
+#[argh(error_code(125, "the set-up leaves nothing to test, as with no library or no device"))]
 pub struct Options {
     /// the library to try, in place of the one that the loader finds
     #[argh(option)]
@@ -60,7 +61,7 @@ impl Findings {
             Some(root) => Root(root.clone()),
             None => Root::real(),
         };
-        let deadline = cli::timeout(options.timeout)?.unwrap_or(DEFAULT_TIMEOUT).0;
+        let deadline = seconds::timeout(options.timeout)?.unwrap_or(DEFAULT_TIMEOUT).0;
         let progress = console::progress("starting CUDA");
         // First, since starting CUDA may load the module, make the nodes and add to the log.
         let startup = Startup::attempt(options.libcuda.clone(), options.device, deadline)?;
@@ -71,7 +72,11 @@ impl Findings {
             libcuda_flag: options.libcuda.clone(),
             nodes: kernel::open_nodes(&root, system.is_wsl(), deadline)?,
             copies: libraries::other_copies(&root, startup.library.as_deref()),
-            jit: libraries::jit(&root, winner.as_ref().and_then(|winner| winner.version.as_deref())),
+            jit: libraries::jit(
+                &root,
+                options.libcuda.as_deref(),
+                winner.as_ref().and_then(|winner| winner.version.as_deref()),
+            ),
             gpu_drivers: kernel::gpu_drivers(&root),
             complaints: kernel::complaints(&root),
             system,
@@ -134,7 +139,7 @@ impl Findings {
             Some([]) => rows.push(("log", "no Xid lines".into())),
             Some(lines) => rows.extend(lines.iter().map(|line| ("log", shorten(line, LONGEST_VALUE)))),
         }
-        let Startup { passed, obstacle, library } = &self.startup;
+        let Startup { passed, obstacle, library, .. } = &self.startup;
         rows.extend(passed.iter().map(|(step, detail)| (step.as_str(), format!("OK {detail}"))));
         let step = ["init", "device", "context", "exit"][passed.len().min(3)];
         let step = if library.is_none() && passed.is_empty() { "load" } else { step };
@@ -144,14 +149,12 @@ impl Findings {
 
     /// The code that a probe would give.
     fn exit(&self) -> Exit {
-        use advice::{COMPAT_NOT_SUPPORTED, DRIVER_MISMATCH, NO_DEVICE, STUB_LIBRARY};
-        match (&self.startup.obstacle, self.startup.code()) {
-            (None, _) => Exit::Success,
-            (Some(Obstacle::NotLoaded(_) | Obstacle::NoSuchDevice { .. }), _)
-            | (_, Some(STUB_LIBRARY | NO_DEVICE | DRIVER_MISMATCH | COMPAT_NOT_SUPPORTED)) => {
-                Exit::CannotTest
-            }
-            _ => Exit::Failure,
+        match &self.startup.obstacle {
+            None => Exit::Success,
+            Some(Obstacle::NotLoaded(_) | Obstacle::NoSuchDevice { .. }) => Exit::CannotTest,
+            Some(Obstacle::Failed { code, .. }) if set_up::obstacle(*code).is_some() => Exit::CannotTest,
+            Some(_) if self.startup.is_barred_by_compute_mode => Exit::CannotTest,
+            Some(_) => Exit::Failure,
         }
     }
 }

@@ -20,6 +20,7 @@ pub struct Startup {
     /// Each step that passed, and what it found.
     pub passed: Vec<(String, String)>,
     pub obstacle: Option<Obstacle>,
+    pub is_barred_by_compute_mode: bool,
 }
 
 impl Startup {
@@ -39,6 +40,7 @@ impl Startup {
                 Message::NoSuchDevice { count } => {
                     startup.obstacle = Some(Obstacle::NoSuchDevice { count });
                 }
+                Message::BarredByComputeMode => startup.is_barred_by_compute_mode = true,
                 Message::Finished => has_finished = true,
                 Message::Opened(_) => {}
             }

@@ -4,8 +4,8 @@ mod pipes;
 
 use crate::error::Result;
 use crate::interruption::{self, TICK};
-use crate::judge;
 use pipes::Pipes;
+use probe_core::contract::is_banner;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
@@ -101,7 +101,7 @@ pub fn execute(job: &Job, on_line: &mut dyn FnMut(&str)) -> Result<Ending> {
     let mut killed_at: Option<Instant> = None;
     while !pipes.has_exited() {
         pipes.read(&mut |line| {
-            if judge::is_probe_banner(line) {
+            if is_banner(line) {
                 clock = None;
             } else if clock.is_none() && line.starts_with("STATUS ") {
                 clock = Some(Instant::now());

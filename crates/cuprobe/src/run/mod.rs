@@ -4,16 +4,18 @@ mod junit;
 mod plan;
 mod summary;
 
-use crate::cli::{self, Seconds, positive_seconds};
 use crate::error::{Error, Exit, Result};
 use crate::files::Output;
-use crate::judge::{BAD_USAGE, Status};
+use crate::judge::Status;
 use crate::machine::Machine;
 use crate::report::{self, ProbeResult, Report, Running};
+use crate::seconds::{self, Seconds, positive_seconds};
+use crate::signature::BAD_USAGE;
 use crate::ssh::{self, Address};
 use crate::{console, interruption};
 use argh::FromArgs;
 use plan::{Devices, Plan};
+use probe_core::contract::{Verdict, set_up};
 use std::{ffi::OsString, num::NonZeroU32, path::PathBuf, time::Instant};
 
 const MOST_DEVICES: u32 = 64;
@@ -69,7 +71,7 @@ pub struct Options {
 pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     let (ssh, folder) = (options.ssh.as_deref(), options.remote_dir.as_deref());
     let address = Address::new(ssh, folder, options.guest_timeout)?;
-    let plan = Plan::new(options, cli::timeout(options.timeout)?, command)?;
+    let plan = Plan::new(options, seconds::timeout(options.timeout)?, command)?;
     let claim = |path: &Option<PathBuf>, mark| path.as_ref().map(|p| Output::claim(p, mark)).transpose();
     let mut run = Run {
         report: Report::new(options.label.clone(), options.ssh.clone()),
@@ -102,7 +104,7 @@ fn exit_code(report: &Report, early_exit: Option<Exit>) -> Exit {
     let any = |status| report.results.iter().any(|result| result.status() == Some(status));
     if any(Status::Fail) {
         Exit::Failure
-    } else if report.results.iter().any(|result| result.has_problem(BAD_USAGE)) {
+    } else if report.results.iter().any(|result| result.has_problem(|problem| problem.kind() == BAD_USAGE)) {
         Exit::Usage
     } else if let Some(exit) = early_exit {
         exit
@@ -176,7 +178,9 @@ impl Run<'_> {
                 self.save()?;
                 let start = Instant::now();
                 let judgement = machine.run(&call, &mut |_| {})?;
-                if may_be_absent && judgement.signature == "no-driver reason=no-device" {
+                if may_be_absent
+                    && judgement.signature == (Verdict::NoDriver { reason: set_up::NO_DEVICE.into() })
+                {
                     return Ok(false);
                 }
                 may_be_absent = false;

@@ -1,13 +1,13 @@
 //! Turns the options of `run` into command lines, and a finished run into its replay.
 
 use super::Options;
-use crate::cli::{DEFAULT_TIMEOUT, Seconds};
 use crate::error::{Error, Result};
 use crate::judge::Judgement;
 use crate::machine::Invocation;
 use crate::process::Ending;
 use crate::program::{KNOWN, Program, has_flag};
 use crate::report::ProbeResult;
+use crate::seconds::{DEFAULT_TIMEOUT, Seconds};
 use crate::ssh::Address;
 use crate::text::{printable, quote, quote_all};
 use std::{ffi::OsString, path::Path, str::FromStr, time::Duration};
@@ -31,11 +31,8 @@ impl FromStr for Devices {
 }
 
 pub fn seed(text: &str) -> std::result::Result<u32, String> {
-    let parsed = match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
-        Some(hex) => u32::from_str_radix(hex, 16),
-        None => text.parse(),
-    };
-    parsed.map_err(|_| "expected a 32-bit number, in decimal or as 0x...".into())
+    let seed = probe_core::contract::seed(text).and_then(|seed| seed.try_into().ok());
+    seed.ok_or("expected a 32-bit number, in decimal or as 0x...".into())
 }
 
 pub fn image(text: &str) -> std::result::Result<String, String> {

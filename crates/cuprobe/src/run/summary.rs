@@ -1,9 +1,10 @@
 //! What `run` prints: a table, each failure's diagnosis and replay, and a last line to believe.
 
 use crate::error::Exit;
-use crate::judge::{NO_DRIVER, Status};
+use crate::judge::Status;
 use crate::report::{ProbeResult, Report};
-use crate::text::{first_word, table};
+use crate::text::table;
+use probe_core::Verdict;
 
 pub fn render(report: &Report, absent: &[&str], exit: Exit) -> String {
     let with_device = report.covers_several_devices();
@@ -20,7 +21,7 @@ pub fn render(report: &Report, absent: &[&str], exit: Exit) -> String {
     for result in &report.results {
         for outcome in result.problems() {
             // A missing driver is the same story from every probe.
-            if first_word(&outcome.signature) == NO_DRIVER && explained.contains(&&outcome.signature) {
+            if outcome.signature.is_no_driver() && explained.contains(&&outcome.signature) {
                 continue;
             }
             explained.push(&outcome.signature);
@@ -29,7 +30,7 @@ pub fn render(report: &Report, absent: &[&str], exit: Exit) -> String {
         }
     }
     lines.push(String::new());
-    if report.results.iter().any(|result| result.has_problem(NO_DRIVER)) {
+    if report.results.iter().any(|result| result.has_problem(Verdict::is_no_driver)) {
         lines.push("`cuprobe doctor` shows why CUDA does not start.".into());
     }
     if !absent.is_empty() {

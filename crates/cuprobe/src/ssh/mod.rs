@@ -7,10 +7,10 @@ pub mod agent;
 mod bootstrap;
 mod link;
 
-use crate::cli::Seconds;
 use crate::error::{Error, Result};
 use crate::process::{Ending, Job};
 use crate::program::Program;
+use crate::seconds::Seconds;
 use crate::system::System;
 use agent::{Reply, Request};
 use link::{Link, Stop};

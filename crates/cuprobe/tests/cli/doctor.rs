@@ -91,7 +91,29 @@ fn wsls_library_off_the_search_path() {
 
 #[test]
 fn the_fabric_manager() {
-    doctor(&machine(), DRIVER, &[("cuInit", "802")], &[]).exits(1).says("fabric manager is not ready");
+    doctor(&machine(), DRIVER, &[("cuInit", "802")], &[]).exits(125).says("fabric manager is not ready");
+}
+
+#[test]
+fn the_exit_code_is_the_one_that_a_probe_gives() {
+    let bench = machine();
+    doctor(&bench, DRIVER, &[("cuInit", "102")], &[]).exits(125).says("licence");
+    doctor(&bench, DRIVER, &[("cuInit", "805")], &[]).exits(125).says("MPS");
+    let busy = ("cuDevicePrimaryCtxRetain", "46");
+    doctor(&bench, DRIVER, &[busy], &[]).exits(1);
+    doctor(&bench, DRIVER, &[busy, ("compute_mode", "3")], &[]).exits(125);
+}
+
+#[test]
+fn the_jit_beside_the_named_library_is_the_one_that_counts() {
+    let bench = machine();
+    for (library, link) in [("libcuda", "1"), ("libnvidia-ptxjitcompiler", "1"), ("libnvidia-nvvm", "4")] {
+        install(&bench, "new", library, link, "560.35.03");
+    }
+    doctor(&bench, DRIVER, &[], &["--libcuda=new/libcuda.so.1"])
+        .exits(0)
+        .says("new/libnvidia-ptxjitcompiler")
+        .lacks("WARNING");
 }
 
 #[test]

@@ -4,16 +4,11 @@
 use crate::bench::*;
 use crate::bisect::BISECT;
 use crate::sshd::guest;
-use std::path::{Path, PathBuf};
+use black_box::dist;
+use std::path::Path;
 use std::process::Command;
 
 const PORTS: [&str; 4] = ["streams_events_probe", "victory_atomics", "wedge_ab", "wedge_recover"];
-
-fn dist(name: &str) -> PathBuf {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../dist").join(name);
-    assert!(path.exists(), "{} is missing; run `make dist`", path.display());
-    path
-}
 
 fn on_simulator(bench: &Bench, program: impl AsRef<Path>) -> Command {
     let mut command = bench.command_of(program.as_ref());
@@ -103,4 +98,13 @@ fn the_probes_run_in_a_guest() {
     let mut run = bench.command_of(&dist("cuprobe"));
     run.args(["run", "--ssh=guest", "--libcuda"]).arg(dist("sim/libcuda.so.1")).args(PORTS);
     Ran::of(&mut run).exits(0).says("Simulated").says("RUN ok=4 ");
+}
+
+#[test]
+fn a_fault_of_the_probe_itself_is_untested_and_shows_its_line() {
+    let bench = Bench::new();
+    let mut run = cuprobe(&bench, &["run", "--json=result.json", "--"]);
+    let ran = Ran::of(run.arg(dist("fault/faulty-probes")).env("FAULTY_PROBE", "panic"));
+    ran.exits(125).says("UNTESTED").says("INTERNAL_ERROR at=crates/testing/faulty-probes/src/slips.rs:");
+    assert_eq!(bench.json("result.json")["results"][0]["outcomes"][0]["signature"], "internal-error");
 }

@@ -114,4 +114,22 @@ mod tests {
         assert!(parameters("k(size_t n) {}").unwrap_err().contains("`size_t n`"));
         assert!(parameters("k(int n {}").is_err());
     }
+
+    #[test]
+    fn the_shared_headers_are_found_and_have_the_signatures_that_the_fixtures_launch() {
+        let file = Path::new(SHARED_HEADERS).join("../mix_and_hold.cu");
+        let source = Source::read(&file).unwrap();
+        let declared: Vec<_> = source
+            .kernels
+            .iter()
+            .map(|kernel| {
+                format!("({})", kernel.parameters.join(", ").replace("driver::", "driver::kernel::"))
+            })
+            .collect();
+        fn parameters_of<P>(_: crate::driver::Kernel<P>) -> &'static str {
+            std::any::type_name::<P>()
+        }
+        assert_eq!(declared, [parameters_of(crate::fixtures::HOLD), parameters_of(crate::fixtures::MIX)]);
+        assert_eq!(source.globals, ["witness"]);
+    }
 }

@@ -1,6 +1,9 @@
 //! Inputs that nothing stale can match.
 //!
-//! The loops are plain and always inlined, so that a probe which is built for speed can vectorise them.
+//! The loops are plain and inlined, so that they are vectorised in a probe which is built for speed.
+
+pub use crate::compat::in_data::*;
+use crate::driver::vectorised;
 
 /// [`floats`] repeats after this many rounds, and not before. It is the prime 2^19 - 1.
 pub const ROUND_LIMIT: u32 = 524_287;
@@ -46,8 +49,10 @@ pub struct Shift {
 }
 
 impl Shift {
+    /// Leaves an element as it is.
     pub const NONE: Shift = Shift { moved: 0.0, band_end: f32::INFINITY };
 
+    /// The shift to `round`, for one input.
     pub fn new(seed: u64, round: u32, slot: u32) -> Shift {
         assert!(slot < SLOTS);
         let step = 1 + below(ROUND_LIMIT - 1, key(seed, SLOTS));
@@ -55,6 +60,7 @@ impl Shift {
         Shift { moved: quarters(moved as u32), band_end: quarters((slot + 2) * ROUND_LIMIT) }
     }
 
+    /// Shifts one element.
     #[inline(always)]
     pub fn apply(self, first: f32) -> f32 {
         let sum = first + self.moved;
@@ -66,9 +72,11 @@ impl Shift {
 #[inline(always)]
 fn by_index<T: Clone + Default>(len: usize, element: impl Fn(u32) -> T) -> Vec<T> {
     let mut values = vec![T::default(); len];
-    for (value, index) in values.iter_mut().zip(0..len as u32) {
-        *value = element(index);
-    }
+    vectorised(|| {
+        for (value, index) in values.iter_mut().zip(0..len as u32) {
+            *value = element(index);
+        }
+    });
     values
 }
 
@@ -84,14 +92,23 @@ pub fn words(seed: u64, serial: u32, len: usize) -> Vec<u32> {
     by_index(len, |index| scramble(scramble(index ^ index_key).wrapping_add(by_serial)))
 }
 
-/// What the `mix` kernel of `kernels/mix.cuh` computes. Other input or another key gives another result.
+/// What the `mix` kernel of `mix.cuh` computes. Other input or another key gives another result.
 pub fn mix(word: u32, key: u32) -> u32 {
     word.wrapping_mul(0x2c1b_3c6d).wrapping_add(key)
 }
 
-/// Word `index` of the array that `kernels/common.cuh` puts into every module.
-pub fn witness(index: usize) -> u32 {
+/// Word `index` of the array that `common.cuh` puts into every module.
+pub fn known_data(index: usize) -> u32 {
     (index as u32 + 1).wrapping_mul(0x9e37_79b1)
+}
+
+/// A seed for the data of one case or trial, which has nothing in common with that of any other name.
+pub fn seed_for(seed: u64, name: &str) -> u64 {
+    // FNV-1a. The standard library's hasher may change from one release of Rust to the next.
+    let hash = name
+        .bytes()
+        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    seed ^ hash
 }
 
 /// The bytes of `words`, as they lie in memory.

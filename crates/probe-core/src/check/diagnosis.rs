@@ -4,7 +4,9 @@
 //! and in small pieces, and if some known data reads right. Then the blame moves to the first input
 //! that is wrong too, or else stays with the operation that wrote the buffer.
 
-use super::{Mismatch, Pattern, Record, Shared, Stage};
+use super::mismatch::Mismatch;
+use super::record::{Record, Shared};
+use crate::contract::{Pattern, Stage};
 use std::rc::Rc;
 
 /// The words in a small readback. Layers often send small and large copies down different paths.
@@ -16,12 +18,14 @@ pub trait Reader {
     fn read(&self, address: u64, len: usize) -> Option<Vec<u32>>;
     /// Reads one word by two copies: the only other way to read a buffer that has no more.
     fn read_halves(&self, address: u64) -> Option<u32>;
-    /// Whether a piece of data that came with the kernels, not by an upload, reads back right.
+    /// Whether a piece of the known data, which came with the kernels, not by an upload, reads back right.
     /// `None` if there is none to read.
     fn reads_witness(&self) -> Option<bool>;
 }
 
+/// The result of a diagnosis.
 pub struct Finding {
+    /// Where the data went wrong.
     pub stage: Stage,
     /// The mismatch that was seen, then that of each input which it traces back to.
     pub trail: Vec<Mismatch>,
@@ -30,11 +34,15 @@ pub struct Finding {
 impl Finding {
     /// The pattern of the damage at its source.
     pub fn pattern(&self) -> Pattern {
-        self.trail[self.trail.len() - 1].pattern
+        self.source().pattern
+    }
+
+    pub(super) fn source(&self) -> &Mismatch {
+        &self.trail[self.trail.len() - 1]
     }
 }
 
-/// Without a `reader`, only the mismatch itself is evidence.
+/// Names the stage of a mismatch in `record`. Without a `reader`, only the mismatch itself is evidence.
 pub fn diagnose(
     record: &Record,
     mismatch: Mismatch,
@@ -62,7 +70,7 @@ struct Inquiry<'a> {
 
 impl Inquiry<'_> {
     fn blame(&mut self, record: &Record, mismatch: &Mismatch, trail: &mut Vec<Mismatch>) -> Stage {
-        if let Some(stage) = self.doubt(record, mismatch) {
+        if let Some(stage) = self.unstable_reading(record, mismatch) {
             return stage;
         }
         if self.others.iter().any(|other| other.borrow().overlaps(record)) {
@@ -72,7 +80,7 @@ impl Inquiry<'_> {
             let input = input.borrow();
             if !Rc::ptr_eq(&input.expected, needed) {
                 // Overwritten or freed since, so only a readback from back then can clear it.
-                if input.verified.as_ref().is_some_and(|verified| Rc::ptr_eq(verified, needed)) {
+                if input.has_verified(needed) {
                     continue;
                 }
                 return Stage::Unknown;
@@ -84,42 +92,54 @@ impl Inquiry<'_> {
             };
             let stage = self.blame(&input, &cause, trail);
             // A damaged input leaves its mark on the output. Without one, the kernel may have written to its input.
-            let is_unrelated =
-                stage == Stage::Upload && mismatch.looks_unwritten(record) && !cause.looks_unwritten(&input);
+            let is_unrelated = stage == Stage::Upload && mismatch.is_unwritten && !cause.is_unwritten;
             trail.push(cause);
             return if is_unrelated { Stage::Unknown } else { stage };
         }
         match self.readback_proven.then_some(true).or_else(|| self.reader.reads_witness()) {
             // Readback works now. It may not have a moment ago.
-            Some(true) => self.doubt(record, mismatch).unwrap_or_else(|| blame_writer(record, mismatch)),
+            Some(true) => {
+                self.unstable_reading(record, mismatch).unwrap_or_else(|| blame_writer(record, mismatch))
+            }
             Some(false) => Stage::Readback,
             None => Stage::Unknown,
         }
     }
 
     /// Reads the buffer again. Gives a stage if the mismatch is not what the device steadily holds.
-    fn doubt(&self, record: &Record, mismatch: &Mismatch) -> Option<Stage> {
+    ///
+    /// | The last of two more readings is | and | Stage |
+    /// |---|---|---|
+    /// | the same as the first | so are the one between and the small reads | none |
+    /// | the same as the first | another reading differed, though memory does not change back | readback |
+    /// | different | the one between held words that nothing ever wrote | readback |
+    /// | right | the first reading was not old data, as late work would leave | readback |
+    /// | different | otherwise: late work, or one false reading | unknown |
+    fn unstable_reading(&self, record: &Record, mismatch: &Mismatch) -> Option<Stage> {
         if mismatch.has_poison() {
             return Some(Stage::Readback);
         }
         let Some((pieces_agree, [second, third])) = self.read_again(record, mismatch) else {
             return Some(Stage::Unknown);
         };
-        let (seen, is_steady) = (&mismatch.got, second == third);
-        // Work that lands late changes the contents for good, and from what they were before.
-        let could_be_old =
-            mismatch.looks_unwritten(record) || (!record.primed && mismatch.pattern == Pattern::Junk);
-        let was_meant = |(index, word): (usize, &u32)| {
-            *word == seen[index]
-                || record.earlier().chain([&record.expected]).any(|meant| meant[index] == *word)
-        };
-        if third == *seen {
-            // Memory does not change back, so any other reading in between was false.
-            return (!pieces_agree || !is_steady).then_some(Stage::Readback);
+        let first = &mismatch.got;
+        if third == *first {
+            return if pieces_agree && second == third { None } else { Some(Stage::Readback) };
         }
-        let flickers = !is_steady && !second.iter().enumerate().all(was_meant);
-        let first_was_false = third == *record.expected && !could_be_old;
-        Some(if flickers || first_was_false { Stage::Readback } else { Stage::Unknown })
+        let was_ever_meant = |(index, word): (usize, &u32)| {
+            *word == first[index]
+                || *word == record.expected[index]
+                || record.earlier_contents().any(|earlier| earlier.word(index) == *word)
+        };
+        if second != third && !second.iter().enumerate().all(was_ever_meant) {
+            return Some(Stage::Readback);
+        }
+        let first_could_be_old =
+            mismatch.is_unwritten || (!record.primed && mismatch.pattern == Pattern::Junk);
+        if third == *record.expected && !first_could_be_old {
+            return Some(Stage::Readback);
+        }
+        Some(Stage::Unknown)
     }
 
     /// Whether small reads agree with the mismatch, and then the whole buffer twice.
@@ -150,7 +170,7 @@ fn blame_writer(record: &Record, mismatch: &Mismatch) -> Stage {
         race.is_some_and(|race| mismatch.wrong.iter().all(|&index| (race.gives)(index, mismatch.got[index])));
     let crosses_streams = race.is_some_and(|race| race.crosses_streams);
     let strayed_in = mismatch.source.is_some_and(|source| source.stage != origin.stage);
-    match (raced, mismatch.looks_unwritten(record)) {
+    match (raced, mismatch.is_unwritten) {
         (true, false) => Stage::Ordering,
         (true, true) if crosses_streams => Stage::Unknown,
         // Across streams, more can race than is modelled: a late upload, or memory that was never written.

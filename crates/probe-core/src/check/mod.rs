@@ -2,15 +2,19 @@
 //!
 //! Everything is compared as 32-bit words, so a NaN or a negative zero cannot slip through.
 
+mod classify;
+mod contents;
 pub mod data;
 mod diagnosis;
+mod hint;
 mod mismatch;
 mod record;
-mod stage;
 mod wedge_inputs;
 
+pub use crate::contract::{Pattern, Stage};
+pub(crate) use contents::Contents;
 pub use diagnosis::{Finding, PIECE, Reader, diagnose};
-pub use mismatch::{Mismatch, POISON, Pattern, ranges};
-pub use record::{Judge, Origin, Race, Record, Shared, Words};
-pub use stage::Stage;
-pub use wedge_inputs::WedgeInputs;
+pub(crate) use hint::Advice;
+pub use mismatch::{Mismatch, POISON, Words, ranges};
+pub use record::{Judge, Origin, Race, Record, Shared};
+pub use wedge_inputs::{Generated, WedgeInputs};

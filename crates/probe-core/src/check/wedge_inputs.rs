@@ -1,63 +1,81 @@
 //! The two input vectors of the wedge probes, round by round.
 
+use super::contents::{Contents, Shifted};
 use super::data::{self, Shift};
+use crate::driver::vectorised;
+use std::sync::Arc;
 
+/// The host's `a` and `b`, which change from each round to the next.
 pub struct WedgeInputs {
     seed: u64,
     classic: bool,
     round: Option<u32>,
     /// What `a` and `b` are made from. The driver never sees these, so it cannot change what is expected.
-    sources: [(Vec<f32>, Shift); 2],
+    pub(crate) sources: [(Arc<Vec<f32>>, Shift); 2],
     made: [Vec<f32>; 2],
+}
+
+/// Values for [`Run::upload_generated`](crate::Run::upload_generated). They come with their formula, so
+/// the buffer needs no copy of them.
+pub struct Generated<'a> {
+    /// What the driver is given.
+    pub values: &'a [f32],
+    pub(crate) contents: Contents,
 }
 
 impl WedgeInputs {
     /// With `classic`, the originals' inputs, in which only two elements change each round.
     pub fn new(seed: u64, classic: bool, len: usize) -> WedgeInputs {
         let ramp = |period, step| (0..len).map(|index| (index % period) as f32 * step).collect();
-        let first = match classic {
-            true => [ramp(977, 0.25), ramp(251, 0.5)],
-            false => [0, 1].map(|slot| data::floats(seed, 0, slot, len)),
+        let (a, b) = if classic {
+            (ramp(977, 0.25), ramp(251, 0.5))
+        } else {
+            (data::floats(seed, 0, 0, len), data::floats(seed, 0, 1, len))
         };
-        let (sources, made) = (first.map(|values| (values, Shift::NONE)), [vec![0.0; len], vec![0.0; len]]);
-        WedgeInputs { seed, classic, round: None, sources, made }
+        let sources = [(Arc::new(a), Shift::NONE), (Arc::new(b), Shift::NONE)];
+        WedgeInputs { seed, classic, round: None, sources, made: [vec![0.0; len], vec![0.0; len]] }
     }
 
-    pub fn next_round(&mut self) -> (&[f32], &[f32]) {
+    /// The next round's `a` and `b`, always in the same memory.
+    #[inline]
+    pub fn advance(&mut self) -> (Generated<'_>, Generated<'_>) {
         self.skip_to(self.round.map_or(0, |round| round + 1));
-        self.make(0);
-        self.make(1);
-        (&self.made[0], &self.made[1])
+        self.make_slot(0);
+        self.make_slot(1);
+        (self.generated(0), self.generated(1))
     }
 
-    /// It cannot go back.
+    fn generated(&self, slot: usize) -> Generated<'_> {
+        let (first, shift) = self.sources[slot].clone();
+        Generated { values: &self.made[slot], contents: Contents::Shifted(Shifted { first, shift }) }
+    }
+
+    /// Goes on as if `round` had just been made. It cannot go back.
     pub fn skip_to(&mut self, round: u32) {
         let reached = self.round.replace(round).unwrap_or(0);
         assert!(reached <= round);
         let [(a, a_shift), (b, b_shift)] = &mut self.sources;
         if !self.classic {
-            [*a_shift, *b_shift] = [0, 1].map(|slot| Shift::new(self.seed, round, slot));
+            *a_shift = Shift::new(self.seed, round, 0);
+            *b_shift = Shift::new(self.seed, round, 1);
             return;
         }
         let len = a.len();
         for round in reached as usize + 1..=round as usize {
-            a[round % len] += 1.0;
-            b[(round * 7 + 3) % len] += 2.0;
+            Arc::make_mut(a)[round % len] += 1.0;
+            Arc::make_mut(b)[(round * 7 + 3) % len] += 2.0;
         }
     }
 
-    /// This round's `a` (slot 0) or `b` (slot 1), always in the same memory.
-    #[inline(always)]
-    pub fn make(&mut self, slot: usize) -> &[f32] {
-        let (first, shift) = &self.sources[slot];
-        for (made, &first) in self.made[slot].iter_mut().zip(first) {
-            *made = shift.apply(first);
-        }
+    #[inline]
+    pub(crate) fn make_slot(&mut self, slot: usize) -> &[f32] {
+        let (first, shift) = (&self.sources[slot].0[..], self.sources[slot].1);
+        let made = &mut self.made[slot][..];
+        vectorised(move || {
+            for (made, &first) in made.iter_mut().zip(first) {
+                *made = shift.apply(first);
+            }
+        });
         &self.made[slot]
-    }
-
-    /// This round's `a` and `b`, each as values and the shift to apply to them.
-    pub fn sources(&self) -> [(&[f32], Shift); 2] {
-        self.sources.each_ref().map(|(values, shift)| (values.as_slice(), *shift))
     }
 }

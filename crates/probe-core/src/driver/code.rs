@@ -1,5 +1,6 @@
 //! Results of driver calls.
 
+use super::table::version_of;
 use cudarc::driver::sys::CUresult;
 
 /// A `CUresult`, kept as a plain integer: a code that a Rust enum lacks would be undefined behaviour.
@@ -9,7 +10,10 @@ pub struct Code(pub i32);
 
 macro_rules! codes {
     ($($name:ident = $theirs:ident,)*) => {
-        impl Code { $(pub const $name: Code = Code(CUresult::$theirs as i32);)* }
+        impl Code {$(
+            #[doc = concat!("`", stringify!($theirs), "`.")]
+            pub const $name: Code = Code(CUresult::$theirs as i32);
+        )*}
     };
 }
 
@@ -39,19 +43,22 @@ codes! {
 impl Code {
     /// Whether every later call in this process will fail too.
     pub fn is_sticky(self) -> bool {
-        matches!(self.0, 226 | 700 | 702 | 710 | 714..=719)
+        matches!(self.0, 214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911)
     }
 }
 
 /// A call that failed, or that the library does not have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Error {
+    /// Its symbol.
     pub call: &'static str,
+    /// What it returned.
     pub code: Code,
     /// The library lacks the symbol. `code` is then `NOT_FOUND`.
     pub missing: bool,
 }
 
+/// What a driver call gives.
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
@@ -61,10 +68,7 @@ impl Error {
 
     /// Whether a healthy driver could lack this symbol, which is so of those from CUDA 10 on.
     pub fn is_optional_symbol(&self) -> bool {
-        const NEWER: &str = "cuGetProcAddress cuLaunchHostFunc cuIpcOpenMemHandle_v2 cuMemAllocAsync cuMemFreeAsync \
-            cuMemGetAllocationGranularity cuMemAddress cuMemCreate cuMemRelease cuMemMap cuMemUnmap cuMemSetAccess \
-            cuStreamBeginCapture cuStreamEndCapture cuGraph";
-        self.missing && NEWER.split(' ').any(|start| self.call.starts_with(start))
+        self.missing && version_of(self.call).is_some_and(|version| version >= 10_000)
     }
 }
 
@@ -74,4 +78,21 @@ pub(super) fn is_done(result: Result<()>) -> Result<bool> {
         Err(error) if error.code == Code::NOT_READY => Ok(false),
         other => other.map(|()| true),
     }
+}
+
+/// Lets another name of the same call stand in, if the library lacks the first.
+pub(super) fn or_if_missing(first: Result<()>, other: impl FnOnce() -> Result<()>) -> Result<()> {
+    match first {
+        Err(lacked) if lacked.missing => match other() {
+            // With both gone, name one that every driver has, if either is such.
+            Err(error) if error.is_optional_symbol() => Err(lacked),
+            result => result,
+        },
+        result => result,
+    }
+}
+
+/// Runs a call that fills in one value, and returns that value.
+pub(super) fn output<T>(mut value: T, call: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
+    call(&raw mut value).map(|()| value)
 }

@@ -11,10 +11,15 @@ pub fn is_driver_version(text: &str) -> bool {
     (2..=3).contains(&parts.len()) && parts[0].len() == 3 && parts.iter().all(is_number)
 }
 
+/// The version at the end of a name such as `libcuda.so.580.178.04`.
+pub fn version_in_name(path: &Path) -> Option<String> {
+    let (_, ending) = path.file_name()?.to_str()?.rsplit_once(".so.")?;
+    is_driver_version(ending).then(|| ending.into())
+}
+
 /// The version of a libcuda file, from its name or else from its contents.
 pub fn library_version(path: &Path) -> Option<String> {
-    let suffix = path.file_name()?.to_str().and_then(|name| name.strip_prefix("libcuda.so."));
-    suffix.filter(|suffix| is_driver_version(suffix)).map(String::from).or_else(|| embedded_version(path))
+    version_in_name(path).or_else(|| embedded_version(path))
 }
 
 /// Every libcuda from R470 to R595 names a profile file after its own version.

@@ -1,11 +1,13 @@
 //! Modules, typed kernels and launches.
 
 use super::abi::{CUDA_KERNEL_NODE_PARAMS, CUfunction, CUmodule};
-use super::{Driver, Result, Stream, output};
+use super::code::output;
+use super::{Driver, Result, Stream};
 use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
 use std::ptr::{from_ref, null_mut};
 
+/// Loaded device code.
 #[derive(Debug)]
 pub struct Module(CUmodule);
 
@@ -15,6 +17,7 @@ pub struct Module(CUmodule);
 pub struct Ptr<T>(pub u64, PhantomData<T>);
 
 impl<T> Ptr<T> {
+    /// From a device address.
     pub fn new(address: u64) -> Ptr<T> {
         Ptr(address, PhantomData)
     }
@@ -23,11 +26,13 @@ impl<T> Ptr<T> {
 /// A kernel's name and parameter types. The build helper derives both from its source.
 #[derive(Clone, Copy)]
 pub struct Kernel<P> {
+    /// Its symbol.
     pub name: &'static CStr,
     parameters: PhantomData<P>,
 }
 
 impl<P> Kernel<P> {
+    /// The build helper calls this for each kernel.
     pub const fn new(name: &'static CStr) -> Kernel<P> {
         Kernel { name, parameters: PhantomData }
     }
@@ -46,6 +51,7 @@ impl<P> Function<P> {
 
 /// A tuple of kernel arguments.
 pub trait Parameters: Copy {
+    /// The address of each argument, as a launch takes them.
     fn addresses(&self) -> Vec<*mut c_void>;
 }
 
@@ -73,13 +79,18 @@ tuples!(A B C D E F G H I J);
 /// The dimensions of a launch.
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
+    /// Blocks in x, y and z.
     pub grid: [u32; 3],
+    /// Threads of a block in x, y and z.
     pub block: [u32; 3],
+    /// Dynamic shared memory for each block.
     pub shared_bytes: u32,
 }
 
 impl Shape {
+    /// The threads in a block of [`Shape::covering`].
     pub const BLOCK: usize = 256;
+    /// One block of one thread.
     pub const ONE_THREAD: Shape = Shape { grid: [1; 3], block: [1; 3], shared_bytes: 0 };
 
     /// One thread for each of `count` elements, in blocks of [`Shape::BLOCK`].
@@ -114,6 +125,7 @@ impl Shape {
 
 impl Driver {
     /// Loads a cubin or PTX.
+    #[doc(alias = "cuModuleLoadData")]
     pub fn module_load(&self, image: &[u8]) -> Result<Module> {
         // A cubin must be aligned and PTX must end in a zero byte. The driver may also read them later.
         let aligned = vec![0u64; image.len() / 8 + 1].leak();
@@ -125,11 +137,15 @@ impl Driver {
         .map(Module)
     }
 
+    /// Unloads it. Its functions and variables go with it.
+    #[doc(alias = "cuModuleUnload")]
     pub fn module_unload(&self, module: Module) -> Result<()> {
         // SAFETY: the handle came from the driver and is given up here.
         unsafe { self.cuModuleUnload(module.0) }
     }
 
+    /// Looks a kernel up by name.
+    #[doc(alias = "cuModuleGetFunction")]
     pub fn module_function<P>(&self, module: &Module, kernel: Kernel<P>) -> Result<Function<P>> {
         // SAFETY: the module is loaded and the name is a C string; the driver writes one handle.
         output(null_mut(), |function| unsafe {
@@ -139,6 +155,7 @@ impl Driver {
     }
 
     /// The address and size of a `__device__` variable.
+    #[doc(alias = "cuModuleGetGlobal")]
     pub fn module_global(&self, module: &Module, name: &CStr) -> Result<(u64, usize)> {
         let mut bytes = 0;
         // SAFETY: the module is loaded and the name is a C string; the driver writes the two values.
@@ -148,6 +165,8 @@ impl Driver {
         Ok((address, bytes))
     }
 
+    /// Queues one launch.
+    #[doc(alias = "cuLaunchKernel")]
     pub fn launch_function<P: Parameters>(
         &self,
         function: Function<P>,

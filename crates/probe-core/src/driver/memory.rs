@@ -1,13 +1,16 @@
 //! Device memory, and the copies and memsets that go through the default stream.
 
 use super::abi::{CUDA_MEMCPY2D, CUipcMemHandle};
-use super::{Driver, Result, Stream, output};
+use super::code::{or_if_missing, output};
+use super::{Driver, Result, Stream};
 use cudarc::driver::sys::{CUipcMem_flags, CUmemorytype::CU_MEMORYTYPE_DEVICE};
 use std::ptr::{null, null_mut};
 
 /// What buffers hold: four bytes, of which every pattern is a value.
 pub trait Word: Copy + 'static + sealed::Sealed {
+    /// Whether to print it as a float.
     const IS_FLOAT: bool;
+    /// The value with these bits.
     fn from_word(word: u32) -> Self;
 }
 
@@ -40,66 +43,84 @@ pub fn as_words<T: Word>(values: &[T]) -> &[u32] {
 /// One side of a 2D copy: a corner within rows that lie `pitch` bytes apart.
 #[derive(Clone, Copy)]
 pub struct Rows {
+    /// The start of the first row.
     pub address: u64,
+    /// The bytes from one row to the next.
     pub pitch: usize,
+    /// The corner's offset within its row.
     pub x_bytes: usize,
+    /// The corner's row.
     pub y: usize,
 }
 
+/// Stands for an allocation in another process.
 pub type IpcHandle = [u8; 64];
 
 impl Driver {
+    /// The bytes that are free on the whole device, by the driver's estimate.
+    #[doc(alias = "cuMemGetInfo")]
     pub fn free_memory(&self) -> Result<usize> {
         // SAFETY: the driver writes the two sizes.
         output(0, |free| unsafe { self.cuMemGetInfo_v2(free, &mut 0) })
     }
 
+    /// Allocates device memory, and gives its address.
+    #[doc(alias = "cuMemAlloc")]
     pub fn mem_alloc(&self, bytes: usize) -> Result<u64> {
         // SAFETY: the driver writes one address.
         output(0, |address| unsafe { self.cuMemAlloc_v2(address, bytes) })
     }
 
+    /// Frees device memory.
+    #[doc(alias = "cuMemFree")]
     pub fn mem_free(&self, address: u64) -> Result<()> {
         // SAFETY: the driver checks device addresses.
         unsafe { self.cuMemFree_v2(address) }
     }
 
+    /// Allocates from the default pool, in the order of the stream.
+    #[doc(alias = "cuMemAllocAsync")]
     pub fn mem_alloc_async(&self, bytes: usize, stream: &Stream) -> Result<u64> {
         // SAFETY: the stream is live; the driver writes one address.
         output(0, |address| unsafe { self.cuMemAllocAsync(address, bytes, stream.0) })
     }
 
+    /// Frees in the order of the stream.
+    #[doc(alias = "cuMemFreeAsync")]
     pub fn mem_free_async(&self, address: u64, stream: &Stream) -> Result<()> {
         // SAFETY: the stream is live, and the driver checks device addresses.
         unsafe { self.cuMemFreeAsync(address, stream.0) }
     }
 
+    /// A blocking upload.
+    #[doc(alias = "cuMemcpyHtoD")]
     pub fn copy_to_device<T: Word>(&self, to: u64, from: &[T]) -> Result<()> {
         // SAFETY: the driver is done with pageable source memory when the call returns.
         unsafe { self.cuMemcpyHtoD_v2(to, from.as_ptr().cast(), size_of_val(from)) }
     }
 
-    pub fn copy_to_host<T: Word>(&self, to: &mut [T], from: u64) -> Result<()> {
-        // SAFETY: the call returns when the slice is written, and any bytes make valid words.
-        unsafe { self.cuMemcpyDtoH_v2(to.as_mut_ptr().cast(), from, size_of_val(to)) }
-    }
-
+    /// A blocking upload of any number of bytes.
+    #[doc(alias = "cuMemcpyHtoD")]
     pub fn copy_bytes_to_device(&self, to: u64, from: &[u8]) -> Result<()> {
         // SAFETY: the driver is done with pageable source memory when the call returns.
         unsafe { self.cuMemcpyHtoD_v2(to, from.as_ptr().cast(), from.len()) }
     }
 
-    pub fn copy_bytes_to_host(&self, to: &mut [u8], from: u64) -> Result<()> {
-        // SAFETY: the call returns when the slice is written.
-        unsafe { self.cuMemcpyDtoH_v2(to.as_mut_ptr().cast(), from, to.len()) }
+    /// For the released calls that download into a slice.
+    pub(crate) fn copy_into_slice<T: Copy>(&self, to: &mut [T], from: u64) -> Result<()> {
+        // SAFETY: any bytes make valid words or bytes. A sound driver has written them when the call returns.
+        unsafe { self.cuMemcpyDtoH_v2(to.as_mut_ptr().cast(), from, size_of_val(to)) }
     }
 
+    /// Copies from one device address to another.
+    #[doc(alias = "cuMemcpyDtoD")]
     pub fn copy_on_device(&self, to: u64, from: u64, bytes: usize) -> Result<()> {
         // SAFETY: the driver checks device addresses.
         unsafe { self.cuMemcpyDtoD_v2(to, from, bytes) }
     }
 
     /// Copies a rectangle on the device. The aligned call may refuse pitches that it did not choose.
+    #[doc(alias = "cuMemcpy2DUnaligned")]
     pub fn copy_rows(&self, to: Rows, from: Rows, width_bytes: usize, height: usize) -> Result<()> {
         let copy = CUDA_MEMCPY2D {
             srcXInBytes: from.x_bytes,
@@ -123,33 +144,48 @@ impl Driver {
         unsafe { self.cuMemcpy2DUnaligned_v2(&copy) }
     }
 
+    /// Sets `count` bytes.
+    #[doc(alias = "cuMemsetD8")]
     pub fn memset_8(&self, to: u64, value: u8, count: usize) -> Result<()> {
         // SAFETY: the driver checks device addresses.
         unsafe { self.cuMemsetD8_v2(to, value, count) }
     }
 
+    /// Sets `count` values of two bytes.
+    #[doc(alias = "cuMemsetD16")]
     pub fn memset_16(&self, to: u64, value: u16, count: usize) -> Result<()> {
         // SAFETY: the driver checks device addresses.
         unsafe { self.cuMemsetD16_v2(to, value, count) }
     }
 
+    /// Sets `count` words.
+    #[doc(alias = "cuMemsetD32")]
     pub fn memset_32(&self, to: u64, value: u32, count: usize) -> Result<()> {
         // SAFETY: the driver checks device addresses.
         unsafe { self.cuMemsetD32_v2(to, value, count) }
     }
 
+    /// A handle with which another process can open the allocation.
+    #[doc(alias = "cuIpcGetMemHandle")]
     pub fn ipc_export(&self, address: u64) -> Result<IpcHandle> {
         // SAFETY: the driver writes one handle, which is 64 plain bytes.
         output([0; 64], |handle| unsafe { self.cuIpcGetMemHandle(handle.cast(), address) })
     }
 
+    /// Maps the allocation of another process, and gives its address here.
+    #[doc(alias = "cuIpcOpenMemHandle")]
     pub fn ipc_open(&self, handle: IpcHandle) -> Result<u64> {
         let handle = CUipcMemHandle { reserved: handle.map(|byte| byte as _) };
         let flags = CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as u32;
         // SAFETY: the driver checks the handle and writes one address.
-        output(0, |address| unsafe { self.cuIpcOpenMemHandle_v2(address, handle, flags) })
+        output(0, |address| unsafe {
+            let newer = self.cuIpcOpenMemHandle_v2(address, handle, flags);
+            or_if_missing(newer, || self.cuIpcOpenMemHandle(address, handle, flags))
+        })
     }
 
+    /// Unmaps it again.
+    #[doc(alias = "cuIpcCloseMemHandle")]
     pub fn ipc_close(&self, address: u64) -> Result<()> {
         // SAFETY: the driver checks device addresses.
         unsafe { self.cuIpcCloseMemHandle(address) }

@@ -1,24 +1,35 @@
 //! libcuda, thinly: one method is one driver call, and nothing is called on drop.
 //!
 //! The bugs under test depend on the exact sequence of calls, so a handle is released only by the
-//! method that consumes it. Host memory that is not released stays valid, because a faulty driver
-//! may still write to it.
+//! method that consumes it. Search these pages for a symbol, such as `cuMemAlloc`, to find its method.
+//!
+//! The methods are safe to call in this sense: no answer of the driver can become an invalid Rust value,
+//! and it downloads only into [`HostMemory`], which Rust never frees. Device addresses, and that a
+//! handle is used while its context lives, are the caller's word. A wrong one is the driver's to refuse.
 #![allow(unsafe_code)]
 
 pub mod abi;
+mod attribute;
 mod code;
+mod cpu;
 mod device;
+mod entry_points;
 mod graph;
 mod host_memory;
 pub mod identity;
+pub mod jit;
 mod kernel;
 mod library;
+mod loader;
 mod memory;
 mod stream;
+mod table;
 mod virtual_memory;
 
+pub use attribute::Attribute;
 pub use code::{Code, Error, Result};
-pub use device::{Attribute, Context, Device};
+pub use cpu::vectorised;
+pub use device::{Context, Device};
 pub use graph::{Graph, GraphExec, Node};
 pub use host_memory::{HostMemory, memory_file};
 pub use kernel::{Function, Kernel, Module, Parameters, Ptr, Shape};
@@ -26,8 +37,3 @@ pub use library::{Driver, Unwatched, Watcher};
 pub use memory::{IpcHandle, Rows, Word, as_words};
 pub use stream::{Event, Stream};
 pub use virtual_memory::Physical;
-
-/// Runs a call that fills in one value, and returns that value.
-fn output<T>(mut value: T, call: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
-    call(&raw mut value).map(|()| value)
-}

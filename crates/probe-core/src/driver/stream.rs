@@ -1,12 +1,13 @@
 //! Streams, events and host callbacks.
 
 use super::abi::{CUevent, CUstream};
-use super::code::is_done;
-use super::{Driver, Result, output};
+use super::code::{is_done, or_if_missing, output};
+use super::{Driver, Result};
 use cudarc::driver::sys::CUstream_flags::{self, CU_STREAM_DEFAULT, CU_STREAM_NON_BLOCKING};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
+/// A queue of work. Dropping it does not destroy it.
 #[derive(Debug)]
 pub struct Stream(pub(super) CUstream);
 
@@ -15,15 +16,19 @@ impl Stream {
     pub const DEFAULT: &Stream = &Stream(null_mut());
 }
 
+/// A point in a stream. Dropping it does not destroy it.
 #[derive(Debug)]
 pub struct Event(CUevent);
 
 impl Driver {
     /// A blocking stream, as `cudaStreamCreate` makes.
+    #[doc(alias = "cuStreamCreate")]
     pub fn stream_create(&self) -> Result<Stream> {
         self.stream_with(CU_STREAM_DEFAULT)
     }
 
+    /// A stream that is not ordered with the default stream.
+    #[doc(alias = "cuStreamCreate")]
     pub fn stream_create_non_blocking(&self) -> Result<Stream> {
         self.stream_with(CU_STREAM_NON_BLOCKING)
     }
@@ -33,27 +38,36 @@ impl Driver {
         output(null_mut(), |stream| unsafe { self.cuStreamCreate(stream, flags as u32) }).map(Stream)
     }
 
+    /// Destroys it. Work that is queued still runs.
+    #[doc(alias = "cuStreamDestroy")]
     pub fn stream_destroy(&self, stream: Stream) -> Result<()> {
         // SAFETY: the handle came from the driver and is given up here.
         unsafe { self.cuStreamDestroy_v2(stream.0) }
     }
 
+    /// Waits for all work in the stream.
+    #[doc(alias = "cuStreamSynchronize")]
     pub fn stream_synchronize(&self, stream: &Stream) -> Result<()> {
         // SAFETY: the stream is live.
         unsafe { self.cuStreamSynchronize(stream.0) }
     }
 
+    /// Whether all work in the stream is done.
+    #[doc(alias = "cuStreamQuery")]
     pub fn stream_query(&self, stream: &Stream) -> Result<bool> {
         // SAFETY: the stream is live.
         is_done(unsafe { self.cuStreamQuery(stream.0) })
     }
 
+    /// Makes later work in the stream wait for the event.
+    #[doc(alias = "cuStreamWaitEvent")]
     pub fn stream_wait_event(&self, stream: &Stream, event: &Event) -> Result<()> {
         // SAFETY: both handles are live.
         unsafe { self.cuStreamWaitEvent(stream.0, event.0, 0) }
     }
 
     /// Queues a host function, which must make no driver call.
+    #[doc(alias = "cuLaunchHostFunc")]
     pub fn launch_host_function<F: Fn() + Send + Sync + 'static>(
         &self,
         stream: &Stream,
@@ -67,33 +81,48 @@ impl Driver {
         unsafe { self.cuLaunchHostFunc(stream.0, Some(call::<F>), Box::into_raw(Box::new(function)).cast()) }
     }
 
+    /// An event that can be timed.
+    #[doc(alias = "cuEventCreate")]
     pub fn event_create(&self) -> Result<Event> {
         // SAFETY: the driver writes one handle.
         output(null_mut(), |event| unsafe { self.cuEventCreate(event, 0) }).map(Event)
     }
 
+    /// Destroys it.
+    #[doc(alias = "cuEventDestroy")]
     pub fn event_destroy(&self, event: Event) -> Result<()> {
         // SAFETY: the handle came from the driver and is given up here.
         unsafe { self.cuEventDestroy_v2(event.0) }
     }
 
+    /// Sets the event to the present end of the stream.
+    #[doc(alias = "cuEventRecord")]
     pub fn event_record(&self, event: &Event, stream: &Stream) -> Result<()> {
         // SAFETY: both handles are live.
         unsafe { self.cuEventRecord(event.0, stream.0) }
     }
 
+    /// Waits for the work before the event.
+    #[doc(alias = "cuEventSynchronize")]
     pub fn event_synchronize(&self, event: &Event) -> Result<()> {
         // SAFETY: the event is live.
         unsafe { self.cuEventSynchronize(event.0) }
     }
 
+    /// Whether the work before the event is done.
+    #[doc(alias = "cuEventQuery")]
     pub fn event_query(&self, event: &Event) -> Result<bool> {
         // SAFETY: the event is live.
         is_done(unsafe { self.cuEventQuery(event.0) })
     }
 
+    /// The milliseconds between two events that are done.
+    #[doc(alias = "cuEventElapsedTime")]
     pub fn event_elapsed_ms(&self, start: &Event, end: &Event) -> Result<f32> {
         // SAFETY: both events are live; the driver writes one float.
-        output(0.0, |milliseconds| unsafe { self.cuEventElapsedTime(milliseconds, start.0, end.0) })
+        output(0.0, |milliseconds| unsafe {
+            let older = self.cuEventElapsedTime(milliseconds, start.0, end.0);
+            or_if_missing(older, || self.cuEventElapsedTime_v2(milliseconds, start.0, end.0))
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! Address ranges and the physical memory that is mapped into them.
 
-use super::{Device, Driver, Result, output};
+use super::code::output;
+use super::{Device, Driver, Result};
 use cudarc::driver::sys::{
     CUmemAccess_flags, CUmemAccessDesc, CUmemAllocationGranularity_flags, CUmemAllocationHandleType,
     CUmemAllocationProp, CUmemAllocationProp_st__bindgen_ty_1, CUmemAllocationType, CUmemLocation,
@@ -32,6 +33,7 @@ fn plain_memory_of(device: Device) -> CUmemAllocationProp {
 
 impl Driver {
     /// The size that reservations and physical memory must be multiples of.
+    #[doc(alias = "cuMemGetAllocationGranularity")]
     pub fn granularity(&self, device: Device) -> Result<usize> {
         let minimum = CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM;
         // SAFETY: the description is complete; the driver writes one size.
@@ -40,37 +42,51 @@ impl Driver {
         })
     }
 
+    /// A range of device addresses, with no memory behind it.
+    #[doc(alias = "cuMemAddressReserve")]
     pub fn address_reserve(&self, bytes: usize) -> Result<u64> {
         // SAFETY: the driver writes one address.
         output(0, |address| unsafe { self.cuMemAddressReserve(address, bytes, 0, 0, 0) })
     }
 
+    /// Gives a reserved range back.
+    #[doc(alias = "cuMemAddressFree")]
     pub fn address_free(&self, address: u64, bytes: usize) -> Result<()> {
         // SAFETY: the driver checks device addresses.
         unsafe { self.cuMemAddressFree(address, bytes) }
     }
 
+    /// Allocates memory that has yet to be mapped.
+    #[doc(alias = "cuMemCreate")]
     pub fn physical_create(&self, device: Device, bytes: usize) -> Result<Physical> {
         // SAFETY: the description is complete; the driver writes one handle.
         output(0, |handle| unsafe { self.cuMemCreate(handle, bytes, &plain_memory_of(device), 0) })
             .map(Physical)
     }
 
+    /// Frees it, once it is mapped nowhere.
+    #[doc(alias = "cuMemRelease")]
     pub fn physical_release(&self, memory: Physical) -> Result<()> {
         // SAFETY: the handle came from the driver and is given up here.
         unsafe { self.cuMemRelease(memory.0) }
     }
 
+    /// Puts memory behind reserved addresses.
+    #[doc(alias = "cuMemMap")]
     pub fn map(&self, address: u64, bytes: usize, memory: &Physical) -> Result<()> {
         // SAFETY: the handle is live, and the driver checks device addresses.
         unsafe { self.cuMemMap(address, bytes, 0, memory.0, 0) }
     }
 
+    /// Takes it away again.
+    #[doc(alias = "cuMemUnmap")]
     pub fn unmap(&self, address: u64, bytes: usize) -> Result<()> {
         // SAFETY: the driver checks device addresses.
         unsafe { self.cuMemUnmap(address, bytes) }
     }
 
+    /// Lets the device read and write a mapped range.
+    #[doc(alias = "cuMemSetAccess")]
     pub fn allow_access(&self, device: Device, address: u64, bytes: usize) -> Result<()> {
         let access = CUmemAccessDesc {
             location: location(device),

@@ -1,5 +1,6 @@
 //! The flags of every probe. What is not one of them goes to the probe's own argh options.
 
+use crate::contract::{seconds, seed};
 use argh::{EarlyExit, FromArgs};
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, RandomState};
@@ -10,7 +11,7 @@ use std::time::{Duration, SystemTime};
 const COMMON_HELP: &str = "  --device N        the GPU to test (default 0)
   --seed N          replay the data of an earlier run; decimal or 0x hex
   --timeout SECONDS a hang is this long without progress (default $PROBE_TIMEOUT, or 60)
-  --libcuda PATH    test this file instead of libcuda.so.1
+  --libcuda PATH    test this file instead of libcuda.so.1, with the JIT that lies beside it
   --image KIND      cubin (the default where one fits), or ptx to go through the JIT
   --fail-fast       stop after the first failure and its diagnosis
   --trace           print each driver call before it is entered, then its result
@@ -22,27 +23,41 @@ const PORT_HELP: &str = "  --no-extras       make only the driver calls of the o
   --classic         the same, with the original's inputs too";
 
 const CASES_HELP: &str = "  --list            print the names of the cases
+  --describe        print them with what each claims
   --case NAME       run only this case; may be repeated";
 
 const EXIT_HELP: &str = "Exit status: 0 OK, 1 FAIL, 125 nothing could be tested, 2 bad usage.";
 
+/// The form in which kernels are given to the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ImageKind {
+    /// Machine code for one generation of GPUs.
     Cubin,
+    /// Text, which the driver's JIT compiles.
     Ptx,
 }
 
+/// The flags that every probe takes.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Flags {
+    /// `--device`
     pub device: i32,
+    /// `--seed`, or a fresh one.
     pub seed: u64,
+    /// `--timeout`
     pub timeout: Duration,
+    /// `--libcuda`
     pub libcuda: Option<PathBuf>,
+    /// `--image`
     pub image: Option<ImageKind>,
+    /// `--fail-fast`
     pub fail_fast: bool,
+    /// `--trace`
     pub trace: bool,
+    /// False under `--no-fork`.
     pub fork: bool,
+    /// `--classic`
     pub classic: bool,
     /// Whether a port may make calls that its original does not.
     pub extras: bool,
@@ -55,31 +70,34 @@ pub struct Flags {
 #[argh(description = "")]
 pub struct NoOptions {}
 
-pub enum Request<O> {
+/// What a command line asks for.
+pub(crate) enum Command<O> {
     Run(Flags, O),
     Print(String),
+    Describe,
     Version,
 }
 
 /// Reads a command line. A probe without `cases` is a port. The error is a message for the user.
-pub fn parse<O: FromArgs>(
+pub(crate) fn read_command_line<O: FromArgs>(
     name: &str,
     about: &str,
     cases: &[&'static str],
     arguments: Vec<OsString>,
-) -> Result<Request<O>, String> {
+) -> Result<Command<O>, String> {
     let (flags, rest) = match take_common(cases, arguments)? {
-        Request::Run(flags, rest) => (flags, rest),
-        Request::Print(list) => return Ok(Request::Print(list)),
-        Request::Version => return Ok(Request::Version),
+        Command::Run(flags, rest) => (flags, rest),
+        Command::Print(list) => return Ok(Command::Print(list)),
+        Command::Describe => return Ok(Command::Describe),
+        Command::Version => return Ok(Command::Version),
     };
     let rest: Vec<&str> = rest.iter().map(String::as_str).collect();
     if rest.iter().any(|argument| matches!(*argument, "-h" | "--help")) {
         let own = O::from_args(&[name], &["--help"]).err().map(|exit| exit.output).unwrap_or_default();
-        return Ok(Request::Print(help(about, &own, if cases.is_empty() { PORT_HELP } else { CASES_HELP })));
+        return Ok(Command::Print(help(about, &own, if cases.is_empty() { PORT_HELP } else { CASES_HELP })));
     }
     match O::from_args(&[name], &rest) {
-        Ok(options) => Ok(Request::Run(flags, options)),
+        Ok(options) => Ok(Command::Run(flags, options)),
         // argh takes a bare `help` for success, and a script would take that for a pass.
         Err(EarlyExit { status: Ok(()), .. }) => Err("Unrecognized argument: help".into()),
         Err(EarlyExit { output, .. }) => Err(output.trim_end().into()),
@@ -94,7 +112,7 @@ fn help(about: &str, own: &str, family: &str) -> String {
     format!("{usage} [options]\n\n{about}.\n\nOptions:\n{options}{family}\n{COMMON_HELP}\n\n{EXIT_HELP}")
 }
 
-fn take_common(cases: &[&'static str], arguments: Vec<OsString>) -> Result<Request<Vec<String>>, String> {
+fn take_common(cases: &[&'static str], arguments: Vec<OsString>) -> Result<Command<Vec<String>>, String> {
     let mut flags = Flags {
         device: 0,
         seed: RandomState::new().hash_one(SystemTime::now()) >> 32,
@@ -108,7 +126,9 @@ fn take_common(cases: &[&'static str], arguments: Vec<OsString>) -> Result<Reque
         extras: true,
         cases: cases.to_vec(),
     };
-    let (is_port, mut chosen, mut rest) = (cases.is_empty(), Vec::new(), Vec::new());
+    let is_port = cases.is_empty();
+    let mut chosen = Vec::new();
+    let mut rest = Vec::new();
     let mut arguments = arguments.into_iter();
     while let Some(argument) = arguments.next() {
         let (flag, mut attached) = split_at_equals(&argument);
@@ -131,10 +151,11 @@ fn take_common(cases: &[&'static str], arguments: Vec<OsString>) -> Result<Reque
             "--fail-fast" => flags.fail_fast = true,
             "--trace" => flags.trace = true,
             "--no-fork" => flags.fork = false,
-            "--version" => return Ok(Request::Version),
+            "--version" => return Ok(Command::Version),
             "--no-extras" if is_port => flags.extras = false,
             "--classic" if is_port => (flags.classic, flags.extras) = (true, false),
-            "--list" if !is_port => return Ok(Request::Print(cases.join("\n"))),
+            "--list" if !is_port => return Ok(Command::Print(cases.join("\n"))),
+            "--describe" if !is_port => return Ok(Command::Describe),
             "--case" if !is_port => {
                 let known = format!("one of {}", cases.join(", "));
                 chosen
@@ -156,7 +177,7 @@ fn take_common(cases: &[&'static str], arguments: Vec<OsString>) -> Result<Reque
         let text = std::env::var_os("PROBE_TIMEOUT").filter(|text| !text.is_empty()).unwrap_or("60".into());
         flags.timeout = read("PROBE_TIMEOUT", text, "seconds, above 0", seconds)?;
     }
-    Ok(Request::Run(flags, rest))
+    Ok(Command::Run(flags, rest))
 }
 
 fn split_at_equals(argument: &OsStr) -> (String, Option<OsString>) {
@@ -177,26 +198,6 @@ fn read<T>(
 ) -> Result<T, String> {
     let text = value.to_string_lossy();
     parse(&text).ok_or_else(|| format!("{flag}: expected {wanted}, got '{text}'"))
-}
-
-fn seed(text: &str) -> Option<u64> {
-    match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
-        Some(hex) => u64::from_str_radix(hex, 16).ok(),
-        None => text.parse().ok(),
-    }
-}
-
-/// Reads `90` or `0.5`, to the millisecond. The standard float parser would add 20 KB to each probe.
-pub fn seconds(text: &str) -> Option<Duration> {
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let whole: u32 = if whole.is_empty() { 0 } else { whole.parse().ok()? };
-    let milliseconds: u64 = fraction
-        .bytes()
-        .all(|byte| byte.is_ascii_digit())
-        .then(|| format!("{fraction:0<3.3}"))?
-        .parse()
-        .ok()?;
-    Some(Duration::from_millis(u64::from(whole) * 1000 + milliseconds)).filter(|time| !time.is_zero())
 }
 
 fn image_kind(text: &str) -> Option<ImageKind> {

@@ -1,25 +1,38 @@
 //! The flags, the supervising parent, the output lines and the verdict.
 //!
-//! The parent never loads libcuda. It forks a worker, relays the worker's events, watches the
-//! board on which each call is published, and alone gives the verdict.
+//! The parent never loads libcuda. It forks a worker, forwards the worker's lines, watches the table
+//! of calls in flight, and alone gives the verdict. A probe's author needs only [`Flags`] and the pauses.
 
-mod board;
-mod cpu;
-mod event;
+mod call_table;
 mod flags;
+mod link;
+mod message;
 mod no_backtrace;
+mod own_fault;
+mod pause;
 mod peer;
 mod process;
+mod shared;
+mod signals;
 mod stdio;
 mod supervisor;
 mod tally;
 mod worker;
 
-pub use cpu::{meanwhile, vectorised};
-pub use event::{Ending, Event, Failure};
-pub use flags::{Flags, ImageKind, NoOptions, Request, parse, seconds};
-pub use peer::Peer;
+pub use crate::compat::in_harness::*;
+pub use crate::contract::seconds;
+pub use crate::driver::vectorised;
+pub use flags::{Flags, ImageKind, NoOptions};
+pub use link::say;
+pub use pause::{Resume, await_resume, pauses_so_far, rest};
 pub use stdio::print_line;
-pub(crate) use supervisor::LONGEST_TICK;
-pub use supervisor::{Work, supervise};
-pub use worker::{Publisher, Resume, await_resume, pauses_so_far, rest, say, send};
+pub use supervisor::Work;
+pub use tally::Report;
+
+pub(crate) use flags::{Command, read_command_line};
+pub(crate) use link::{CallReporter, tell_parent};
+pub(crate) use message::{CaseEnd, Message};
+pub(crate) use own_fault::give_up;
+pub(crate) use peer::PeerProcess;
+pub(crate) use supervisor::Supervisor;
+pub(crate) use worker::LONGEST_TICK;

@@ -1,56 +1,72 @@
 //! A second process, for cases that need two. It starts before libcuda is loaded, because a CUDA
 //! context does not survive a fork.
 
-use super::board::board;
-use super::process::{fork, give_up, has_ended, try_wait};
-use super::supervisor::describe_crash;
-use super::{Failure, Publisher, say};
+use super::link::{CallReporter, say};
+use super::message::{CaseEnd, Message};
+use super::own_fault::give_up;
+use super::process::{fork, has_ended, try_wait};
+use super::shared::shared;
+use super::signals::watch_for_crashes;
+use super::worker::explain_death;
+use crate::contract::Verdict;
 use crate::driver::Watcher;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-pub struct Peer {
+/// How a peer's part of a case ended.
+pub(crate) type Answer = Result<CaseEnd, Verdict>;
+
+pub(crate) struct PeerProcess {
     pid: i32,
     socket: UnixStream,
 }
 
-impl Peer {
+impl PeerProcess {
     /// Forks a process that waits for one request and serves it. Its lines join the worker's.
-    pub fn start(trace: bool, serve: impl FnOnce(&[u8]) -> Option<Failure>) -> Peer {
-        let (socket, mut theirs) =
-            UnixStream::pair().unwrap_or_else(|error| give_up("cannot make a socket pair", &error));
-        let pid = fork(move || {
-            let mut request = Vec::new();
-            if theirs.read_to_end(&mut request).is_ok_and(|count| count > 0) {
-                let failure = serve(&request).map(|failure| failure.0).unwrap_or_default();
-                _ = writeln!(theirs, "{failure}");
-                Publisher { trace }.enter("exit");
-            }
-        });
-        Peer { pid, socket }
+    pub fn start(trace: bool, serve: impl FnOnce(&[u8]) -> Answer) -> PeerProcess {
+        PeerProcess::try_start(trace, serve)
+            .unwrap_or_else(|error| give_up(format_args!("cannot start a second process: {error}")))
     }
 
-    /// Hands over the request and waits for the peer to end. Gives its failure, if it had one.
-    /// An empty request only dismisses it.
-    pub fn ask(mut self, request: &[u8]) -> Option<Failure> {
-        let mut answer = String::new();
+    fn try_start(trace: bool, serve: impl FnOnce(&[u8]) -> Answer) -> io::Result<PeerProcess> {
+        let (socket, mut theirs) = UnixStream::pair()?;
+        let pid = fork(move || {
+            watch_for_crashes();
+            let mut request = Vec::new();
+            if theirs.read_to_end(&mut request).is_ok_and(|count| count > 0) {
+                let answer = serve(&request).map_or_else(Message::Failed, Message::Ended);
+                _ = theirs.write_all(answer.encode().as_bytes());
+                CallReporter { trace }.enter("exit");
+            }
+        })?;
+        Ok(PeerProcess { pid, socket })
+    }
+
+    /// Hands over the request and waits for the peer to end. An empty request only dismisses it.
+    pub fn ask(mut self, request: &[u8]) -> Answer {
+        let mut text = String::new();
         _ = self.socket.write_all(request);
         _ = self.socket.shutdown(Shutdown::Write);
-        _ = self.socket.read_to_string(&mut answer);
+        _ = self.socket.read_to_string(&mut text);
         let status = loop {
             match try_wait(self.pid).filter(has_ended) {
                 Some(status) => break status,
                 None => std::thread::sleep(Duration::from_millis(1)),
             }
         };
-        let crash = (!status.success() || answer.is_empty() != request.is_empty()).then(|| {
-            let (line, failure) = describe_crash(self.pid, status);
+        let mut answer = match Message::decode(&text) {
+            Some(Message::Failed(verdict)) => Err(verdict),
+            Some(Message::Ended(end)) => Ok(end),
+            _ => Ok(CaseEnd::Passed),
+        };
+        if !status.success() || text.is_empty() != request.is_empty() {
+            let (line, verdict) = explain_death(self.pid, status);
             say(format_args!("{line} process=peer"));
-            failure
-        });
-        board().forget(self.pid);
-        Some(Failure(answer.trim_end().into())).filter(|failure| !failure.0.is_empty()).or(crash)
+            answer = answer.and(Err(verdict));
+        }
+        shared().calls.forget(Some(self.pid));
+        answer
     }
 }

@@ -1,7 +1,9 @@
 //! The user's descriptors, without buffers.
 #![allow(unsafe_code)]
 
-use super::process::{give_up, on_interrupt};
+use super::process::kill_worker;
+use super::signals::on_interrupt;
+use crate::contract::Exit;
 use libc::c_int;
 use std::io::{self, ErrorKind};
 use std::os::fd::RawFd;
@@ -52,7 +54,11 @@ pub fn print_line(line: &str) {
             on_interrupt(libc::SIGPIPE);
             std::process::exit(128 + libc::SIGPIPE)
         }
-        Err(error) => give_up("cannot write the output", &error),
+        Err(error) => {
+            kill_worker();
+            _ = write_all(2, format!("cannot write the output: {error}\n").as_bytes());
+            std::process::exit(Exit::CannotTest as i32)
+        }
         Ok(()) => {}
     }
 }

@@ -1,23 +1,62 @@
-//! Turns events into output lines and, at the end, into the verdict.
+//! Turns the workers' messages into lines to print and, at the end, into the verdict. Pure.
 
-use super::stdio::{drain_terminal, print_line};
-use super::{Ending, Event, Failure};
-use std::process::ExitCode;
+use super::message::{CaseEnd, Message};
+use crate::contract::{Head, Verdict};
 
-/// What `git bisect run` reads as "cannot test".
-const UNTESTABLE: u8 = 125;
+/// What came of an experiment or a trial, once its workers have exited.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// As it would be printed.
+    pub verdict: Verdict,
+    /// The latest text that was given to [`Run::leave_note`](crate::Run::leave_note).
+    pub note: Option<String>,
+}
+
+/// The failures of a run or of one case, as far as they decide its verdict.
+#[derive(Default)]
+struct Failures {
+    first: Option<Verdict>,
+    first_is_undiagnosed: bool,
+    tolerated: Option<Verdict>,
+    has_internal_error: bool,
+}
+
+impl Failures {
+    fn note(&mut self, message: &Message) {
+        match message {
+            Message::Failed(Verdict::InternalError) => self.has_internal_error = true,
+            Message::Failed(verdict) | Message::Undiagnosed(verdict) if self.first.is_none() => {
+                self.first = Some(verdict.clone());
+                self.first_is_undiagnosed = matches!(message, Message::Undiagnosed(_));
+            }
+            Message::Diagnosed(verdict) if self.first_is_undiagnosed => {
+                self.first = Some(verdict.clone());
+                self.first_is_undiagnosed = false;
+            }
+            Message::Tolerated(verdict) => _ = self.tolerated.get_or_insert_with(|| verdict.clone()),
+            _ => {}
+        }
+    }
+
+    /// A fault of the probe comes last, so that it never hides one of the driver.
+    fn verdict(&self) -> Option<Verdict> {
+        let of_the_driver = self.first.as_ref().or(self.tolerated.as_ref());
+        of_the_driver.cloned().or(self.has_internal_error.then_some(Verdict::InternalError))
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Tally {
     /// The selected cases that have no CASE line yet.
     pub pending: Vec<&'static str>,
-    pub case: Option<String>,
-    pub finished: bool,
-    pub spoiled: bool,
-    /// Each with the case that it belongs to. The first is the verdict.
-    pub failures: Vec<(Option<String>, Failure)>,
-    tolerated: Option<Failure>,
-    passed: bool,
+    pub worker_finished: bool,
+    pub needs_new_worker: bool,
+    case: Option<String>,
+    of_the_case: Failures,
+    of_the_run: Failures,
+    has_passed_something: bool,
+    note: Option<String>,
 }
 
 impl Tally {
@@ -25,61 +64,120 @@ impl Tally {
         Tally { pending: cases.to_vec(), ..Tally::default() }
     }
 
-    pub fn apply(&mut self, event: Event) {
-        match event {
-            Event::Line(line) => print_line(&line),
-            Event::UrgentLine(line) => {
-                print_line(&line);
-                drain_terminal();
+    /// Gives the line to print, if the message makes one.
+    pub fn apply(&mut self, message: Message) -> Option<String> {
+        self.of_the_run.note(&message);
+        self.of_the_case.note(&message);
+        match message {
+            Message::Line(line) | Message::UrgentLine(line) => return Some(line),
+            Message::Ended(end) => return self.end_case(end),
+            Message::InCase(name) => {
+                // A diagnosis belongs to the mismatch before it only within one case.
+                self.of_the_run.first_is_undiagnosed = false;
+                self.of_the_case = Failures::default();
+                self.case = Some(name).filter(|name| !name.is_empty());
             }
-            Event::Failed(failure) => self.failures.push((self.case.clone(), failure)),
-            Event::Diagnosed(failure) => {
-                let Some(at) = self.failures.iter().rposition(|(_, early)| early.is_wrong_data()) else {
-                    return;
-                };
-                self.failures[at].1 = failure;
-                // A long run can fail in every round, and a repeat changes no line.
-                if self.failures[..at].contains(&self.failures[at]) {
-                    self.failures.remove(at);
-                }
-            }
-            Event::Tolerated(failure) => _ = self.tolerated.get_or_insert(failure),
-            Event::Within(case) => self.case = Some(case).filter(|case| !case.is_empty()),
-            Event::Ended(ending) => self.end_case(ending),
-            Event::WantsInput => {}
-            Event::Spoiled => self.spoiled = true,
-            Event::Finished => self.finished = true,
+            Message::Note(text) => self.note = Some(text),
+            Message::NeedsNewWorker => self.needs_new_worker = true,
+            Message::Finished => self.worker_finished = true,
+            _ => {}
         }
+        None
     }
 
-    pub fn end_case(&mut self, ending: Ending) {
-        self.passed |= ending == Ending::Passed;
-        let Some(case) = self.case.take() else { return };
+    /// The worker hung, crashed or gave up. Gives the CASE line, if it was in a case.
+    pub fn cut_short(&mut self, verdict: Verdict) -> Option<String> {
+        self.apply(Message::Failed(verdict));
+        self.needs_new_worker |= self.case.is_some();
+        self.end_case(CaseEnd::Skipped(String::new()))
+    }
+
+    fn end_case(&mut self, end: CaseEnd) -> Option<String> {
+        self.has_passed_something |= end == CaseEnd::Passed;
+        let case = self.case.take()?;
         self.pending.retain(|pending| *pending != case);
-        print_line(&match (self.failures.iter().find(|(name, _)| name.as_ref() == Some(&case)), ending) {
-            (Some((_, failure)), _) => format!("CASE {case} FAIL {}", failure.0),
-            (None, Ending::Passed) => format!("CASE {case} OK"),
-            (None, Ending::Skipped(reason)) => format!("CASE {case} SKIP {reason}"),
-        });
+        let result = match (self.of_the_case.verdict(), end) {
+            (Some(verdict), _) => format!("FAIL {verdict}"),
+            (None, CaseEnd::Passed) => "OK".into(),
+            (None, CaseEnd::Skipped(reason)) => format!("SKIP {reason}"),
+        };
+        Some(format!("{} {case} {result}", Head::Case))
     }
 
-    pub fn conclude(mut self) -> ExitCode {
-        let failure = self.failures.first().map(|(_, failure)| failure.clone()).or(self.tolerated.take());
-        if !failure.as_ref().is_some_and(Failure::is_no_driver) {
-            for case in std::mem::take(&mut self.pending) {
-                self.case = Some(case.into());
-                self.end_case(Ending::Skipped("not run: the probe stopped before it".into()));
+    pub fn has_failed(&self) -> bool {
+        self.of_the_run.verdict().is_some()
+    }
+
+    pub fn report(&self) -> Report {
+        let without_failure = if self.has_passed_something { Verdict::Pass } else { Verdict::Unsupported };
+        Report { verdict: self.of_the_run.verdict().unwrap_or(without_failure), note: self.note.clone() }
+    }
+
+    /// The cases that were never reached, then VERDICT and STATUS.
+    pub fn last_lines(&self) -> Vec<String> {
+        let verdict = self.report().verdict;
+        let mut lines = Vec::new();
+        if !verdict.is_no_driver() {
+            for case in &self.pending {
+                lines.push(format!("{} {case} SKIP not run: the probe stopped before it", Head::Case));
             }
         }
-        let (verdict, status, code) = match &failure {
-            Some(failure) => {
-                (failure.0.as_str(), "FAIL", if failure.is_no_driver() { UNTESTABLE } else { 1 })
-            }
-            None if self.passed => ("pass", "OK", 0),
-            None => ("unsupported", "SKIP", UNTESTABLE),
-        };
-        print_line(&format!("VERDICT {verdict}"));
-        print_line(&format!("STATUS {status}"));
-        code.into()
+        lines.push(format!("{} {verdict}", Head::Verdict));
+        lines.push(format!("{} {}", Head::Status, verdict.status()));
+        lines
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EARLY: &str = "wrong-data stage=unknown pattern=stale";
+    const DIAGNOSED: &str = "wrong-data stage=launch pattern=stale";
+    const ERROR: &str = "driver-error call=cuEventCreate code=2";
+
+    /// Messages as they are on the wire, and all lines that come of them.
+    fn output(cases: &[&'static str], wire: &[&str]) -> String {
+        let mut tally = Tally::new(cases);
+        let mut lines: Vec<_> =
+            wire.iter().filter_map(|line| tally.apply(Message::decode(line).unwrap())).collect();
+        lines.extend(tally.last_lines());
+        lines.join("|")
+    }
+
+    fn verdict(wire: &[&str]) -> String {
+        output(&[], wire).split('|').rev().nth(1).unwrap().replace("VERDICT ", "")
+    }
+
+    #[test]
+    fn only_something_that_passed_is_ok() {
+        assert_eq!(output(&[], &[]), "VERDICT unsupported|STATUS SKIP");
+        assert_eq!(output(&["a"], &["Wa", "Swhy"]), "CASE a SKIP why|VERDICT unsupported|STATUS SKIP");
+        assert_eq!(output(&["a"], &["Wa", "P"]), "CASE a OK|VERDICT pass|STATUS OK");
+    }
+
+    #[test]
+    fn the_first_failure_is_the_verdict_and_its_diagnosis_takes_its_place() {
+        let (early, diagnosed) = (&format!("M{EARLY}"), &format!("D{DIAGNOSED}"));
+        assert_eq!(verdict(&[early, "Fhang call=exit", "P"]), EARLY);
+        assert_eq!(verdict(&[early, early, diagnosed, "Dwrong-data stage=upload pattern=junk"]), DIAGNOSED);
+        assert_eq!(verdict(&["Fhang call=exit", early, diagnosed]), "hang call=exit");
+        assert_eq!(verdict(&["Wa", early, "S", "Wb", early, diagnosed, "S"]), EARLY);
+    }
+
+    #[test]
+    fn a_tolerated_error_fails_its_own_case_and_no_other() {
+        assert_eq!(
+            output(&["a", "b"], &["Wa", &format!("T{ERROR}"), "P", "Wb", "P"]),
+            format!("CASE a FAIL {ERROR}|CASE b OK|VERDICT {ERROR}|STATUS FAIL")
+        );
+        assert_eq!(verdict(&[&format!("T{ERROR}"), &format!("M{EARLY}")]), EARLY);
+    }
+
+    #[test]
+    fn a_fault_of_the_probe_hides_none_of_the_driver() {
+        assert_eq!(verdict(&["P", "Finternal-error"]), "internal-error");
+        assert_eq!(verdict(&["Finternal-error", &format!("F{ERROR}")]), ERROR);
+        assert_eq!(verdict(&[&format!("T{ERROR}"), "Finternal-error"]), ERROR);
     }
 }

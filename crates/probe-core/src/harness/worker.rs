@@ -1,121 +1,234 @@
-//! The worker's side of the harness: sending events, publishing calls and waiting on purpose.
+//! The parent's side of one worker: forwards what it says, and turns a hang or a crash into a verdict.
 
-use super::Event;
-use super::board::board;
-use super::stdio::read_ends_line;
+use super::call_table::{InFlight, NO_CALL, Thread};
+use super::flags::Flags;
+use super::link::{CallReporter, connect, tell_parent};
+use super::message::Message;
+use super::process::{self, has_ended, thread_state, try_wait};
+use super::shared::shared;
+use super::stdio::{drain_terminal, print_line, read_ends_line, readable, write_all};
 use super::tally::Tally;
+use super::{own_fault, signals};
+use crate::contract::{Head, Verdict};
 use crate::driver::Watcher;
-use std::cell::Cell;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// Where events go.
-pub(super) enum Link {
-    Parent(UnixStream),
-    /// Under `--no-fork`.
-    InProcess(Tally),
+const TICK: Duration = Duration::from_millis(20);
+/// A tick that took longer was spent stopped, suspended or blocked on output. Only this much counts.
+pub(crate) const LONGEST_TICK: Duration = Duration::from_millis(200);
+/// After some lines, the next gather for this long. Waking the parent for each would slow a busy worker.
+const GATHERING: Duration = Duration::from_micros(500);
+/// How long a killed worker gets to go away.
+const DYING: Duration = Duration::from_millis(1500);
+
+pub(super) struct Worker {
+    pid: i32,
+    messages: Option<UnixStream>,
+    /// Whatever the driver itself prints. It goes to standard error, where it cannot pose as a verdict.
+    noise: Option<UnixStream>,
+    partial_message: Vec<u8>,
+    wants_input: bool,
+    /// Whether to keep its lines from the user.
+    is_quiet: bool,
 }
 
-pub(super) fn link() -> MutexGuard<'static, Option<Link>> {
-    static LINK: Mutex<Option<Link>> = Mutex::new(None);
-    LINK.lock().unwrap_or_else(PoisonError::into_inner)
-}
+impl Worker {
+    pub fn start(flags: &Flags, is_quiet: bool, work: &dyn Fn(&Flags)) -> io::Result<Worker> {
+        let (messages, their_messages) = UnixStream::pair()?;
+        let (noise, their_noise) = UnixStream::pair()?;
+        // It is the worker's standard input too, which must read as empty.
+        _ = noise.shutdown(std::net::Shutdown::Write);
+        shared().calls.forget(None);
+        shared().resting.store(0, Relaxed);
+        let pid = process::fork_worker(their_messages.as_raw_fd(), their_noise.as_raw_fd(), || {
+            signals::watch_for_crashes();
+            connect(their_messages);
+            work(flags);
+            tell_parent(Message::Finished);
+            CallReporter { trace: flags.trace }.enter("exit");
+        })?;
+        Ok(Worker {
+            pid,
+            messages: Some(messages),
+            noise: Some(noise),
+            partial_message: Vec::new(),
+            wants_input: false,
+            is_quiet,
+        })
+    }
 
-pub fn send(event: Event) {
-    match link().as_mut().expect("events are sent by workers only") {
-        Link::Parent(parent) => {
-            let mut sent = parent.write_all(event.encode().as_bytes());
-            if matches!(event, Event::UrgentLine(_)) {
-                sent = sent.and_then(|()| parent.read_exact(&mut [0]));
+    /// Forwards until the worker ends or hangs. Says whether it is gone.
+    pub fn watch(mut self, flags: &Flags, tally: &mut Tally) -> bool {
+        tally.worker_finished = false;
+        tally.needs_new_worker = false;
+        let mut stalled = Duration::ZERO;
+        let mut is_stopped = false;
+        let mut progress = 0;
+        let mut last_tick = Instant::now();
+        while stalled < flags.timeout {
+            // Once the sockets have closed, the exit is near.
+            let heard = self.forward(if self.messages.is_some() { TICK } else { TICK / 20 }, tally);
+            if heard && !flags.trace {
+                std::thread::sleep(GATHERING);
             }
-            if sent.is_err() {
-                std::process::abort();
+            match try_wait(self.pid) {
+                Some(status) if has_ended(&status) => {
+                    process::kill_leftovers();
+                    self.forward_rest(tally);
+                    if !(status.success() && tally.worker_finished) {
+                        self.cut_short(tally, explain_death(self.pid, status));
+                    }
+                    return true;
+                }
+                Some(status) => is_stopped = status.stopped_signal().is_some(),
+                None => {}
+            }
+            let tick = std::mem::replace(&mut last_tick, Instant::now()).elapsed().min(LONGEST_TICK);
+            let latest = shared().calls.progress.load(Relaxed);
+            let moved = std::mem::replace(&mut progress, latest) != latest;
+            // A debugger or checkpointer stops the worker without our being told.
+            let excused = heard
+                || moved
+                || is_stopped
+                || shared().resting.load(Relaxed) != 0
+                || thread_state(self.pid, self.pid).0 == "t";
+            stalled = if excused { Duration::ZERO } else { stalled + tick };
+        }
+        self.end_hang(flags.timeout, tally)
+    }
+
+    fn end_hang(mut self, timeout: Duration, tally: &mut Tally) -> bool {
+        let idle = InFlight { call: NO_CALL.into(), thread: Thread { process: self.pid, id: self.pid } };
+        let InFlight { call, thread } = shared().calls.in_flight().into_iter().next().unwrap_or(idle);
+        let describe_thread = || {
+            let (state, wchan) = thread_state(thread.process, thread.id);
+            format!("pid={} state={state} wchan={wchan}", thread.process)
+        };
+        let line = format!(
+            "{} call={call} timeout_ms={} {}",
+            Head::Hang,
+            timeout.as_millis() as u64,
+            describe_thread()
+        );
+        process::kill_worker();
+        self.forward_rest(tally);
+        self.cut_short(tally, (line, Verdict::Hang { call }));
+        let deadline = Instant::now() + DYING;
+        while !try_wait(self.pid).is_some_and(|status| has_ended(&status)) {
+            if Instant::now() > deadline {
+                print_line(&format!("{} {}", Head::Unkillable, describe_thread()));
+                print_line(&format!(
+                    "{} the worker outlived SIGKILL, so it is stuck in the kernel; see dmesg, and expect to need a reboot",
+                    Head::Hint
+                ));
+                return false;
+            }
+            std::thread::sleep(TICK / 4);
+        }
+        true
+    }
+
+    fn cut_short(&self, tally: &mut Tally, (line, verdict): (String, Verdict)) {
+        self.show(&line);
+        if let Some(case_line) = tally.cut_short(verdict) {
+            self.show(&case_line);
+        }
+    }
+
+    /// Even a quiet worker hides no call from `--trace`, and no fault of the probe.
+    fn show(&self, line: &str) {
+        let head = || line.split(' ').next().and_then(Head::named);
+        if !self.is_quiet || matches!(head(), Some(Head::Trace | Head::Return | Head::InternalError)) {
+            print_line(line);
+        }
+    }
+
+    /// Passes on what is waiting, or arrives within `limit`. Says whether any message came.
+    fn forward(&mut self, limit: Duration, tally: &mut Tally) -> bool {
+        let fd = |socket: &Option<UnixStream>| socket.as_ref().map(AsRawFd::as_raw_fd);
+        let [has_messages, has_noise, has_input] =
+            readable([fd(&self.messages), fd(&self.noise), self.wants_input.then_some(0)], limit);
+        if has_noise {
+            let noise = receive(&mut self.noise);
+            if !self.is_quiet {
+                _ = write_all(2, &noise);
             }
         }
-        Link::InProcess(_) if event == Event::WantsInput => {
-            while !read_ends_line() {}
-            board().lines.fetch_add(1, Relaxed);
+        if has_input && read_ends_line() {
+            self.wants_input = false;
+            shared().lines.fetch_add(1, Relaxed);
         }
-        Link::InProcess(tally) => tally.apply(event),
+        if has_messages {
+            self.partial_message.extend(receive(&mut self.messages));
+            let whole =
+                self.partial_message.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+            let lines: Vec<u8> = self.partial_message.drain(..whole).collect();
+            for message in String::from_utf8_lossy(&lines).lines().filter_map(Message::decode) {
+                self.act_on(message, tally);
+            }
+        }
+        has_messages
     }
-}
 
-/// Use the `say!` macro.
-pub fn say(line: std::fmt::Arguments) {
-    send(Event::Line(line.to_string()));
-}
-
-/// Shows each call to the parent, and under `--trace` to the user, before it is entered.
-pub struct Publisher {
-    pub trace: bool,
-}
-
-thread_local! {
-    static ENTERED: Cell<Option<Instant>> = const { Cell::new(None) };
-}
-
-impl Watcher for Publisher {
-    fn enter(&self, call: &str) {
-        board().enter(call);
-        if self.trace {
-            send(Event::UrgentLine(format!("TRACE {call}")));
-            ENTERED.set(Some(Instant::now()));
+    fn act_on(&mut self, message: Message, tally: &mut Tally) {
+        let is_awaited = matches!(message, Message::UrgentLine(_));
+        self.wants_input |= message == Message::WantsInput;
+        if let Some(line) = tally.apply(message) {
+            self.show(&line);
+        }
+        if is_awaited && let Some(worker) = &mut self.messages {
+            drain_terminal();
+            _ = worker.write(&[0]);
         }
     }
 
-    fn leave(&self, call: &str, code: i32) {
-        board().leave();
-        if let Some(entered) = ENTERED.take() {
-            say(format_args!("RETURN {call} code={code} us={}", entered.elapsed().as_micros() as u64));
-        }
+    fn forward_rest(&mut self, tally: &mut Tally) {
+        while self.forward(Duration::ZERO, tally) {}
     }
 }
 
-fn resting(wait: impl FnOnce()) {
-    board().resting.fetch_add(1, Relaxed);
-    wait();
-    board().progress.fetch_add(1, Relaxed);
-    board().resting.fetch_sub(1, Relaxed);
+/// Reads once, and closes the socket at its end.
+fn receive(socket: &mut Option<UnixStream>) -> Vec<u8> {
+    let mut bytes = vec![0; 1 << 18];
+    let count = socket.as_mut().and_then(|socket| socket.read(&mut bytes).ok()).unwrap_or(0);
+    if count == 0 {
+        *socket = None;
+    }
+    bytes.truncate(count);
+    bytes
 }
 
-/// Sleeps without that counting as a hang.
-pub fn rest(time: Duration) {
-    resting(|| std::thread::sleep(time));
-}
-
-/// What ends a pause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Resume {
-    After(Duration),
-    /// SIGUSR1, to the probe or its worker.
-    OnSignal,
-    /// A line of standard input, or its end.
-    OnInput,
-}
-
-/// Prints `line` and waits for the user, for however long that takes.
-pub fn await_resume(line: String, resume: Resume) {
-    let counter = if resume == Resume::OnInput { &board().lines } else { &board().signals };
-    // Read first: the user may answer the moment that the line is out.
-    let before = counter.load(Relaxed);
-    board().pauses.fetch_add(1, Relaxed);
-    resting(|| {
-        send(Event::UrgentLine(line));
-        match resume {
-            Resume::After(time) => return std::thread::sleep(time),
-            Resume::OnInput => send(Event::WantsInput),
-            Resume::OnSignal => {}
+/// The line and the verdict for a process that ended before its time.
+pub(super) fn explain_death(pid: i32, status: ExitStatus) -> (String, Verdict) {
+    if let Some(fields) = own_fault::take() {
+        return (format!("{} {fields}", Head::InternalError), Verdict::InternalError);
+    }
+    let mut in_flight = shared().calls.in_flight();
+    in_flight.retain(|entry| entry.thread.process == pid);
+    let is_by_one_thread = status.signal().is_some_and(|signal| signals::CRASHES.contains(&signal));
+    let call = match (shared().calls.fatal_thread(), in_flight.as_slice()) {
+        (Some(id), all) => {
+            all.iter().find(|entry| entry.thread.id == id).map_or(NO_CALL, |entry| &entry.call)
         }
-        while counter.load(Relaxed) == before {
-            std::thread::sleep(Duration::from_millis(10));
-        }
-    });
-}
-
-/// How often this worker and those before it have called [`await_resume`].
-pub fn pauses_so_far() -> u32 {
-    board().pauses.load(Relaxed)
+        (None, []) => NO_CALL,
+        // Our handler did not run, as in a thread of the driver's that blocks signals.
+        (None, _) if is_by_one_thread => NO_CALL,
+        (None, [only]) => &only.call,
+        (None, _) => "unknown",
+    };
+    let signal = status.signal().map_or("none".into(), signals::name);
+    let mut line = format!("{} call={call} signal={signal}", Head::Crash);
+    if let Some(code) = status.code() {
+        line += &format!(" exit={code}");
+    }
+    if let Some(other) = in_flight.first().filter(|_| call == NO_CALL) {
+        line += &format!(" in_flight={}", other.call);
+    }
+    (line, Verdict::Crash { call: call.into(), signal })
 }

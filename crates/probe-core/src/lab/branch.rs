@@ -1,24 +1,29 @@
 //! Work in other modules, threads, contexts and processes.
 
-use super::run::lock;
-use super::{Outcome, Run, Stop};
+use super::case_data::DataSource;
+use super::ledger::Place;
+use super::run::Run;
+use super::stop::{Outcome, Stop};
+use super::test_case::Serve;
 use crate::driver::Error;
-use std::sync::atomic::Ordering::Relaxed;
+use crate::harness::{CaseEnd, give_up};
 
 impl Run {
     /// A run that has loaded nothing yet: for another context, or for a module of its own.
-    pub fn branch(&self) -> Run {
+    pub fn with_fresh_modules(&self) -> Run {
         Run::new(self.driver, self.session)
     }
 
-    /// A branch that makes its main calls through pointers from `cuGetProcAddress`.
-    pub fn branch_through_proc_address(&self) -> Result<Run, Error> {
+    /// [`Run::with_fresh_modules`], with the main calls made through pointers from `cuGetProcAddress`.
+    pub fn with_looked_up_entry_points(&self) -> Result<Run, Error> {
         Ok(Run::new(Box::leak(Box::new(self.through_proc_address()?)), self.session))
     }
 
     /// Makes the primary context current in this thread.
     pub fn use_primary_context(&self) -> Result<(), Error> {
-        self.context_set_current(&lock(&self.session.context))
+        // Other threads must not wait for the state while this one is in a call.
+        let context = self.session.state().context.same();
+        self.context_set_current(&context)
     }
 
     /// Runs `work` while this process has no other context, as the exclusive compute mode demands.
@@ -29,55 +34,63 @@ impl Run {
         self.loaded.take();
         let outcome = work();
         let restored = self.restore_primary_context();
-        if restored.is_err() {
-            self.session.spoiled.store(true, Relaxed);
-        }
+        self.session.state().is_beyond_use |= restored.is_err();
         outcome.and(restored)
     }
 
     fn restore_primary_context(&self) -> Outcome {
-        *lock(&self.session.context) = self.primary_context_retain(self.device())?;
+        let context = self.primary_context_retain(self.device())?;
+        self.session.state().context = context;
         self.use_primary_context()?;
         self.load_first_program()
     }
 
-    /// Runs `work` in `count` new threads at once, each a branch in the primary context.
+    /// Runs `work` in `count` new threads at once, each in the primary context with a module of its own.
+    #[track_caller]
     pub fn in_threads(&self, count: usize, work: fn(&Run) -> Outcome) -> Outcome {
         let (driver, session) = (self.driver, self.session);
-        let thread = move || {
+        let in_thread = move || {
             let run = Run::new(driver, session);
             run.use_primary_context()?;
             run.load_first_program()?;
             work(&run)
         };
-        let threads: Vec<_> = (0..count).map(|_| std::thread::Builder::new().spawn(thread)).collect();
-        let join = |thread: std::io::Result<std::thread::JoinHandle<Outcome>>| match thread {
-            Ok(thread) => thread.join().expect("a panic aborts the worker"),
-            Err(error) => Err(Stop::Skip(format!("cannot start a thread: {error}"))),
-        };
-        let outcomes: Vec<_> = threads.into_iter().map(join).collect();
+        let mut threads = Vec::new();
+        for _ in 0..count {
+            match std::thread::Builder::new().spawn(in_thread) {
+                Ok(thread) => threads.push(thread),
+                Err(error) => give_up(format_args!("cannot start a thread: {error}")),
+            }
+        }
+        let stops =
+            threads.into_iter().filter_map(|thread| thread.join().expect("a panic ends the worker").err());
         // An error that is yet to be reported comes first.
-        let stop = outcomes
-            .into_iter()
-            .filter_map(Result::err)
-            .min_by_key(|stop| !matches!(stop, Stop::Driver { .. }));
-        stop.map_or(Ok(()), Err)
+        stops.min_by_key(|stop| !matches!(stop, Stop::Driver { .. })).map_or(Ok(()), Err)
     }
 
-    /// Skips the case unless the library has a symbol. Only a peer's calls need asking for in advance.
-    pub fn require_symbol(&self, call: &'static str) -> Outcome {
-        if self.symbol(call).is_null() { Err(Error::missing(call).into()) } else { Ok(()) }
-    }
-
-    /// Has the peer of [`super::Probe::with_peer`] serve `request`, and waits until it has exited.
+    /// Has the peer of [`TestCase::with_peer`](super::TestCase::with_peer) serve `request`, and waits until
+    /// it has exited. Its failure fails this case, and its skip skips it.
+    #[track_caller]
     pub fn ask_peer(&self, request: &[u8]) -> Outcome {
-        let peer = self.peer.take().expect("this case has one peer");
-        peer.ask(request).map_or(Ok(()), |failure| Err(self.fail(failure)))
+        assert!(!request.is_empty(), "a peer takes an empty request for its dismissal");
+        let mut state = self.session.state();
+        let index = state.peers.iter().position(|(case, _)| *case == state.case);
+        let (_, peer) = state.peers.remove(index.expect("this case has no peer, or has asked it already"));
+        drop(state);
+        match peer.ask(request) {
+            Ok(CaseEnd::Passed) => {
+                self.count_check();
+                Ok(())
+            }
+            Ok(CaseEnd::Skipped(reason)) => Err(Stop::Skip(format!("in the second process, {reason}"))),
+            Err(verdict) => Err(self.fail(verdict)),
+        }
     }
 
-    pub(super) fn serve_as_peer(&self, serve: fn(&Run, &[u8]) -> Outcome, request: &[u8]) -> Outcome {
-        self.session.serial.store(1 << 31, Relaxed);
-        self.load_first_program()?;
-        serve(self, request)
+    pub(super) fn serve_as_peer(&self, serve: Serve, place: Place, request: &[u8]) -> CaseEnd {
+        self.session.state().data = DataSource { seed: self.flags().seed, serial: 1 << 31 };
+        let before = self.counts();
+        let outcome = self.load_first_program().and_then(|()| serve(self, request));
+        self.judge_case(outcome.err(), place, before)
     }
 }

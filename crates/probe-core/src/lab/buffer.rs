@@ -1,15 +1,25 @@
 //! Device buffers that keep track of what they should hold.
 
-use super::Run;
-use crate::check::{Mismatch, Origin, Race, Record, Shared, Stage, Words};
+use super::ledger::{Entry, ledger};
+use crate::check::{Contents, Mismatch, Origin, Race, Record, Shared, Stage, Words};
 use crate::driver::{Ptr, Word, as_words};
+use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
+use std::panic::Location;
 use std::rc::Rc;
 
+/// Device memory, and what it should hold. Dropping it frees nothing.
+///
+/// Tell it the result of each operation with [`Buffer::expect`], then check it. An expectation counts as
+/// checked once this buffer, or one that is made from it, has been compared.
 pub struct Buffer<T = u32> {
     pub(super) record: Shared,
     address: u64,
     len: usize,
+    /// The expectations that a comparison of this buffer would cover.
+    unchecked: RefCell<Vec<Entry>>,
+    /// Whether the probe has asked for the expected contents, perhaps to build the next ones on them.
+    was_asked: Cell<bool>,
     element: PhantomData<T>,
 }
 
@@ -17,80 +27,192 @@ fn to_word<T: Word>(value: T) -> u32 {
     as_words(&[value])[0]
 }
 
+fn is_input(stage: Stage) -> bool {
+    matches!(stage, Stage::Upload | Stage::Memset)
+}
+
 impl<T: Word> Buffer<T> {
+    pub(super) fn new(name: &'static str, address: u64, len: usize) -> Buffer<T> {
+        let record = Shared::new(Record::new(name, address, T::IS_FLOAT).into());
+        Buffer {
+            record,
+            address,
+            len,
+            unchecked: RefCell::default(),
+            was_asked: false.into(),
+            element: PhantomData,
+        }
+    }
+
+    /// Its address, as a kernel takes it.
     pub fn ptr(&self) -> Ptr<T> {
         Ptr::new(self.address)
     }
 
+    /// Its address, as a copy takes it.
     pub fn address(&self) -> u64 {
         self.address
     }
 
+    /// The number of elements.
     pub fn count(&self) -> usize {
         self.len
     }
 
+    /// What it should hold now.
     pub fn expected(&self) -> Vec<T> {
-        self.record.borrow().expected.iter().map(|&word| T::from_word(word)).collect()
+        self.was_asked.set(true);
+        self.record.borrow().contents().to_words().iter().map(|&word| T::from_word(word)).collect()
     }
 
-    /// How many of `got` differ from what the buffer should hold.
-    pub fn count_wrong(&self, got: &[T]) -> usize {
-        self.record.borrow().expected.iter().zip(as_words(got)).filter(|(want, got)| want != got).count()
-    }
-
-    pub fn first_wrong(&self, got: &[T]) -> Option<usize> {
-        self.record.borrow().expected.iter().zip(as_words(got)).position(|(want, got)| want != got)
-    }
-
-    /// Notes that an operation of `stage`, reading `inputs`, should leave `values` here.
+    /// Notes that an operation of `stage`, reading `inputs`, should leave `values` here. For an update in
+    /// place, name this buffer among the inputs.
+    #[track_caller]
     pub fn expect(&self, values: &[T], stage: Stage, inputs: &[&Buffer<T>]) {
         self.expect_owned(values.to_vec(), stage, inputs);
     }
 
     /// [`Buffer::expect`] without a copy.
+    #[track_caller]
     pub fn expect_owned(&self, values: Vec<T>, stage: Stage, inputs: &[&Buffer<T>]) {
-        let inputs: Vec<_> = inputs.iter().map(|input| &input.record).collect();
-        assert_eq!(values.len(), self.len);
-        self.record
-            .borrow_mut()
-            .expect(values.into_iter().map(to_word).collect(), Origin::new(stage, &inputs));
+        self.expect_words(values.into_iter().map(to_word).collect(), stage, inputs);
     }
 
-    /// Notes that a kernel should leave `op(a[i], b[i])` in each element. `a` may be this buffer.
+    /// Notes that a kernel should leave `op(a[i], b[i])` in each element. Either may be this buffer.
+    #[track_caller]
     pub fn expect_each(&self, a: &Buffer<T>, b: &Buffer<T>, op: impl Fn(T, T) -> T + 'static) {
-        let op = move |a, b| to_word(op(T::from_word(a), T::from_word(b)));
-        let (mut a_states, b_states) = (a.recent_states(), b.recent_states());
-        let words = a_states[0].iter().zip(b_states[0].iter()).map(|(&a, &b)| op(a, b)).collect();
-        let mut origin = Origin::new(Stage::Launch, &[&a.record, &b.record]);
-        origin.inputs.dedup_by(|one, other| Rc::ptr_eq(&one.0, &other.0));
-        if Rc::ptr_eq(&a.record, &self.record) {
-            // An update in place overwrites its first input, so what went into that takes its place.
-            origin.inputs.splice(..1, self.record.borrow().origin.inputs.clone());
-            a_states.truncate(1);
+        let op = Rc::new(move |a, b| to_word(op(T::from_word(a), T::from_word(b))));
+        let a_states = self.states_of_input(a);
+        let b_states = self.states_of_input(b);
+        assert!(
+            a_states[0].len().min(b_states[0].len()) >= self.len,
+            "an input is short, or nothing is expected in it"
+        );
+        let own_op = op.clone();
+        match Contents::each(self.len, &a_states[0], &b_states[0], move |a, b| own_op(a, b)) {
+            formula @ Contents::Formula { .. } if !self.is(a) && !self.is(b) => {
+                self.expect_formula(formula, Stage::Launch, &[a, b]);
+            }
+            result => self.expect_words(result.into_vec(), Stage::Launch, &[a, b]),
         }
-        let at = |state: &Words, index: usize| state.get(index).copied().unwrap_or(0);
+
         let gives = move |index, word| {
-            a_states.iter().any(|a| b_states.iter().any(|b| op(at(a, index), at(b, index)) == word))
+            a_states.iter().any(|a| b_states.iter().any(|b| op(a.word(index), b.word(index)) == word))
         };
-        origin.race = Some(Race { gives: Box::new(gives), crosses_streams: false });
+        self.record.borrow_mut().origin.race = Some(Race { gives: Box::new(gives), crosses_streams: false });
+    }
+
+    #[track_caller]
+    pub(super) fn expect_words(&self, words: Vec<u32>, stage: Stage, inputs: &[&Buffer<T>]) {
+        self.enter_in_ledger(words.len(), stage, inputs);
+        let origin = self.origin(stage, inputs);
         self.record.borrow_mut().expect(words, origin);
+    }
+
+    #[track_caller]
+    pub(super) fn expect_formula(&self, formula: Contents, stage: Stage, inputs: &[&Buffer<T>]) {
+        self.enter_in_ledger(formula.len(), stage, inputs);
+        let inputs: Vec<_> = inputs.iter().map(|input| &input.record).collect();
+        self.record.borrow_mut().expect_formula(formula, Origin::new(stage, &[]), &inputs);
+    }
+
+    fn is(&self, other: &Buffer<T>) -> bool {
+        Rc::ptr_eq(&self.record, &other.record)
+    }
+
+    fn origin(&self, stage: Stage, inputs: &[&Buffer<T>]) -> Origin {
+        for buffer in inputs {
+            buffer.record.borrow_mut().work_out();
+        }
+        let own = self.record.borrow();
+        let mut origin = Origin::new(stage, &[]);
+        for input in inputs {
+            if !self.is(input) {
+                origin.inputs.push((input.record.clone(), input.record.borrow().expected.clone()));
+            } else if !own.has_verified(&own.expected) {
+                // An update in place overwrites this input, so what went into that takes its place.
+                origin.inputs.extend(own.origin.inputs.iter().cloned());
+                // Nothing can now clear an earlier writer of another stage.
+                if own.origin.stage != stage || own.origin.judge.is_some() {
+                    origin.judge = Some(Box::new(|_| Stage::Unknown));
+                }
+            }
+        }
+        // A loop of updates in place must not gather inputs without end.
+        let mut seen = Vec::new();
+        origin.inputs.retain(|(record, _)| {
+            let is_new = !seen.contains(&Rc::as_ptr(record));
+            seen.push(Rc::as_ptr(record));
+            is_new
+        });
+        origin
+    }
+
+    #[track_caller]
+    fn enter_in_ledger(&self, len: usize, stage: Stage, inputs: &[&Buffer<T>]) {
+        let record = self.record.borrow();
+        assert!(len == self.len, "{len} values are expected in `{}`, which holds {}", record.name, self.len);
+        let mut covered: Vec<Entry> = Vec::new();
+        // A kernel's result that is simply overwritten can never be checked, and stays in the ledger.
+        let builds_on_the_old = self.was_asked.take() || record.origin.stage != Stage::Launch;
+        let mut ledger = ledger();
+        for source in inputs.iter().copied().chain(builds_on_the_old.then_some(self)) {
+            for &entry in source.unchecked.borrow().iter() {
+                if !covered.contains(&entry) && ledger.is_open(entry) {
+                    covered.push(entry);
+                }
+            }
+        }
+        covered.push(ledger.open(record.name, Location::caller(), is_input(stage)));
+        self.unchecked.replace(covered);
+    }
+
+    /// Notes that the probe has seen wrong data here, and has yet to report it.
+    #[track_caller]
+    pub(crate) fn must_be_compared(&self) {
+        let entry = ledger().open(self.record.borrow().name, Location::caller(), false);
+        self.unchecked.borrow_mut().push(entry);
+    }
+
+    pub(super) fn note_compared(&self) {
+        ledger().note_comparison(&self.unchecked.take(), !is_input(self.record.borrow().origin.stage));
+    }
+
+    /// What it should hold, for a comparison with `got`.
+    #[track_caller]
+    pub(crate) fn contents_to_compare(&self, got: &[T]) -> Contents {
+        let name = self.record.borrow().name;
+        let expected = self.record.borrow().contents();
+        assert!(expected.len() > 0, "`{name}` is compared before anything is expected in it");
+        assert!(
+            got.len() == self.len,
+            "`{name}` holds {} values, and is compared with {}",
+            self.len,
+            got.len()
+        );
+        expected
     }
 
     /// Gives up the address, which diagnosis must not read again.
     pub(super) fn retire(self) -> u64 {
-        self.record.borrow_mut().expected = Words::default();
+        self.record.borrow_mut().forget_contents();
         self.address
     }
 
-    /// The expected contents, then those that an early reader could see. An empty state stands for zeros.
-    fn recent_states(&self) -> Vec<Words> {
-        let record = self.record.borrow();
+    /// The expected contents, then those that a kernel could see if it ran early. An empty state stands for zeros.
+    fn states_of_input(&self, input: &Buffer<T>) -> Vec<Contents> {
+        let record = input.record.borrow();
+        let mut states = vec![record.contents()];
+        if self.is(input) {
+            return states;
+        }
+        states.extend(record.earlier_contents().take(2));
         // An input is not read back in a healthy run, but any earlier upload has replaced its first contents.
-        let was_written =
-            record.primed || (record.origin.stage == Stage::Upload && record.earlier().next().is_some());
-        let unwritten = (!was_written).then(Words::default);
-        [&record.expected].into_iter().chain(record.earlier().take(2)).cloned().chain(unwritten).collect()
+        let was_written = record.primed || (record.origin.stage == Stage::Upload && states.len() > 1);
+        if !was_written {
+            states.push(Contents::Stored(Words::default()));
+        }
+        states
     }
 
     /// Adds to [`Buffer::expect_each`] that `b` comes from another stream.
@@ -115,6 +237,7 @@ impl<T: Word> Buffer<T> {
     /// whether there were any. Every other word must still be right.
     pub fn accept_race(&self, got: &[T]) -> bool {
         let record = &mut *self.record.borrow_mut();
+        record.work_out();
         let Some(race) = &record.origin.race else { return false };
         let words = record.expected.iter().zip(as_words(got)).enumerate();
         let accepted = words
@@ -123,16 +246,5 @@ impl<T: Word> Buffer<T> {
         let raced = accepted != record.expected;
         record.expected = accepted;
         raced
-    }
-}
-
-impl Run {
-    /// A buffer over memory that was obtained some other way. Makes no call.
-    pub fn view<T: Word>(&self, name: &'static str, address: u64, len: usize) -> Buffer<T> {
-        let record = Shared::new(Record::new(name, address, T::IS_FLOAT).into());
-        let mut records = self.records.borrow_mut();
-        records.retain(|record| record.strong_count() > 0);
-        records.push(Rc::downgrade(&record));
-        Buffer { record, address, len, element: PhantomData }
     }
 }

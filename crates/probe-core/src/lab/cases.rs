@@ -1,81 +1,189 @@
-//! Named cases.
+//! Running an experiment or a case, and deciding how it ended.
 
-use super::{Outcome, Run, Stop};
+use super::ledger::{Place, ledger};
+use super::names;
+use super::run::Run;
+use super::session::Counts;
+use super::stop::{Outcome, Stop};
+use super::test_case::TestCase;
 use crate::driver::Code;
-use crate::harness::{Ending, Event, send};
-use std::sync::atomic::Ordering::Relaxed;
+use crate::harness::{CallReporter, CaseEnd, Message, tell_parent};
 
-pub type Case = (&'static str, fn(&Run) -> Outcome);
+/// A case may have two parts, with a pause between them.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Part {
+    BeforePause,
+    Last,
+}
 
 impl Run {
-    pub fn cases(&self, cases: &[Case]) -> Outcome {
-        cases.iter().try_for_each(|(name, case)| self.case(name, || case(self)))
+    /// Runs a further case of a port, after the original's experiment. It may use that experiment's
+    /// buffers, so it stays in this worker. Its failure stops the port only if no other case may follow.
+    pub fn extra_case(&self, case: TestCase) -> Outcome {
+        self.run_as_case(case.name, case.place, Part::Last, || case.run(self)).map(drop)
     }
 
-    /// Runs a case, if it is selected. Its failure stops the probe only if no other case may follow.
-    pub fn case(&self, name: &str, case: impl FnOnce() -> Outcome) -> Outcome {
-        let checks = self.checks();
-        if self.within(name, 1, case)?.is_some() {
-            send(Event::Ended(if self.checks() > checks {
-                Ending::Passed
-            } else {
-                Ending::Skipped("it checked nothing".into())
-            }));
+    /// Leaves the rest of this case until after the pause of [`Probe::with_pause`](super::Probe::with_pause).
+    pub fn after_pause(&self, rest: impl FnOnce(&Run) -> Outcome + 'static) -> Outcome {
+        self.after_pause.set(Some(Box::new(rest)));
+        Ok(())
+    }
+
+    /// Runs the selected cases of a table.
+    pub(super) fn run_table(&self, cases: &[TestCase], pause: Option<fn(&Run)>) -> Outcome {
+        let Some(pause) = pause else {
+            for case in cases {
+                self.run_as_case(case.name, case.place, Part::Last, || {
+                    case.run(self)?;
+                    assert!(
+                        self.after_pause.take().is_none(),
+                        "`{}` waits for a pause, and the probe has none",
+                        case.name
+                    );
+                    Ok(())
+                })?;
+            }
+            return Ok(());
+        };
+        let mut waiting = Vec::new();
+        for case in cases {
+            let prepared = self.run_as_case(case.name, case.place, Part::BeforePause, || case.run(self))?;
+            let rest = self.after_pause.take();
+            if prepared.is_some() {
+                waiting.push((case, rest));
+            }
+        }
+        if !waiting.is_empty() {
+            pause(self);
+        }
+        for (case, rest) in waiting {
+            self.run_as_case(case.name, case.place, Part::Last, || rest.map_or(Ok(()), |rest| rest(self)))?;
         }
         Ok(())
     }
 
-    /// Runs the first part of a case that [`Run::case`] will finish later. Gives `None` if the case
-    /// is not selected, or has ended already by a skip or a failure.
-    pub fn prepare<T>(&self, name: &str, first_part: impl FnOnce() -> Outcome<T>) -> Outcome<Option<T>> {
-        let prepared = self.within(name, 0, first_part)?;
-        send(Event::Within(String::new()));
-        Ok(prepared)
-    }
-
-    fn within<T>(&self, name: &str, part: u32, body: impl FnOnce() -> Outcome<T>) -> Outcome<Option<T>> {
-        if let Some(position) = self.session.case_names.iter().position(|known| *known == name) {
-            if !self.flags().cases.contains(&self.session.case_names[position]) {
+    /// Runs one part of a case. Gives `None` if the case is not selected, was skipped or failed, and stops
+    /// if no further case may run in this worker.
+    pub(crate) fn run_as_case<T>(
+        &self,
+        name: &str,
+        place: Place,
+        part: Part,
+        body: impl FnOnce() -> Outcome<T>,
+    ) -> Outcome<Option<T>> {
+        let name = names::keep(name);
+        let listed = self.session.plan.cases.iter().find(|(known, _)| *known == name);
+        if let Some((_, data)) = listed {
+            if !self.flags().cases.contains(&name) {
                 return Ok(None);
             }
-            // So that --case replays the data that the case had in a full run.
-            self.session.serial.store((2 * position as u32 + part) << 20, Relaxed);
+            self.session.state().data = data.source(self.flags().seed, name, part == Part::BeforePause);
         }
-        send(Event::Within(name.into()));
-        let failures = self.failures();
-        match body() {
-            Ok(value) if self.failures() == failures => Ok(Some(value)),
-            outcome => self.end_early(outcome.err(), failures).map(|()| None),
+        CallReporter::now_running(place);
+        self.enter_case(name);
+        let before = self.counts();
+        let outcome = body();
+        if part == Part::BeforePause && outcome.is_ok() && self.counts().failures == before.failures {
+            self.enter_case("");
+            return Ok(outcome.ok());
         }
-    }
+        let (value, stop) = match outcome {
+            Ok(value) => (Some(value), None),
+            Err(stop) => (None, Some(stop)),
+        };
+        let end = self.judge_case(stop, place, before);
+        let has_passed = end == CaseEnd::Passed;
+        tell_parent(Message::Ended(end));
+        self.enter_case("");
 
-    fn end_early(&self, stop: Option<Stop>, failures_before: usize) -> Outcome {
-        const NO_JIT: [Code; 2] = [Code::JIT_COMPILER_NOT_FOUND, Code::JIT_COMPILATION_DISABLED];
-        let mut reason = String::new();
-        match stop {
-            Some(Stop::Skip(why)) => reason = why,
-            Some(Stop::Driver { error, .. }) if error.is_optional_symbol() => {
-                reason = format!("the library has no symbol {}", error.call)
-            }
-            // The first module did load, so only an image that is absent, or has no JIT, is excused.
-            Some(Stop::NoDriver { error: Some(error), line, .. }) if !NO_JIT.contains(&error.code) => {
-                self.settle(Err(Stop::Driver { error, line }))
-            }
-            Some(Stop::NoDriver { hint, error, .. }) => {
-                // Once R580 has missed its JIT, it fails the next load too, even of a cubin.
-                self.session.spoiled.fetch_or(error.is_some(), Relaxed);
-                reason = hint;
-            }
-            other => self.settle(other.map_or(Ok(()), Err)),
-        }
-        send(Event::Ended(Ending::Skipped(reason)));
-        let failed = self.failures() > failures_before;
-        if self.is_spoiled() {
-            send(Event::Spoiled);
-        }
-        if self.is_spoiled() || (failed && self.flags().fail_fast) {
+        let mut state = self.session.state();
+        state.pending.retain(|pending| *pending != name);
+        state.counts.cases_ended += 1;
+        let has_failed = state.counts.failures > before.failures
+            || state.counts.tolerated_errors > before.tolerated_errors;
+        // A failed case may have left anything behind.
+        let may_leave = listed.is_some() && self.flags().fork && !self.session.plan.cases_share_state;
+        if state.is_beyond_use || (has_failed && may_leave) {
+            tell_parent(Message::NeedsNewWorker);
             return Err(Stop::Reported);
         }
-        Ok(())
+        if has_failed && self.flags().fail_fast {
+            return Err(Stop::Reported);
+        }
+        Ok(value.filter(|_| has_passed))
+    }
+
+    fn enter_case(&self, name: &'static str) {
+        tell_parent(Message::InCase(name.into()));
+        ledger().enter_case(name);
+        self.session.state().case = name;
+    }
+
+    pub(super) fn counts(&self) -> Counts {
+        self.session.state().counts
+    }
+
+    /// Reports whatever is wrong with a case that has stopped or returned. After a failure, the reason
+    /// for the skip is empty, since the CASE line shows the failure instead.
+    pub(super) fn judge_case(&self, stop: Option<Stop>, place: Place, before: Counts) -> CaseEnd {
+        let slip = ledger().close_case();
+        let has_failed = || self.counts().failures > before.failures;
+        match (stop, slip) {
+            (Some(Stop::Reported), _) if !has_failed() => {
+                self.report_slip(place, "it stops as `Reported`, but has reported no failure");
+            }
+            (Some(stop), _) => return CaseEnd::Skipped(self.skip_or_report(stop)),
+            (None, _) if has_failed() => {}
+            (None, Some(slip)) => self.report_slip(slip.place.unwrap_or(place), &slip.text),
+            (None, None) if self.counts().checks == before.checks => {
+                self.report_slip(place, "it checks nothing but its own set-up");
+            }
+            (None, None) => return CaseEnd::Passed,
+        }
+        CaseEnd::Skipped(String::new())
+    }
+
+    /// Gives the reason if `stop` only skips a case. Otherwise it is a failure, and is reported.
+    fn skip_or_report(&self, stop: Stop) -> String {
+        const NO_JIT: [Code; 2] = [Code::JIT_COMPILER_NOT_FOUND, Code::JIT_COMPILATION_DISABLED];
+        match stop {
+            Stop::Skip(reason) => return reason,
+            Stop::Driver { error, .. } if error.is_optional_symbol() => {
+                return format!("the library has no symbol {}", error.call);
+            }
+            // The first module did load, so only an image that is absent, or has no JIT, is excused.
+            Stop::NoDriver { error: Some(error), line, .. } if !NO_JIT.contains(&error.code) => {
+                self.report_stop(Stop::Driver { error, line });
+            }
+            Stop::NoDriver { hint, error, .. } => {
+                // Once R580 has missed its JIT, it fails the next load too, even of a cubin.
+                self.session.state().is_beyond_use |= error.is_some();
+                return hint;
+            }
+            other => self.report_stop(other),
+        }
+        String::new()
+    }
+
+    /// Runs all that a worker does, whether that is one experiment or calls its cases.
+    pub(super) fn run_experiment(&self, place: Place, experiment: &dyn Fn(&Run) -> Outcome) {
+        CallReporter::now_running(place);
+        let outcome = experiment(self);
+        let counts = self.counts();
+        let never_run = self.session.state().pending.first().copied();
+        let has_cause_to_stop =
+            counts.failures + counts.tolerated_errors > 0 || self.session.state().is_beyond_use;
+        match (outcome, never_run) {
+            (Err(Stop::Reported), _) if has_cause_to_stop => {}
+            (Err(Stop::Reported), _) => _ = self.judge_case(Some(Stop::Reported), place, Counts::default()),
+            (Err(stop), _) => self.report_stop(stop),
+            (Ok(()), Some(case)) => {
+                self.report_slip(place, &format!("the case `{case}` is listed, but never run"))
+            }
+            // Cases have had their own results, and may all have been skipped.
+            (Ok(()), None) if !self.session.plan.cases.is_empty() => {}
+            (Ok(()), None) if counts.checks == 0 && counts.cases_ended > 0 => {}
+            (Ok(()), None) => tell_parent(Message::Ended(self.judge_case(None, place, Counts::default()))),
+        }
     }
 }

@@ -5,26 +5,35 @@
 
 mod branch;
 mod buffer;
+mod case_data;
 mod cases;
-mod hold;
-mod pair;
+mod compare;
+mod landing;
+mod ledger;
+mod modules;
+mod names;
 mod probe;
 mod program;
-mod relay;
 mod run;
-mod setup;
-mod shared_memory;
+mod session;
+mod set_up;
 mod stop;
+mod test_case;
 mod transfer;
-mod verify;
+mod trials;
+mod values;
 
+pub use crate::compat::in_lab::*;
 pub use buffer::Buffer;
-pub use cases::Case;
-pub use hold::{Hold, Wait};
-pub use pair::Pair;
+pub use compare::Comparison;
 pub use probe::Probe;
 pub use program::{Image, Program};
-pub use relay::Relay;
 pub use run::Run;
-pub use shared_memory::{HostKind, SharedMemory};
 pub use stop::{Outcome, Stop};
+pub use test_case::{Need, TestCase};
+pub use trials::Trials;
+pub use values::Allowed;
+
+pub(crate) use case_data::CaseData;
+pub(crate) use cases::Part;
+pub(crate) use session::Plan;

@@ -1,111 +1,220 @@
 //! A probe's `main`: from the command line to the exit code.
 
-use super::setup::with_device;
-use super::{Case, Outcome, Program, Run};
-use crate::harness::{self, Ending, Event, Flags, NoOptions, Peer, Request, print_line, send};
+use super::case_data::CaseData;
+use super::cases::Part;
+use super::ledger::Place;
+use super::program::Program;
+use super::run::Run;
+use super::session::Plan;
+use super::set_up::{Role, with_device};
+use super::stop::{Outcome, Stop};
+use super::test_case::{Serve, TestCase};
+use super::trials::Trials;
+use crate::contract::{Exit, Head};
+use crate::harness::{
+    Command, Flags, Message, NoOptions, PeerProcess, Report, Supervisor, print_line, read_command_line,
+    tell_parent,
+};
 use argh::FromArgs;
 use std::io::Write;
+use std::panic::Location;
 use std::process::ExitCode;
 
-/// Made by the `probe!` macro.
+/// A probe's name and kernels. The [`probe!`](crate::probe!) macro declares one, as `PROBE`.
+///
+/// Return [`Probe::run_cases`] or [`Probe::port`] from `main`. They fork, so start no thread before.
 #[derive(Clone, Copy)]
 pub struct Probe {
     name: &'static str,
     version: &'static str,
     about: &'static str,
-    pub(super) programs: &'static [&'static Program],
-    peer: Option<(&'static str, Serve)>,
+    programs: &'static [&'static Program],
+    precondition: Option<fn(&Run) -> Outcome>,
+    pause: Option<fn(&Run)>,
+    then: Option<fn(&Trials, &Report)>,
+    /// For the released way of giving a case a peer.
+    pub(crate) peer: Option<(&'static str, Serve)>,
 }
 
-type Serve = fn(&Run, &[u8]) -> Outcome;
-
 impl Probe {
+    /// The [`probe!`](crate::probe!) macro calls this.
     pub const fn new(
         name: &'static str,
         version: &'static str,
         about: &'static str,
         programs: &'static [&'static Program],
     ) -> Probe {
-        Probe { name, version, about, programs, peer: None }
+        Probe { name, version, about, programs, precondition: None, pause: None, then: None, peer: None }
     }
 
-    /// Gives one case a second process, which runs `serve` when the case calls [`Run::ask_peer`].
-    pub const fn with_peer(self, case: &'static str, serve: Serve) -> Probe {
-        Probe { peer: Some((case, serve)), ..self }
+    /// Has each worker run `precondition` before its first case. If that skips, so does every case.
+    pub const fn with_precondition(self, precondition: fn(&Run) -> Outcome) -> Probe {
+        Probe { precondition: Some(precondition), ..self }
+    }
+
+    /// Runs `pause` once every case has reached its [`Run::after_pause`]. The cases then share the
+    /// worker's state, so a failed one does not move the rest to a fresh worker.
+    pub const fn with_pause(self, pause: fn(&Run)) -> Probe {
+        Probe { pause: Some(pause), ..self }
+    }
+
+    /// Runs `then` in the parent, after the last worker has exited and before the verdict is printed.
+    pub const fn then(self, then: fn(&Trials, &Report)) -> Probe {
+        Probe { then: Some(then), ..self }
     }
 
     /// Runs the port of an original: one experiment, with `--classic` and `--no-extras`.
+    #[track_caller]
     pub fn port<O: FromArgs>(self, experiment: fn(&Run, &O) -> Outcome) -> ExitCode {
-        self.main(&[], |run, options| {
-            experiment(run, options)?;
-            if run.checks() > 0 {
-                send(Event::Ended(Ending::Passed));
+        match self.read_flags(&[]) {
+            Ok((flags, options)) => {
+                self.supervise(flags, self.plan(Vec::new()), &[], &|run| experiment(run, &options))
             }
-            Ok(())
-        })
+            Err(exit) => exit,
+        }
     }
 
-    /// Runs a table of named cases.
-    pub fn cases(self, cases: &[Case]) -> ExitCode {
-        let names: Vec<_> = cases.iter().map(|case| case.0).collect();
-        self.suite(&names, |run, _: &NoOptions| run.cases(cases))
+    /// Runs a table of cases. The probe's first module is loaded beforehand, and after a failed case the
+    /// next starts in a fresh worker.
+    #[track_caller]
+    pub fn run_cases(self, cases: &[TestCase]) -> ExitCode {
+        self.run_cases_with::<NoOptions>(cases)
     }
 
-    /// Runs an experiment that has options, and calls [`Run::case`] for each of `names` itself.
-    /// The probe's first module is loaded beforehand, so that no case has to think of it.
-    pub fn suite<O: FromArgs>(
-        self,
-        names: &[&'static str],
-        experiment: impl Fn(&Run, &O) -> Outcome,
-    ) -> ExitCode {
-        self.main(names, |run, options| {
-            run.load_first_program()?;
-            experiment(run, options)
-        })
+    /// [`Probe::run_cases`] for a probe with options of its own, which a case gets from [`Run::options`].
+    #[track_caller]
+    pub fn run_cases_with<O: FromArgs + Sync + 'static>(self, cases: &[TestCase]) -> ExitCode {
+        let claims: Vec<_> = cases.iter().map(|case| (case.name, case.claim.as_str())).collect();
+        let (flags, options) = match self.read_flags::<O>(&claims) {
+            Ok(read) => read,
+            Err(exit) => return exit,
+        };
+        let plan = Plan {
+            cases_share_state: self.pause.is_some(),
+            options: Box::leak(Box::new(options)),
+            ..self.plan(cases.iter().map(|case| (case.name, CaseData::of(self.name, case.name))).collect())
+        };
+        let peers: Vec<_> =
+            cases.iter().filter_map(|case| Some((case.name, case.peer?, case.place))).collect();
+        self.supervise(flags, plan, &peers, &|run| self.run_table(run, cases))
     }
 
-    fn main<O: FromArgs>(self, names: &[&'static str], experiment: impl Fn(&Run, &O) -> Outcome) -> ExitCode {
-        match harness::parse(self.name, self.about, names, std::env::args_os().skip(1).collect()) {
-            Ok(Request::Run(flags, options)) => {
-                return self.supervise(flags, names, &|run| experiment(run, &options));
+    fn run_table(&self, run: &Run, cases: &[TestCase]) -> Outcome {
+        refuse_bad_names(run, cases)?;
+        run.load_first_program()?;
+        match self.precondition.map_or(Ok(()), |precondition| precondition(run)) {
+            Ok(()) => run.run_table(cases, self.pause),
+            Err(Stop::Skip(reason)) => {
+                for case in cases {
+                    run.run_as_case::<()>(case.name, case.place, Part::Last, || {
+                        Err(Stop::Skip(reason.clone()))
+                    })?;
+                }
+                Ok(())
             }
-            Ok(Request::Print(text)) => print_line(&text),
-            Ok(Request::Version) => {
+            Err(stop) => Err(stop),
+        }
+    }
+
+    pub(crate) fn plan(&self, cases: Vec<(&'static str, CaseData)>) -> Plan {
+        Plan { probe: self.name, programs: self.programs, cases, cases_share_state: false, options: &() }
+    }
+
+    /// Given each case's name and claim. Fails with the exit code if there is nothing to run.
+    pub(crate) fn read_flags<O: FromArgs>(
+        &self,
+        cases: &[(&'static str, &str)],
+    ) -> Result<(Flags, O), ExitCode> {
+        let names: Vec<_> = cases.iter().map(|(name, _)| *name).collect();
+        match read_command_line(self.name, self.about, &names, std::env::args_os().skip(1).collect()) {
+            Ok(Command::Run(flags, options)) => return Ok((flags, options)),
+            Ok(Command::Print(text)) => print_line(&text),
+            Ok(Command::Describe) => {
+                let width = names.iter().map(|name| name.len()).max().unwrap_or(0);
+                for (name, claim) in cases {
+                    print_line(format!("{name:width$}  {claim}").trim_end());
+                }
+            }
+            Ok(Command::Version) => {
                 print_line(&format!("{} {}", self.name, self.version));
-                self.programs.iter().for_each(|program| print_line(&program.summary()));
+                for program in self.programs {
+                    print_line(&program.summary());
+                }
             }
             Err(message) => {
                 _ = writeln!(std::io::stderr(), "{0}: {message}\nRun {0} --help for usage.", self.name);
-                return 2.into();
+                return Err(Exit::Usage.into());
             }
         }
-        ExitCode::SUCCESS
+        Err(Exit::Ok.into())
     }
 
-    fn supervise(
-        self,
+    #[track_caller]
+    pub(crate) fn supervise(
+        &self,
         flags: Flags,
-        names: &[&'static str],
+        plan: Plan,
+        peers: &[(&'static str, Serve, Place)],
         experiment: &dyn Fn(&Run) -> Outcome,
     ) -> ExitCode {
-        print_line(&format!("PROBE {} version={} seed={:#010x}", self.name, self.version, flags.seed));
-        let selected = flags.cases.len();
-        harness::supervise(flags, &|flags| {
-            let peer = self.peer.filter(|(case, _)| flags.cases.contains(case)).map(|(_, serve)| {
-                Peer::start(flags.trace, |request| {
-                    with_device(&self, flags, names, false, &|run| run.serve_as_peer(serve, request))
-                })
+        let place = Location::caller();
+        print_line(&format!(
+            "{} {} version={} seed={:#010x}",
+            Head::Probe,
+            self.name,
+            self.version,
+            flags.seed
+        ));
+        let supervisor = Supervisor::new(flags);
+        let report = supervisor.run(&|flags| {
+            let is_first = flags.cases.len() == supervisor.flags.cases.len();
+            let role = if is_first { Role::FirstWorker } else { Role::LaterWorker };
+            let mut peers = start_peers(&plan, flags, peers);
+            _ = with_device(&plan, flags, role, |run| {
+                run.session.state().peers = std::mem::take(&mut peers);
+                run.run_experiment(place, experiment);
+                peers = std::mem::take(&mut run.session.state().peers);
             });
-            let peer = std::cell::Cell::new(peer);
-            with_device(&self, flags, names, flags.cases.len() == selected, &|run| {
-                run.peer.set(peer.take());
-                let outcome = experiment(run);
-                peer.set(run.peer.take());
-                outcome
-            });
-            if let Some(failure) = peer.take().and_then(|unused| unused.ask(&[])) {
-                send(Event::Failed(failure));
+            for (_, unused) in peers {
+                if let Err(verdict) = unused.ask(&[]) {
+                    tell_parent(Message::Failed(verdict));
+                }
             }
-        })
+        });
+        if let Some(then) = self.then {
+            then(&Trials::new(&supervisor, &plan), &report);
+        }
+        supervisor.conclude()
     }
+}
+
+/// One process for each selected case that has a peer.
+fn start_peers(
+    plan: &Plan,
+    flags: &Flags,
+    peers: &[(&'static str, Serve, Place)],
+) -> Vec<(&'static str, PeerProcess)> {
+    let mut started = Vec::new();
+    for &(case, serve, place) in peers.iter().filter(|(case, ..)| flags.cases.contains(case)) {
+        let peer = PeerProcess::start(flags.trace, |request| {
+            with_device(plan, flags, Role::Peer, |run| run.serve_as_peer(serve, place, request))
+        });
+        started.push((case, peer));
+    }
+    started
+}
+
+/// A CASE line could not tell such cases apart.
+fn refuse_bad_names(run: &Run, cases: &[TestCase]) -> Outcome {
+    for (index, case) in cases.iter().enumerate() {
+        let is_one_word = !case.name.is_empty() && !case.name.contains(char::is_whitespace);
+        if !is_one_word || cases[..index].iter().any(|earlier| earlier.name == case.name) {
+            run.report_slip(
+                case.place,
+                &format!("the name `{}` is not one word, or is used twice", case.name),
+            );
+            return Err(Stop::Reported);
+        }
+    }
+    Ok(())
 }

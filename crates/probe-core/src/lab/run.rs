@@ -1,72 +1,50 @@
-//! The state of an experiment.
+//! The state of an experiment, and reporting that it failed.
 
-use super::program::{Loaded, Target};
-use super::{Outcome, Program, Stop};
+use super::ledger::Place;
+use super::program::Program;
+use super::session::Session;
+use super::stop::{Outcome, Stop, callers_line, driver_error, print_error};
 use crate::check::{Record, data};
-use crate::driver::{self, Attribute, Code, Context, Device, Driver, Error};
-use crate::harness::{Event, Failure, Flags, LONGEST_TICK, Peer, send};
+use crate::contract::{Head, Verdict};
+use crate::driver::{self, Attribute, Code, Device, Driver, Function, Module};
+use crate::harness::{Flags, LONGEST_TICK, Message, tell_parent};
 use crate::say;
+use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::ffi::CStr;
 use std::rc::Weak;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-/// What all threads of a worker share.
-pub(super) struct Session {
-    pub flags: Flags,
-    pub case_names: Vec<&'static str>,
-    pub programs: &'static [&'static Program],
-    pub device: Device,
-    pub target: Target,
-    pub context: Mutex<Context>,
-    /// Numbers the calls of [`Run::fresh`].
-    pub serial: AtomicU32,
-    pub checks: AtomicU32,
-    failures: AtomicUsize,
-    first_failure: OnceLock<Failure>,
-    pub spoiled: AtomicBool,
-    /// IMAGE and HINT lines that have been printed.
-    pub said: Mutex<Vec<String>>,
+pub(super) struct Loaded {
+    pub program: &'static Program,
+    pub module: Module,
+    pub functions: Vec<(&'static CStr, Function<()>)>,
 }
 
-impl Session {
-    pub fn new(
-        flags: &Flags,
-        case_names: &[&'static str],
-        programs: &'static [&'static Program],
-        device: Device,
-        target: Target,
-        context: Context,
-    ) -> Session {
-        Session {
-            flags: flags.clone(),
-            case_names: case_names.to_vec(),
-            programs,
-            device,
-            target,
-            context: context.into(),
-            serial: 0.into(),
-            checks: 0.into(),
-            failures: 0.into(),
-            first_failure: OnceLock::new(),
-            spoiled: false.into(),
-            said: Mutex::default(),
-        }
-    }
-}
+pub(super) type AfterPause = Box<dyn FnOnce(&Run) -> Outcome>;
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// One thread's hold on the GPU, with the modules that it has loaded and the buffers that it has made.
+/// One thread's use of the GPU, with the modules that it has loaded and the buffers that it has made.
+/// It dereferences to the [`Driver`].
+///
+/// # Comparing
+///
+/// | To see that | Use | Verdict if not |
+/// |---|---|---|
+/// | A buffer holds what is expected | [`check`](Run::check) | `wrong-data` |
+/// | Likewise, for data that you have downloaded; the experiment goes on | [`compare`](Run::compare) | `wrong-data` |
+/// | Host memory had a buffer's contents at some moment | [`check_snapshot`](Run::check_snapshot) | `wrong-data` |
+/// | Two arrays on the host are the same | [`check_equal`](Run::check_equal) | `wrong-data` |
+/// | A size, count or other answer is right | [`check_value`](Run::check_value) | `wrong-value` |
+/// | A call fails, with the right code | [`check_fails`](Run::check_fails) | `wrong-error` |
+///
+/// Each records a failure before it returns. A case that makes none of these, or that leaves an
+/// expectation, a launch or a copy unchecked, ends in `internal-error`.
 pub struct Run {
     pub(super) driver: &'static Driver,
     pub(super) session: &'static Session,
     pub(super) loaded: RefCell<Vec<Loaded>>,
     pub(super) records: RefCell<Vec<Weak<RefCell<Record>>>>,
-    pub(super) peer: Cell<Option<Peer>>,
+    pub(super) after_pause: Cell<Option<AfterPause>>,
 }
 
 impl std::ops::Deref for Run {
@@ -84,21 +62,39 @@ impl Run {
             session,
             loaded: RefCell::default(),
             records: RefCell::default(),
-            peer: Cell::default(),
+            after_pause: Cell::default(),
         }
     }
 
+    /// The flags that every probe takes.
     pub fn flags(&self) -> &Flags {
         &self.session.flags
     }
 
+    /// The probe's own options. `O` must be the type that [`Probe::run_cases_with`](super::Probe::run_cases_with) was given.
+    #[track_caller]
+    pub fn options<O: Any>(&self) -> &O {
+        let options: &dyn Any = self.session.plan.options;
+        options.downcast_ref().expect("the probe has options of another type")
+    }
+
+    /// The GPU under test.
     pub fn device(&self) -> Device {
         self.session.device
     }
 
-    /// Words that depend on the seed and the index, and differ from those of every other call.
+    /// Its major and minor compute capability. Makes no call.
+    pub fn compute_capability(&self) -> (i32, i32) {
+        self.session.target.capability
+    }
+
+    /// Words that depend on the seed, the case and the index, and differ from those of every other call.
     pub fn fresh(&self, len: usize) -> Vec<u32> {
-        data::words(self.flags().seed, self.session.serial.fetch_add(1, Relaxed), len)
+        let mut state = self.session.state();
+        let source = state.data;
+        state.data.serial = source.serial.wrapping_add(1);
+        drop(state);
+        data::words(source.seed, source.serial, len)
     }
 
     /// One such word.
@@ -114,7 +110,8 @@ impl Run {
         }
     }
 
-    /// Skips the case unless the device advertises `attribute`.
+    /// Skips the case unless the device advertises `attribute`. A case itself says so with
+    /// [`TestCase::needs`](super::TestCase::needs).
     #[track_caller]
     pub fn require(&self, attribute: Attribute) -> Outcome {
         match self.attribute(attribute)? {
@@ -123,82 +120,96 @@ impl Run {
         }
     }
 
-    /// For a call whose result the original ignores: an error fails the run, but does not end it.
+    /// For a call whose result the original ignores: an error fails the case and the run, but ends neither.
     pub fn tolerate<T>(&self, result: driver::Result<T>) -> Option<T> {
-        let note = |error: &Error| {
-            self.session.spoiled.fetch_or(error.code.is_sticky(), Relaxed);
-            send(Event::Tolerated(Failure::driver_error(error.call, error.code.0)));
-            say!("CALL_ERROR call={} code={}", error.call, error.code.0);
-        };
-        result.inspect_err(note).ok()
+        if let Err(error) = &result {
+            let mut state = self.session.state();
+            state.is_beyond_use |= error.code.is_sticky();
+            state.counts.tolerated_errors += 1;
+            tell_parent(Message::Tolerated(driver_error(*error)));
+            say!("{} call={} code={}", Head::CallError, error.call, error.code.0);
+        }
+        result.ok()
     }
 
     /// Repeats a query until it says done. One that never does is a hang, although each call returns.
     #[track_caller]
     pub fn poll(&self, call: &str, is_done: impl Fn() -> driver::Result<bool>) -> Outcome {
-        let (mut waited, mut last) = (Duration::ZERO, Instant::now());
+        let mut waited = Duration::ZERO;
+        let mut last = Instant::now();
         while !is_done()? {
             std::thread::sleep(Duration::from_millis(1));
             waited += std::mem::replace(&mut last, Instant::now()).elapsed().min(LONGEST_TICK);
             if waited > self.flags().timeout {
-                say!("HANG call={call} timeout_ms={} state=polling", self.flags().timeout.as_millis() as u64);
-                self.session.spoiled.store(true, Relaxed);
-                return Err(self.fail(Failure::hang(call)));
+                let timeout_ms = self.flags().timeout.as_millis() as u64;
+                say!("{} call={call} timeout_ms={timeout_ms} state=polling", Head::Hang);
+                self.session.state().is_beyond_use = true;
+                return Err(self.fail(Verdict::Hang { call: call.into() }));
             }
         }
         Ok(())
     }
 
-    /// Reports a failure that is neither a mismatch nor a driver call's.
-    pub fn fail(&self, failure: Failure) -> Stop {
-        send(Event::Failed(failure.clone()));
-        self.note_failure(failure);
+    /// Reports a failure that none of the comparisons fits. Return what this gives.
+    #[track_caller]
+    pub fn fail(&self, verdict: impl Into<Verdict>) -> Stop {
+        let verdict = verdict.into();
+        assert!(!matches!(verdict, Verdict::Pass | Verdict::Unsupported), "`{verdict}` is no failure");
+        tell_parent(Message::Failed(verdict.clone()));
+        self.count_failure(verdict);
         Stop::Reported
     }
 
-    /// For a failure that has been sent.
-    pub(super) fn note_failure(&self, failure: Failure) {
-        self.session.first_failure.get_or_init(|| failure);
-        self.session.failures.fetch_add(1, Relaxed);
-    }
-
-    pub(super) fn failures(&self) -> usize {
-        self.session.failures.load(Relaxed)
-    }
-
-    /// Reports whatever stopped an experiment.
-    pub(super) fn settle(&self, outcome: Outcome) {
-        let Err(stop) = outcome else { return };
-        if matches!(&stop, Stop::Driver { error, .. } if error.code.is_sticky()) {
-            self.session.spoiled.store(true, Relaxed);
-        }
-        if let Some(failure) = stop.report(self.driver) {
-            self.note_failure(failure);
-        }
-    }
-
-    pub(super) fn say_once(&self, line: String) {
-        let mut said = lock(&self.session.said);
-        if !said.contains(&line) {
-            say!("{line}");
-            said.push(line);
-        }
-    }
-
-    pub(super) fn checks(&self) -> u32 {
-        self.session.checks.load(Relaxed)
-    }
-
-    pub(super) fn is_spoiled(&self) -> bool {
-        self.session.spoiled.load(Relaxed)
+    /// Reports a system call that failed on the driver's memory. Return what this gives.
+    #[track_caller]
+    pub fn fail_system_call(&self, call: &str, error: &std::io::Error) -> Stop {
+        print_error(&format!("{call}(): {error}"), callers_line(), None);
+        self.fail(Verdict::DriverError { call: call.into(), code: error.raw_os_error().unwrap_or(0) })
     }
 
     /// Whether this worker has had a mismatch, or an error that stopped something.
     pub fn has_failed(&self) -> bool {
-        self.failures() > 0
+        self.session.state().counts.failures > 0
     }
 
-    pub(super) fn first_failure(&self) -> Option<Failure> {
-        self.session.first_failure.get().cloned()
+    /// Ends the experiment if it has failed and the user gave `--fail-fast`.
+    pub fn stop_if_failing_fast(&self) -> Outcome {
+        if self.flags().fail_fast && self.has_failed() { Err(Stop::Reported) } else { Ok(()) }
+    }
+
+    /// Leaves one line of text for the parent, which finds it in this worker's [`Report`](crate::Report).
+    pub fn leave_note(&self, text: &str) {
+        tell_parent(Message::Note(text.into()));
+    }
+
+    /// For a failure that has been sent.
+    pub(super) fn count_failure(&self, verdict: Verdict) {
+        let mut state = self.session.state();
+        state.first_failure.get_or_insert(verdict);
+        state.counts.failures += 1;
+    }
+
+    /// Reports what stopped an experiment, if that is a failure.
+    pub(super) fn report_stop(&self, stop: Stop) {
+        if matches!(&stop, Stop::Driver { error, .. } if error.code.is_sticky()) {
+            self.session.state().is_beyond_use = true;
+        }
+        if let Some(verdict) = stop.report(self.driver) {
+            self.count_failure(verdict);
+        }
+    }
+
+    /// Reports a mistake in the probe's source.
+    pub(super) fn report_slip(&self, place: Place, text: &str) {
+        say!("{} at={}:{} {text}", Head::InternalError, place.file(), place.line());
+        self.fail(Verdict::InternalError);
+    }
+
+    pub(crate) fn say_once(&self, line: String) {
+        let said = &mut self.session.state().said;
+        if !said.contains(&line) {
+            say!("{line}");
+            said.push(line);
+        }
     }
 }

@@ -1,65 +1,131 @@
-//! The ways in which an experiment stops.
+//! The ways in which an experiment stops, and the lines that report them.
 
+use super::ledger::Place;
+use crate::contract::{Head, Verdict, set_up};
 use crate::driver::{Code, Driver, Error};
-use crate::harness::{Event, Failure, send};
+use crate::harness::{Message, tell_parent};
 use crate::say;
 use std::panic::Location;
+use std::sync::{Mutex, PoisonError};
 
+/// What an experiment, a case or a part of one gives.
 pub type Outcome<T = ()> = Result<T, Stop>;
 
 /// Why an experiment or a case ends early.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Stop {
+    /// A call failed. The `?` operator makes this.
     Driver {
+        /// Which call, and how.
         error: Error,
+        /// The line of the `?`.
         line: u32,
     },
     /// There is nothing to test here.
     NoDriver {
+        /// What follows `reason=` in the verdict.
         reason: &'static str,
+        /// What to do about it.
         hint: String,
+        /// The call that showed it, if one did.
         error: Option<Error>,
+        /// Where it showed.
         line: u32,
     },
+    /// The case cannot run here, for this reason.
     Skip(String),
-    /// The failure has been reported already.
+    /// The failure has been reported already, as by [`Run::fail`](super::Run::fail). Without such a
+    /// report, this is a fault of the probe.
     Reported,
 }
 
+/// The places that stops have come from, the latest last. A stop holds only its line, and another field
+/// would break the probes that match on it.
+static PLACES: Mutex<Vec<Place>> = Mutex::new(Vec::new());
+
+/// The caller's line, for a [`Stop`].
+#[track_caller]
+pub(super) fn callers_line() -> u32 {
+    let place = Location::caller();
+    let mut places = PLACES.lock().unwrap_or_else(PoisonError::into_inner);
+    places.retain(|known| known.line() != place.line());
+    places.push(place);
+    place.line()
+}
+
+fn file_with(line: u32) -> &'static str {
+    let places = PLACES.lock().unwrap_or_else(PoisonError::into_inner);
+    places.iter().find(|place| place.line() == line).map_or("unknown", |place| place.file())
+}
+
 impl From<Error> for Stop {
-    /// Notes the line of the `?`.
+    /// Notes the place of the `?`.
     #[track_caller]
     fn from(error: Error) -> Stop {
-        Stop::Driver { error, line: Location::caller().line() }
+        Stop::Driver { error, line: callers_line() }
     }
 }
 
 impl Stop {
     /// Sends the failure, if this is one, then prints its lines: asking for the text may hang.
-    pub(super) fn report(self, driver: &Driver) -> Option<Failure> {
-        let (failure, error, line, hint) = match self {
-            Stop::Driver { error, line } => {
-                (Failure::driver_error(error.call, error.code.0), Some(error), line, None)
-            }
+    pub(super) fn report(self, driver: &Driver) -> Option<Verdict> {
+        let (verdict, error, line, hint) = match self {
+            Stop::Driver { error, line } => (driver_error(error), Some(error), line, hint_for(error)),
             Stop::NoDriver { reason, hint, error, line } => {
-                (Failure::no_driver(reason), error, line, Some(hint))
+                (Verdict::NoDriver { reason: reason.into() }, error, line, Some(hint))
             }
             Stop::Skip(_) | Stop::Reported => return None,
         };
-        send(Event::Failed(failure.clone()));
-        let text = match error {
-            None => "no kernel image is available for execution on the device".into(),
-            Some(Error { call, missing: true, .. }) => format!("the library has no symbol {call}"),
-            Some(Error { call, code: Code::SUCCESS, .. }) => format!("{call} returned success but no memory"),
-            Some(Error { code, .. }) => {
-                driver.error_text(code).unwrap_or_else(|| format!("error code {}", code.0))
+        tell_parent(Message::Failed(verdict.clone()));
+        let text = match (error, &verdict) {
+            (Some(error), _) => describe(error, driver),
+            (None, Verdict::NoDriver { reason }) if reason == set_up::VERSION_MISMATCH => {
+                "the JIT is of another version than libcuda".into()
             }
+            (None, _) => "no kernel image is available for execution on the device".into(),
         };
-        say!("CUDA_ERROR {text} at line {line}");
-        if let Some(hint) = hint {
-            say!("HINT {hint}");
-        }
-        Some(failure)
+        print_error(&text, line, hint.as_deref());
+        Some(verdict)
     }
+}
+
+pub(super) fn driver_error(error: Error) -> Verdict {
+    Verdict::DriverError { call: error.call.into(), code: error.code.0 }
+}
+
+/// `line` must come from [`callers_line`].
+pub(super) fn print_error(text: &str, line: u32, hint: Option<&str>) {
+    say!("{} {text} at line {line}", Head::CudaError);
+    say!("{} {}:{line}", Head::Source, file_with(line));
+    if let Some(hint) = hint {
+        say!("{} {hint}", Head::Hint);
+    }
+}
+
+fn describe(error: Error, driver: &Driver) -> String {
+    match error {
+        Error { call, missing: true, .. } => format!("the library has no symbol {call}"),
+        Error { call, code: Code::SUCCESS, .. } => format!("{call} returned success but no memory"),
+        Error { code, .. } => driver.error_text(code).unwrap_or_else(|| format!("error code {}", code.0)),
+    }
+}
+
+fn hint_for(error: Error) -> Option<String> {
+    let makes_a_context = matches!(error.call, "cuDevicePrimaryCtxRetain" | "cuCtxCreate_v2");
+    let hint = match error.code {
+        Code::OUT_OF_MEMORY if makes_a_context => {
+            "there is no room for a context, which takes some hundreds of megabytes; \
+             look for a memory quota, and for other users of this GPU"
+        }
+        Code::OUT_OF_MEMORY => {
+            "look for a memory quota, and for other users of this GPU; if you gave --size, ask for less"
+        }
+        Code(code) if makes_a_context && set_up::may_be_the_compute_mode(code) => {
+            "the GPU gives no context, though its compute mode allows one; read the logs of the layer \
+             and of the kernel, see that a vGPU has its licence, and run `cuprobe doctor`"
+        }
+        _ => return None,
+    };
+    Some(hint.into())
 }

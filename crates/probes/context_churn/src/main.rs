@@ -4,7 +4,7 @@
 
 use argh::FromArgs;
 use probe_core::driver::Context;
-use probe_core::{Attribute, Buffer, Outcome, Pair, Run, Stage, Stop, Stream, data, say};
+use probe_core::{Attribute, Buffer, Need, Outcome, Pair, Run, Stage, Stop, Stream, TestCase, data, say};
 use std::num::NonZeroU32;
 use std::process::ExitCode;
 
@@ -21,33 +21,49 @@ struct Options {
     cycles: Option<NonZeroU32>,
 }
 
-type Case = (&'static str, fn(&Run, &Options) -> Outcome);
-
-const CASES: [Case; 4] = [
-    ("churn", |run, options| run.without_primary_context(|| churn(run, options.cycles.map_or(3, u32::from)))),
-    ("threads", |run, _| run.in_threads(4, |run| (0..4).try_for_each(|_| run.exercise()))),
-    ("two_contexts", |run, _| two_contexts(run)),
-    ("ipc", |run, _| ipc(run)),
-];
-
 fn main() -> ExitCode {
-    PROBE.with_peer("ipc", ipc_peer).suite(&CASES.map(|case| case.0), |run, options| {
-        CASES.iter().try_for_each(|(name, case)| run.case(name, || case(run, options)))
-    })
+    PROBE.run_cases_with::<Options>(&[
+        TestCase::new("churn", "Each of several contexts in turn works", |run| {
+            run.without_primary_context(|| churn(run))
+        }),
+        TestCase::new("threads", "Four threads work in one context at once", |run| {
+            run.in_threads(4, exercise_four_times)
+        }),
+        TestCase::new("two_contexts", "Two contexts of one process work side by side", two_contexts)
+            .needs(Need::SecondContext),
+        TestCase::new("ipc", "Two processes see each other's writes through a memory handle", ipc)
+            .needs(Need::SecondContext)
+            .needs(Attribute::UNIFIED_ADDRESSING)
+            .needs(Attribute::IPC_EVENT_SUPPORTED)
+            .needs(Need::AnySymbol(&["cuIpcOpenMemHandle_v2", "cuIpcOpenMemHandle"]))
+            .with_peer(ipc_peer),
+    ])
 }
 
 /// Runs `work` in a new context, which is current at first and is destroyed whatever happens.
 fn in_new_context<T>(run: &Run, work: impl FnOnce(&Run, &Context) -> Outcome<T>) -> Outcome<T> {
-    let (context, inside) = (run.context_create(run.device())?, run.branch());
+    let context = run.context_create(run.device())?;
+    let inside = run.with_fresh_modules();
     let outcome = inside.load_first_program().and_then(|()| work(&inside, &context));
     let destroyed = run.context_destroy(context);
-    outcome.and_then(|value| Ok(destroyed.map(|()| value)?))
+    let value = outcome?;
+    destroyed?;
+    Ok(value)
 }
 
-fn churn(run: &Run, cycles: u32) -> Outcome {
-    let cycle = || in_new_context(run, |run, _| run.exercise().and_then(|()| Ok(run.free_memory()?)));
-    let first = cycle()?;
-    let last = (1..cycles).try_fold(first, |_, _| cycle())?;
+fn churn(run: &Run) -> Outcome {
+    let cycles = run.options::<Options>().cycles.map_or(3, u32::from);
+    let free_in_new_context = || {
+        in_new_context(run, |run, _| {
+            run.exercise()?;
+            Ok(run.free_memory()?)
+        })
+    };
+    let first = free_in_new_context()?;
+    let mut last = first;
+    for _ in 1..cycles {
+        last = free_in_new_context()?;
+    }
     say!("MEMORY cycles={cycles} free_first={first} free_last={last}");
     if last < first {
         say!("NOTE free memory fell by {} bytes: a leak, or another user of this GPU", first - last);
@@ -55,33 +71,27 @@ fn churn(run: &Run, cycles: u32) -> Outcome {
     Ok(())
 }
 
-fn require_sharing(run: &Run) -> Outcome {
-    let mode = run.attribute(Attribute::COMPUTE_MODE)?;
-    if mode != 0 {
-        return Err(Stop::Skip(format!("COMPUTE_MODE is {mode}, which allows no second context")));
-    }
-    // A context takes hundreds of megabytes, though no more than is in use now. A small vGPU has room for one.
-    let (free, total) = (run.free_memory()?, run.device_total_memory(run.device())?);
-    if free < total.saturating_sub(free).min(1 << 30) + (64 << 20) {
-        return Err(Stop::Skip(format!("{free} free bytes may not hold a second context")));
+fn exercise_four_times(run: &Run) -> Outcome {
+    for _ in 0..4 {
+        run.exercise()?;
     }
     Ok(())
 }
 
 /// Work is queued in both contexts before either is waited for.
 fn two_contexts(run: &Run) -> Outcome {
-    require_sharing(run)?;
     let ours = Pair::new(run)?;
     let outcome = in_new_context(run, |second, context| {
         let theirs = Pair::new(second)?;
-        (0..2).try_for_each(|_| {
+        for _ in 0..2 {
             second.mix(&theirs.input, &theirs.output, Stream::DEFAULT)?;
             run.use_primary_context()?;
             run.mix_and_check(&ours.input, &ours.output)?;
             run.context_set_current(context)?;
             second.context_synchronize()?;
-            second.check(&theirs.output)
-        })
+            second.check(&theirs.output)?;
+        }
+        Ok(())
     });
     outcome.and(run.use_primary_context().map_err(Stop::from))?;
     run.mix_and_check(&ours.input, &ours.output)?;
@@ -94,10 +104,6 @@ fn halves(run: &Run, start: u64) -> [Buffer; 2] {
 
 /// The peer must see our input, and we its output. It is sent the handle, and the input to compare with.
 fn ipc(run: &Run) -> Outcome {
-    require_sharing(run)?;
-    run.require(Attribute::UNIFIED_ADDRESSING)?;
-    run.require(Attribute::IPC_EVENT_SUPPORTED)?;
-    run.require_symbol("cuIpcOpenMemHandle_v2")?;
     let start = run.mem_alloc(8 * HALF)?;
     let [input, output] = halves(run, start);
     run.reseed(&input)?;
@@ -113,7 +119,8 @@ fn ipc(run: &Run) -> Outcome {
 
 fn ipc_peer(run: &Run, request: &[u8]) -> Outcome {
     let (handle, bytes) = request.split_first_chunk().expect("a request starts with the handle");
-    let (start, words) = (run.ipc_open(*handle)?, data::from_bytes(bytes));
+    let start = run.ipc_open(*handle)?;
+    let words = data::from_bytes(bytes);
     let [input, output] = halves(run, start);
     input.expect(&words, Stage::Unknown, &[]);
     run.check(&input)?;

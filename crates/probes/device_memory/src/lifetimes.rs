@@ -1,8 +1,7 @@
 //! Memory that comes and goes.
 
-use probe_core::{Attribute, Outcome, Pair, Run, Stage};
+use probe_core::{Outcome, Pair, Run, Stage};
 
-/// A free must harm neither the memory around it nor the calls after it.
 pub fn after_free(run: &Run) -> Outcome {
     let kept = Pair::new(run)?;
     for _ in 0..3 {
@@ -14,8 +13,8 @@ pub fn after_free(run: &Run) -> Outcome {
 
 /// Maps two blocks in turn at one address, twice over. Each must come back with its own contents.
 pub fn vmm_remap(run: &Run) -> Outcome {
-    run.require(Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)?;
-    let (device, output) = (run.device(), run.seeded("output", Pair::LEN)?);
+    let device = run.device();
+    let output = run.seeded("output", Pair::LEN)?;
     let bytes = (4 * Pair::LEN).next_multiple_of(run.granularity(device)?.max(1));
     let address = run.address_reserve(bytes)?;
     let blocks = [run.physical_create(device, bytes)?, run.physical_create(device, bytes)?];
@@ -34,15 +33,17 @@ pub fn vmm_remap(run: &Run) -> Outcome {
             run.unmap(address, bytes)?;
         }
     }
-    blocks.into_iter().try_for_each(|block| run.physical_release(block))?;
+    for block in blocks {
+        run.physical_release(block)?;
+    }
     run.address_free(address, bytes)?;
     Ok(run.free(output)?)
 }
 
 /// Memory from a pool is used as soon as it is queued, and freed while its last reader is still queued.
 pub fn pool(run: &Run) -> Outcome {
-    run.require(Attribute::MEMORY_POOLS_SUPPORTED)?;
-    let (pair, stream) = (Pair::new(run)?, run.stream_create()?);
+    let pair = Pair::new(run)?;
+    let stream = run.stream_create()?;
     for _ in 0..3 {
         let pooled = run.view("pooled", run.mem_alloc_async(4 * Pair::LEN, &stream)?, Pair::LEN);
         run.mix(&pair.input, &pooled, &stream)?;

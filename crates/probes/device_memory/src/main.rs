@@ -8,57 +8,53 @@ mod scan;
 mod size;
 mod sweep;
 
-use argh::FromArgs;
-use probe_core::{Case, Outcome, Run, Stop};
-use size::Size;
+use probe_core::{Attribute, TestCase};
+use size::Options;
 use std::process::ExitCode;
 
 probe_core::probe!();
 
-const DEFAULT_BYTES: usize = 64 << 20;
-
-#[derive(FromArgs)]
-#[argh(description = "")]
-struct Options {
-    /// how much to sweep: 512M, 8G, or 50% of what is free (default 64M)
-    #[argh(option)]
-    size: Option<Size>,
-}
-
-type SizedCase = (&'static str, fn(&Run, usize) -> Outcome);
-
-const SIZED: &[SizedCase] = &[("sweep", sweep::whole), ("past_4g", sweep::past_4g)];
-
-const FIXED_SIZE: &[Case] = &[
-    ("odd_copies", ranges::odd_copies),
-    ("memset_8", |run| ranges::memset(run, 1)),
-    ("memset_16", |run| ranges::memset(run, 2)),
-    ("memset_32", |run| ranges::memset(run, 4)),
-    ("device_copy", ranges::device_copy),
-    ("copy_2d", ranges::copy_2d),
-    ("after_free", lifetimes::after_free),
-    ("vmm_remap", lifetimes::vmm_remap),
-    ("vmm_in_thread", |run| run.in_threads(1, lifetimes::vmm_remap)),
-    ("pool", lifetimes::pool),
-];
-
-fn names() -> Vec<&'static str> {
-    SIZED.iter().map(|case| case.0).chain(FIXED_SIZE.iter().map(|case| case.0)).collect()
-}
-
 fn main() -> ExitCode {
-    PROBE.suite(&names(), experiment)
-}
-
-fn experiment(run: &Run, Options { size }: &Options) -> Outcome {
-    let chosen = match size.as_ref().map(|size| size.bytes(run)).transpose() {
-        // The other cases must not add up to an OK for a size that was never tested.
-        Err(Stop::Skip(why)) => {
-            return names().iter().try_for_each(|name| run.case(name, || Err(Stop::Skip(why.clone()))));
-        }
-        chosen => chosen?,
-    };
-    let bytes = || chosen.map_or_else(|| run.free_memory().map(|free| DEFAULT_BYTES.min(free / 2)), Ok);
-    SIZED.iter().try_for_each(|(name, case)| run.case(name, || case(run, bytes()?)))?;
-    run.cases(FIXED_SIZE)
+    const VMM: Attribute = Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED;
+    PROBE.with_precondition(size::require_it_to_be_free).run_cases_with::<Options>(&[
+        TestCase::new("sweep", "No two offsets of a large allocation lead to the same memory", sweep::whole),
+        TestCase::new(
+            "past_4g",
+            "Copies and kernels reach offsets that do not fit in 32 bits",
+            sweep::past_4g,
+        ),
+        TestCase::new(
+            "odd_copies",
+            "Copies at odd offsets and sizes move exactly their range",
+            ranges::odd_copies,
+        ),
+        TestCase::new("memset_8", "A memset of bytes sets exactly its range", |run| ranges::memset(run, 1)),
+        TestCase::new("memset_16", "A memset of 16-bit values sets exactly its range", |run| {
+            ranges::memset(run, 2)
+        }),
+        TestCase::new("memset_32", "A memset of words sets exactly its range", |run| ranges::memset(run, 4)),
+        TestCase::new("device_copy", "A copy within the device moves exactly its range", ranges::device_copy),
+        TestCase::new("copy_2d", "A 2D copy moves exactly its rectangle", ranges::copy_2d),
+        TestCase::new(
+            "after_free",
+            "A free harms neither other memory nor later calls",
+            lifetimes::after_free,
+        ),
+        TestCase::new(
+            "vmm_remap",
+            "Blocks that are mapped in turn at one address keep their contents",
+            lifetimes::vmm_remap,
+        )
+        .needs(VMM),
+        TestCase::new("vmm_in_thread", "Remapping works from a second thread too", |run| {
+            run.in_threads(1, lifetimes::vmm_remap)
+        })
+        .needs(VMM),
+        TestCase::new(
+            "pool",
+            "Memory from a pool is allocated and freed in the order of its stream",
+            lifetimes::pool,
+        )
+        .needs(Attribute::MEMORY_POOLS_SUPPORTED),
+    ])
 }

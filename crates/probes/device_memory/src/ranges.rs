@@ -1,7 +1,7 @@
 //! Copies and memsets of part of a buffer. The rest of the buffer is the guard zone, and is checked too.
 
 use probe_core::driver::Rows;
-use probe_core::{Buffer, Outcome, Pair, Run, Stage, data};
+use probe_core::{Buffer, HostMemory, Outcome, Pair, Run, Stage, data};
 
 /// Offsets and lengths that straddle words and pages.
 const RANGES: [(usize, usize); 6] = [(1027, 60_001), (5, 4099), (4093, 7), (65_531, 3), (2, 1), (4096, 254)];
@@ -14,16 +14,19 @@ fn check_change(
     inputs: &[&Buffer],
     change: impl FnOnce(&mut [u8]),
 ) -> Outcome {
+    let got = run.download(buffer)?;
     let mut bytes = data::to_bytes(&buffer.expected());
     change(&mut bytes);
     buffer.expect(&data::from_bytes(&bytes), stage, inputs);
-    run.check(buffer)
+    run.compare(buffer, &got).stop_if_wrong()
 }
 
 pub fn odd_copies(run: &Run) -> Outcome {
     let buffer = run.seeded("buffer", Pair::LEN)?;
+    let host = HostMemory::pageable(Pair::LEN);
     for (offset, len) in RANGES.into_iter().chain([(3, 200_003)]) {
-        let (range, address) = (offset..offset + len, buffer.address() + offset as u64);
+        let range = offset..offset + len;
+        let address = buffer.address() + offset as u64;
         // Every byte changes, so that even the shortest copy cannot be lost unseen.
         let noise = data::to_bytes(&run.fresh(Pair::LEN));
         let new: Vec<u8> = data::to_bytes(&buffer.expected())
@@ -36,11 +39,12 @@ pub fn odd_copies(run: &Run) -> Outcome {
             bytes[range.clone()].copy_from_slice(&new[range.clone()])
         })?;
 
-        let mut got: Vec<u8> = new.iter().map(|byte| !byte).collect();
-        let mut want = got.clone();
+        let mut want: Vec<u8> = new.iter().map(|byte| !byte).collect();
+        host.write(&data::from_bytes(&want));
         want[range.clone()].copy_from_slice(&new[range.clone()]);
-        run.copy_bytes_to_host(&mut got[range], address)?;
-        run.check_equal("host", &data::from_bytes(&want), &data::from_bytes(&got), Stage::Readback)?;
+        run.copy_to_host_range(&host, range, address)?;
+        let got = host.read();
+        run.check_equal("host", &data::from_bytes(&want), &got, Stage::Readback)?;
     }
     Ok(run.free(buffer)?)
 }
@@ -48,15 +52,16 @@ pub fn odd_copies(run: &Run) -> Outcome {
 pub fn memset(run: &Run, width: usize) -> Outcome {
     let buffer = run.seeded("buffer", Pair::LEN)?;
     for (first, count) in RANGES {
-        let (offset, old) = (first * width, data::to_bytes(&buffer.expected()));
+        let offset = first * width;
+        let old = data::to_bytes(&buffer.expected());
         let value = run.key() & !0xff | u32::from(!old[offset]);
         let address = buffer.address() + offset as u64;
+        let set = value.to_le_bytes()[..width].repeat(count);
         match width {
             1 => run.memset_8(address, value as u8, count)?,
             2 => run.memset_16(address, value as u16, count)?,
             _ => run.memset_32(address, value, count)?,
         }
-        let set = value.to_le_bytes()[..width].repeat(count);
         check_change(run, &buffer, Stage::Memset, &[], |bytes| {
             bytes[offset..][..set.len()].copy_from_slice(&set)
         })?;
@@ -86,9 +91,9 @@ pub fn copy_2d(run: &Run) -> Outcome {
         run.copy_rows(to, from, width, height)?;
         let start = |rows: Rows, row| (rows.y + row) * rows.pitch + rows.x_bytes;
         check_change(run, &output, Stage::Copy, &[&input], |bytes| {
-            (0..height).for_each(|row| {
-                bytes[start(to, row)..][..width].copy_from_slice(&source[start(from, row)..][..width])
-            });
+            for row in 0..height {
+                bytes[start(to, row)..][..width].copy_from_slice(&source[start(from, row)..][..width]);
+            }
         })?;
     }
     Pair { input, output }.free(run)

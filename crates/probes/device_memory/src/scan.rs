@@ -50,7 +50,12 @@ pub fn scan(run: &Run, start: u64, windows: usize, is_right: IsRight) -> Outcome
             memories.iter().filter_map(|memory| start_checker(scope, memory, is_right)).collect();
         feed(run, start, if checkers.is_empty() { 0 } else { windows }, &checkers)
     })?;
-    memories.into_iter().take(pinned).try_for_each(|memory| run.pinned_free(memory))?;
+    // After wrong data, the driver may still be writing to them.
+    if scanned.wrong.is_none() {
+        for memory in memories.into_iter().take(pinned) {
+            run.pinned_free(memory)?;
+        }
+    }
     Ok(scanned)
 }
 

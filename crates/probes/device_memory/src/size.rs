@@ -1,11 +1,22 @@
 //! `--size`.
 
+use argh::FromArgs;
 use probe_core::{Outcome, Run, Stop};
 
 /// Filling all of a GPU has crashed hosts, and the driver needs some room itself.
 const MOST_PERCENT: usize = 95;
 
-pub enum Size {
+pub const DEFAULT_BYTES: usize = 64 << 20;
+
+#[derive(FromArgs)]
+#[argh(description = "")]
+pub struct Options {
+    /// how much to sweep: 512M, 8G, or 50% of what is free (default 64M)
+    #[argh(option)]
+    size: Option<Size>,
+}
+
+enum Size {
     Bytes(usize),
     PercentOfFree(usize),
 }
@@ -31,16 +42,23 @@ impl std::str::FromStr for Size {
     }
 }
 
-impl Size {
-    /// A skip if that much is not free.
-    pub fn bytes(&self, run: &Run) -> Outcome<usize> {
-        let free = run.free_memory()?;
-        match *self {
-            Size::PercentOfFree(percent) => Ok(free / 100 * percent),
-            Size::Bytes(bytes) if bytes <= free / 100 * MOST_PERCENT => Ok(bytes),
-            Size::Bytes(bytes) => Err(Stop::Skip(format!(
-                "--size {bytes} is more than {MOST_PERCENT}% of the {free} bytes that are free"
-            ))),
-        }
+/// The other cases must not add up to an OK for a size that was never tested.
+pub fn require_it_to_be_free(run: &Run) -> Outcome {
+    let Some(Size::Bytes(bytes)) = run.options::<Options>().size else { return Ok(()) };
+    let free = run.free_memory()?;
+    if bytes > free / 100 * MOST_PERCENT {
+        return Err(Stop::Skip(format!(
+            "--size {bytes} is more than {MOST_PERCENT}% of the {free} bytes that are free"
+        )));
     }
+    Ok(())
+}
+
+/// How much to sweep.
+pub fn bytes(run: &Run) -> Outcome<usize> {
+    Ok(match run.options::<Options>().size {
+        Some(Size::Bytes(bytes)) => bytes,
+        Some(Size::PercentOfFree(percent)) => run.free_memory()? / 100 * percent,
+        None => DEFAULT_BYTES.min(run.free_memory()? / 2),
+    })
 }

@@ -1,7 +1,8 @@
 //! One large allocation, in which no two offsets may lead to the same memory.
 
+use crate::STAMP;
 use crate::scan::{Scanned, WINDOW_WORDS, scan};
-use crate::{DEFAULT_BYTES, STAMP};
+use crate::size::{self, DEFAULT_BYTES};
 use probe_core::driver::Ptr;
 use probe_core::{Buffer, Outcome, Pair, Pattern, Run, Shape, Stage, Stop, Stream, say, vectorised};
 
@@ -14,10 +15,11 @@ const CELLS_PER_BLOCK: usize = 1 << 12;
 const CELLS_PER_READBACK: usize = WINDOW_WORDS / 2;
 
 /// Stamps every cell before it reads any, so that a cell which is also another is found overwritten.
-pub fn whole(run: &Run, bytes: usize) -> Outcome {
-    let (start, cells) = (run.mem_alloc(bytes)?, bytes / 8);
-    let outcome = stamp_and_check(run, start, cells);
-    // Even after a failure, since the cases to come may need the room.
+pub fn whole(run: &Run) -> Outcome {
+    let bytes = size::bytes(run)?;
+    let start = run.mem_alloc(bytes)?;
+    let outcome = stamp_and_check(run, start, bytes / 8);
+    // Even after a failure: under --no-fork, the cases to come need the room.
     outcome.and(run.mem_free(start).map_err(Stop::from))
 }
 
@@ -37,30 +39,43 @@ fn stamp_and_check(run: &Run, start: u64, cells: usize) -> Outcome {
     let bulk = (8 * cells).saturating_sub(DEFAULT_BYTES) / (8 * CELLS_PER_READBACK);
     let Scanned { right, mut wrong } = scan(run, start, bulk, &is_right)?;
 
-    let window = |name, first: usize| -> Buffer {
-        let halves: Vec<_> = stamps(key, first).take(cells - first).map(split).collect();
-        let window = run.view(name, start + 8 * first as u64, 2 * halves.len());
-        window.expect(halves.as_flattened(), Stage::Launch, &[]);
-        // Another cell's stamp is an address gone wrong, which no one stage is to blame for.
-        window.judge_with(|mismatch| {
-            if mismatch.pattern == Pattern::Misplaced { Stage::Unknown } else { Stage::Launch }
-        });
-        window
+    let view = |name, first: usize| -> Buffer {
+        run.view(name, start + 8 * first as u64, 2 * CELLS_PER_READBACK.min(cells - first))
     };
     for first in (right * CELLS_PER_READBACK..cells).step_by(CELLS_PER_READBACK) {
-        let here = window("sweep", first);
-        let got = wrong.take().map_or_else(|| run.download(&here), Ok)?;
-        let _alias = here.first_wrong(&got).and_then(|word| {
-            let found = join([got[word & !1], got[word | 1]]);
-            let owner =
-                Some(found.wrapping_mul(GATHER).wrapping_sub(key) as usize).filter(|&owner| owner < cells);
-            let owner_text = owner.map(|owner| format!(" belongs_at={}", 8 * owner)).unwrap_or_default();
-            say!("SWEEP first_wrong_offset={}{owner_text}", 8 * first + 4 * word);
-            owner.map(|owner| window("alias", owner))
-        });
-        run.check_download(&here, &got)?;
+        let window = view("sweep", first);
+        let got = match wrong.take() {
+            Some(words) => words,
+            None => run.download(&window)?,
+        };
+        let want = expect_stamps(&window, key, first);
+        // If another cell's stamp is here, a buffer at that cell lets the comparison say where it belongs.
+        let mut _alias = None;
+        if got != want
+            && let Some(word) = (0..got.len()).find(|&word| got[word] != want[word])
+        {
+            let owner = join([got[word & !1], got[word | 1]]).wrapping_mul(GATHER).wrapping_sub(key) as usize;
+            let mut line = format!("SWEEP first_wrong_offset={}", 8 * first + 4 * word);
+            if owner < cells {
+                line += &format!(" belongs_at={}", 8 * owner);
+                expect_stamps(_alias.insert(view("alias", owner)), key, owner);
+            }
+            say!("{line}");
+        }
+        run.compare(&window, &got).stop_if_wrong()?;
     }
     Ok(())
+}
+
+/// Gives what it has told the window, whose first cell is `first`, to expect.
+fn expect_stamps(window: &Buffer, key: u64, first: usize) -> Vec<u32> {
+    let halves: Vec<_> = stamps(key, first).take(window.count() / 2).map(split).collect();
+    window.expect(halves.as_flattened(), Stage::Launch, &[]);
+    // Another cell's stamp is an address gone wrong, which no one stage is to blame for.
+    window.judge_with(
+        |mismatch| if mismatch.pattern == Pattern::Misplaced { Stage::Unknown } else { Stage::Launch },
+    );
+    halves.into_flattened()
 }
 
 /// What one readback's worth of cells should hold.
@@ -77,10 +92,10 @@ fn join([low, high]: [u32; 2]) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
-/// Copies and kernels at offsets that do not fit in 32 bits.
-pub fn past_4g(run: &Run, bytes: usize) -> Outcome {
+pub fn past_4g(run: &Run) -> Outcome {
     const WRAP: u64 = 1 << 32;
     const WINDOW: u64 = 4 * Pair::LEN as u64;
+    let bytes = size::bytes(run)?;
     if (bytes as u64) < WRAP + 2 * WINDOW {
         return Err(Stop::Skip("--size does not reach past 4G; try --size 5G".into()));
     }
@@ -88,7 +103,9 @@ pub fn past_4g(run: &Run, bytes: usize) -> Outcome {
     let windows = [("low", WINDOW), ("across_4g", WRAP - WINDOW / 2), ("high", WRAP + WINDOW)];
     let [low, across, high] = windows.map(|(name, offset)| run.view(name, start + offset, Pair::LEN));
     let outcome = (|| {
-        [&low, &across, &high].into_iter().try_for_each(|window| run.reseed(window))?;
+        for window in [&low, &across, &high] {
+            run.reseed(window)?;
+        }
         run.check(&low)?;
         run.mix_and_check(&high, &across)?;
         run.mix_and_check(&low, &high)

@@ -4,7 +4,7 @@
 
 use probe_core::check::POISON;
 use probe_core::driver::{Graph, GraphExec};
-use probe_core::{Outcome, Pair, Run, Shape, Stage, Stream, Wait};
+use probe_core::{Outcome, Pair, Run, Shape, Stage, Stream, TestCase, Wait};
 use std::process::ExitCode;
 
 probe_core::probe!();
@@ -12,12 +12,24 @@ probe_core::probe!();
 const SHAPE: Shape = Shape::covering(Pair::LEN);
 
 fn main() -> ExitCode {
-    PROBE.cases(&[
-        ("replay", replay),
-        ("update_parameters", update_parameters),
-        ("fork", |run| branches(run, Edge::Fork)),
-        ("join", |run| branches(run, Edge::Join)),
-        ("copy_node", copy_node),
+    PROBE.run_cases(&[
+        TestCase::new("replay", "A graph runs at each launch, and not while it is captured", replay),
+        TestCase::new(
+            "update_parameters",
+            "A launch uses a kernel node's latest parameters",
+            update_parameters,
+        ),
+        TestCase::new("fork", "A side branch waits for the work before its fork", |run| {
+            branches(run, Edge::Fork)
+        }),
+        TestCase::new("join", "The work after a join waits for the side branch", |run| {
+            branches(run, Edge::Join)
+        }),
+        TestCase::new(
+            "copy_node",
+            "A download in a graph happens at each launch, and at no later sync",
+            copy_node,
+        ),
     ])
 }
 
@@ -31,7 +43,8 @@ impl Captured {
         run.function(MIX)?;
         run.capture_begin(stream)?;
         // The capture ends even after an error: an open one would fail the cases to come.
-        let (queued, graph) = (work(), run.capture_end(stream));
+        let queued = work();
+        let graph = run.capture_end(stream);
         queued?;
         let graph = graph?;
         Ok(Captured { exec: run.graph_instantiate(&graph)?, graph })
@@ -49,7 +62,9 @@ impl Captured {
 }
 
 fn replay(run: &Run) -> Outcome {
-    let (pair, stream, key) = (Pair::new(run)?, run.stream_create()?, run.key());
+    let pair = Pair::new(run)?;
+    let stream = run.stream_create()?;
+    let key = run.key();
     let captured = Captured::new(run, &stream, || run.launch_mix(&pair.input, &pair.output, key, &stream))?;
     // Capturing must run nothing.
     pair.output.expect(&pair.output.expected(), Stage::Ordering, &[]);
@@ -66,7 +81,9 @@ fn replay(run: &Run) -> Outcome {
 
 /// Each update changes both pointers and a scalar.
 fn update_parameters(run: &Run) -> Outcome {
-    let (pairs, stream, mut key) = ([Pair::new(run)?, Pair::new(run)?], run.stream_create()?, run.key());
+    let pairs = [Pair::new(run)?, Pair::new(run)?];
+    let stream = run.stream_create()?;
+    let mut key = run.key();
     let captured =
         Captured::new(run, &stream, || run.launch_mix(&pairs[0].input, &pairs[0].output, key, &stream))?;
     for (round, Pair { input, output }) in pairs.iter().cycle().take(3).enumerate() {
@@ -81,7 +98,10 @@ fn update_parameters(run: &Run) -> Outcome {
         run.check(output)?;
     }
     captured.destroy(run)?;
-    pairs.into_iter().try_for_each(|pair| pair.free(run))
+    for pair in pairs {
+        pair.free(run)?;
+    }
+    Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -93,24 +113,26 @@ enum Edge {
 /// A graph with a side branch, in which a held producer and its consumer lie on either side of `edge`.
 /// The control moves the edge to where it orders nothing; a capture cannot do without it.
 fn branches(run: &Run, edge: Edge) -> Outcome {
-    let (main, side, event) = (run.stream_create()?, run.stream_create()?, run.event_create()?);
+    let main = run.stream_create()?;
+    let side = run.stream_create()?;
+    let event = run.event_create()?;
     let connect = |from: &Stream, to: &Stream| {
         run.event_record(&event, from).and_then(|()| run.stream_wait_event(to, &event))
     };
     let (producer, consumer) = if edge == Edge::Fork { (&main, &side) } else { (&side, &main) };
     let mut graphs = Vec::new();
-    run.check_relay(|relay, hold, wait| {
+    run.with_producer_and_consumer(|work, hold, wait| {
         let between = |this| edge == this && wait == Wait::Kept;
         let captured = Captured::new(run, &main, || {
             if !between(Edge::Fork) {
                 connect(&main, &side)?;
             }
             hold.start(producer)?;
-            relay.produce(producer)?;
+            work.produce(producer)?;
             if wait == Wait::Kept {
                 connect(producer, consumer)?;
             }
-            relay.consume(consumer)?;
+            work.consume(consumer)?;
             if !between(Edge::Join) {
                 connect(&side, &main)?;
             }
@@ -120,12 +142,16 @@ fn branches(run: &Run, edge: Edge) -> Outcome {
         graphs.push(captured);
         Ok(())
     })?;
-    graphs.into_iter().try_for_each(|captured| captured.destroy(run))
+    for captured in graphs {
+        captured.destroy(run)?;
+    }
+    Ok(())
 }
 
-/// A download in a graph happens once for each launch, and not again at a later sync.
 fn copy_node(run: &Run) -> Outcome {
-    let (pair, stream, key) = (Pair::new(run)?, run.stream_create()?, run.key());
+    let pair = Pair::new(run)?;
+    let stream = run.stream_create()?;
+    let key = run.key();
     let host = run.pinned_alloc(Pair::LEN)?;
     let captured = Captured::new(run, &stream, || {
         run.launch_mix(&pair.input, &pair.output, key, &stream)?;

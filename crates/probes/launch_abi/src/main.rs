@@ -5,7 +5,7 @@
 
 use probe_core::data::mix;
 use probe_core::driver::{Kernel, Parameters, Ptr};
-use probe_core::{Buffer, Outcome, Run, Shape, Stage, Stream};
+use probe_core::{Buffer, Outcome, Run, Shape, Stage, Stream, TestCase};
 use std::process::ExitCode;
 
 probe_core::probe!();
@@ -13,29 +13,45 @@ probe_core::probe!();
 const N: usize = 64 * Shape::BLOCK;
 
 fn main() -> ExitCode {
-    PROBE.cases(&[
-        ("mixed_widths", mixed_widths),
-        ("parameters_320", |run| parameter_block(run, ECHO_320)),
-        ("parameters_4096", |run| parameter_block(run, ECHO_4096)),
-        ("grid_3d", grid_3d),
-        ("shared_static", shared_static),
-        ("shared_dynamic", shared_dynamic),
-        ("warp_shuffle", warp_shuffle),
-        ("vector_loads", vector_loads),
-        ("atomic_return", atomic_return),
-        ("compare_and_swap", compare_and_swap),
+    PROBE.run_cases(&[
+        TestCase::new("mixed_widths", "Parameters of 1, 2, 4 and 8 bytes arrive whole", mixed_widths),
+        TestCase::new("parameters_320", "A parameter of 320 bytes arrives whole", |run| {
+            parameter_block(run, ECHO_320)
+        }),
+        TestCase::new("parameters_4096", "Parameters of 4,096 bytes in all arrive whole", |run| {
+            parameter_block(run, ECHO_4096)
+        }),
+        TestCase::new("grid_3d", "Every thread of a 3D grid runs exactly once", grid_3d),
+        TestCase::new(
+            "shared_static",
+            "Threads exchange data through shared memory and barriers",
+            shared_static,
+        ),
+        TestCase::new("shared_dynamic", "A block gets 48 KiB of dynamic shared memory", shared_dynamic),
+        TestCase::new("warp_shuffle", "Shuffles move values between the right lanes", warp_shuffle),
+        TestCase::new("vector_loads", "Loads and stores of 8 and 16 bytes move every word", vector_loads),
+        TestCase::new("atomic_return", "atomicAdd returns each old value exactly once", atomic_return),
+        TestCase::new("compare_and_swap", "atomicCAS swaps only what it has matched", compare_and_swap),
     ])
 }
 
-fn launch<P: Parameters>(run: &Run, kernel: Kernel<P>, shape: Shape, parameters: P) -> Outcome {
+/// Launches, waits, and gives what `output` then holds.
+fn launch<P: Parameters>(
+    run: &Run,
+    kernel: Kernel<P>,
+    shape: Shape,
+    parameters: P,
+    output: &Buffer,
+) -> Outcome<Vec<u32>> {
     run.launch(kernel, shape, Stream::DEFAULT, parameters)?;
-    Ok(run.context_synchronize()?)
+    run.context_synchronize()?;
+    Ok(run.download(output)?)
 }
 
 /// Checks what a launch has left in `output`, and frees it.
-fn check(run: &Run, output: Buffer, want: &[u32], inputs: &[&Buffer]) -> Outcome {
+fn check(run: &Run, output: Buffer, got: &[u32], want: &[u32], inputs: &[&Buffer]) -> Outcome {
     output.expect(want, Stage::Launch, inputs);
-    run.check(&output)?;
+    run.compare(&output, got).stop_if_wrong()?;
     Ok(run.free(output)?)
 }
 
@@ -43,12 +59,13 @@ fn check(run: &Run, output: Buffer, want: &[u32], inputs: &[&Buffer]) -> Outcome
 fn transform(
     run: &Run,
     len: usize,
-    kernel: impl Fn(Ptr<u32>, Ptr<u32>) -> Outcome,
+    kernel: impl Fn(&Buffer, &Buffer) -> Outcome<Vec<u32>>,
     model: impl Fn(Vec<u32>) -> Vec<u32>,
 ) -> Outcome {
-    let (input, output) = (run.seeded("input", len)?, run.seeded("output", len)?);
-    kernel(input.ptr(), output.ptr())?;
-    check(run, output, &model(input.expected()), &[&input])?;
+    let input = run.seeded("input", len)?;
+    let output = run.seeded("output", len)?;
+    let got = kernel(&input, &output)?;
+    check(run, output, &got, &model(input.expected()), &[&input])?;
     Ok(run.free(input)?)
 }
 
@@ -73,27 +90,32 @@ fn mixed_widths(run: &Run) -> Outcome {
         echo.ptr(),
         w[8],
     );
-    launch(run, ECHO_WIDTHS, Shape::ONE_THREAD, parameters)?;
-    check(run, echo, &w, &[])
+    let got = launch(run, ECHO_WIDTHS, Shape::ONE_THREAD, parameters, &echo)?;
+    check(run, echo, &got, &w, &[])
 }
 
 fn parameter_block<const WORDS: usize>(run: &Run, kernel: Kernel<(Ptr<u32>, [u32; WORDS])>) -> Outcome {
-    let (echo, block) = (run.seeded("echo", WORDS)?, run.fresh(WORDS));
-    launch(run, kernel, Shape::covering(WORDS), (echo.ptr(), std::array::from_fn(|i| block[i])))?;
-    check(run, echo, &block, &[])
+    let echo = run.seeded("echo", WORDS)?;
+    let block = run.fresh(WORDS);
+    let got =
+        launch(run, kernel, Shape::covering(WORDS), (echo.ptr(), std::array::from_fn(|i| block[i])), &echo)?;
+    check(run, echo, &got, &block, &[])
 }
 
 fn grid_3d(run: &Run) -> Outcome {
     let shape = Shape { grid: [7, 5, 3], block: [6, 4, 11], shared_bytes: 0 };
     let threads: u32 = shape.grid.iter().chain(&shape.block).product();
-    let (visits, step) = (run.seeded("visits", threads as usize)?, run.key() | 1);
-    launch(run, VISIT, shape, (visits.ptr(), step, threads))?;
+    let visits = run.seeded("visits", threads as usize)?;
+    let step = run.key() | 1;
+    let got = launch(run, VISIT, shape, (visits.ptr(), step, threads), &visits)?;
     let want: Vec<_> = visits.expected().iter().map(|word| word.wrapping_add(step)).collect();
-    check(run, visits, &want, &[])
+    check(run, visits, &got, &want, &[])
 }
 
 fn shared_static(run: &Run) -> Outcome {
-    let kernel = |input, output| launch(run, MIRROR, Shape::covering(N), (input, output));
+    let kernel = |input: &Buffer, output: &Buffer| {
+        launch(run, MIRROR, Shape::covering(N), (input.ptr(), output.ptr()), output)
+    };
     transform(run, N, kernel, |words| [255; 4].into_iter().fold(words, exchange))
 }
 
@@ -101,14 +123,18 @@ fn shared_dynamic(run: &Run) -> Outcome {
     // The most that every GPU gives a block unasked.
     const WORDS: usize = 48 * 1024 / 4;
     let shape = Shape { shared_bytes: 4 * WORDS as u32, ..Shape::covering(8 * Shape::BLOCK) };
-    let kernel = |input, output| launch(run, REVERSE, shape, (input, output, WORDS as u32));
+    let kernel = |input: &Buffer, output: &Buffer| {
+        launch(run, REVERSE, shape, (input.ptr(), output.ptr(), WORDS as u32), output)
+    };
     transform(run, 8 * WORDS, kernel, |words| {
         words.chunks(WORDS).flat_map(|block| block.iter().rev().copied()).collect()
     })
 }
 
 fn warp_shuffle(run: &Run) -> Outcome {
-    let kernel = |input, output| launch(run, SHUFFLE, Shape::covering(N), (input, output));
+    let kernel = |input: &Buffer, output: &Buffer| {
+        launch(run, SHUFFLE, Shape::covering(N), (input.ptr(), output.ptr()), output)
+    };
     transform(run, N, kernel, |words| {
         let words = [1, 2, 4, 8, 16].into_iter().fold(words, exchange);
         (0..N).map(|i| words[i / 32 * 32 + (i * 5 + 3) % 32]).collect()
@@ -116,16 +142,18 @@ fn warp_shuffle(run: &Run) -> Outcome {
 }
 
 fn vector_loads(run: &Run) -> Outcome {
-    let kernel = |input, output| launch(run, ROTATE, Shape::covering(N / 4), (input, output));
+    let kernel = |input: &Buffer, output: &Buffer| {
+        launch(run, ROTATE, Shape::covering(N / 4), (input.ptr(), output.ptr()), output)
+    };
     transform(run, N, kernel, |words| (0..N).map(|i| words[i / 4 * 4 + (i + 1) % 4]).collect())
 }
 
 /// The order is free, but each ticket must be drawn exactly once.
 fn atomic_return(run: &Run) -> Outcome {
-    let (counter, tickets) = (run.seeded("counter", 1)?, run.seeded("tickets", N)?);
+    let counter = run.seeded("counter", 1)?;
+    let tickets = run.seeded("tickets", N)?;
     let first = counter.expected()[0];
-    launch(run, DRAW_TICKETS, Shape::covering(N), (counter.ptr(), tickets.ptr()))?;
-    let got = run.download(&tickets)?;
+    let got = launch(run, DRAW_TICKETS, Shape::covering(N), (counter.ptr(), tickets.ptr()), &tickets)?;
 
     // A thread should hold what it drew if that was still to be had, and else one of those left over.
     let mut unclaimed = vec![true; N];
@@ -136,19 +164,21 @@ fn atomic_return(run: &Run) -> Outcome {
     let mut left_over =
         (0..N).filter(|&number| unclaimed[number]).map(|number| first.wrapping_add(number as u32));
     let want: Vec<_> = claims.into_iter().filter_map(|claim| claim.or_else(|| left_over.next())).collect();
-    tickets.expect(&want, Stage::Launch, &[]);
-    run.check_download(&tickets, &got)?;
-    run.free(tickets)?;
-    check(run, counter, &[first.wrapping_add(N as u32)], &[])
+    check(run, tickets, &got, &want, &[])?;
+    let got = run.download(&counter)?;
+    check(run, counter, &got, &[first.wrapping_add(N as u32)], &[])
 }
 
 fn compare_and_swap(run: &Run) -> Outcome {
-    let (factors, products) = (run.seeded("factors", N)?, run.seeded("products", Shape::BLOCK)?);
-    launch(run, MULTIPLY, Shape::covering(N), (factors.ptr(), products.ptr()))?;
-    let (unchanged, mut want) = (factors.expected(), products.expected());
+    let factors = run.seeded("factors", N)?;
+    let products = run.seeded("products", Shape::BLOCK)?;
+    let got = launch(run, MULTIPLY, Shape::covering(N), (factors.ptr(), products.ptr()), &factors)?;
+    let unchanged = factors.expected();
+    let mut want = products.expected();
     for (thread, factor) in unchanged.iter().enumerate() {
         want[thread % Shape::BLOCK] = want[thread % Shape::BLOCK].wrapping_mul(factor | 1);
     }
-    check(run, factors, &unchanged, &[])?;
-    check(run, products, &want, &[])
+    check(run, factors, &got, &unchanged, &[])?;
+    let got = run.download(&products)?;
+    check(run, products, &got, &want, &[])
 }

@@ -1,11 +1,15 @@
 //! Claim: launches of two different kernels, A (`vadd`) and B (`vsub`), all run.
 //!
-//! A failure at the launch stage means a wedge. Which launches fail tells its trigger: those that reuse
-//! a program, or all from the second in the context.
+//! A failure at the launch stage means a wedge. Which launches fail tells its trigger: reusing a program,
+//! one of the programs, or the count of launches in the context.
+
+mod extras;
+mod trigger;
 
 use argh::FromArgs;
-use probe_core::{Outcome, Pattern, Run, Shape, Stage, Stream, WedgeInputs, say};
+use probe_core::{Outcome, Run, Shape, Stream, WedgeInputs, say};
 use std::process::ExitCode;
+use trigger::{Launches, Step};
 
 probe_core::probe!();
 
@@ -25,61 +29,41 @@ fn sequence(text: &str) -> Result<String, String> {
 }
 
 fn main() -> ExitCode {
-    PROBE.port(experiment)
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Step {
-    Ran,
-    Wedged,
-    /// Wrong, but not because the kernel wrote nothing.
-    Other,
+    PROBE.then(|trials, report| extras::decide(trials, report, launch_in_order)).port(experiment)
 }
 
 fn experiment(run: &Run, Options { sequence }: &Options) -> Outcome {
-    let (a, b, c) = (run.alloc("a", N)?, run.alloc("b", N)?, run.alloc("c", N)?);
-    let mut inputs = WedgeInputs::new(run.flags().seed, run.flags().classic, N);
-    let mut steps = Vec::new();
-
-    for (step, program) in sequence.chars().enumerate() {
-        let (host_a, host_b) = inputs.next_round();
-        run.upload(&a, host_a)?;
-        run.upload(&b, host_b)?;
-        let (name, kernel) = if program == 'A' { ("vadd", VADD) } else { ("vsub", VSUB) };
-        c.expect_each(&a, &b, move |a, b| if program == 'A' { a + b } else { a - b });
-        run.launch(kernel, Shape::covering(N), Stream::DEFAULT, (a.ptr(), b.ptr(), c.ptr(), N as i32))?;
-        run.context_synchronize()?;
-        let got = run.download(&c)?;
-        say!("STEP {step} {name} bad={}/{N}", c.count_wrong(&got));
-
-        steps.push(match run.examine(&c, &got) {
-            None => Step::Ran,
-            Some((Stage::Launch, Pattern::Stale | Pattern::Untouched | Pattern::Zeros)) => Step::Wedged,
-            // Without readbacks, this is as near as the evidence gets.
-            Some((_, Pattern::Stale)) if !run.flags().extras => Step::Wedged,
-            Some(_) => Step::Other,
-        });
-        if run.flags().fail_fast && steps[step] != Step::Ran {
-            break;
-        }
-    }
-    say!("CONCLUSION {}", conclusion(sequence.as_bytes(), &steps));
+    let launches = launch_in_order(run, sequence)?;
+    extras::conclude(run, &launches);
     Ok(())
 }
 
-fn conclusion(sequence: &[u8], steps: &[Step]) -> &'static str {
-    let wedged_exactly = |predicted: &dyn Fn(usize) -> bool| {
-        steps
-            .iter()
-            .enumerate()
-            .all(|(index, &step)| step == if predicted(index) { Step::Wedged } else { Step::Ran })
-    };
-    let on_reuse = wedged_exactly(&|index| sequence[..index].contains(&sequence[index]));
-    match (on_reuse, wedged_exactly(&|index| index > 0)) {
-        _ if wedged_exactly(&|_| false) => "no-wedge: every launch ran",
-        (true, false) => "same-program-reuse: each program's first launch ran, and no repeat did",
-        (false, true) => "second-launch: the first launch in the context ran, and no later one did",
-        (true, true) => "other: these launches fit both triggers; --sequence ABAB tells them apart",
-        (false, false) => "other: the failures fit neither trigger; see the DIAG lines",
+fn launch_in_order(run: &Run, sequence: &str) -> Outcome<Launches> {
+    let mut inputs = WedgeInputs::new(run.flags().seed, run.flags().classic, N);
+    let a = run.alloc("a", N)?;
+    let b = run.alloc("b", N)?;
+    let c = run.alloc("c", N)?;
+    let mut launches = Launches::default();
+
+    for (step, program) in sequence.chars().enumerate() {
+        let is_sub = program == 'B';
+        let (name, kernel) = if is_sub { ("vsub", VSUB) } else { ("vadd", VADD) };
+        let (host_a, host_b) = inputs.advance();
+
+        run.upload_generated(&a, host_a)?;
+        run.upload_generated(&b, host_b)?;
+        run.launch(kernel, Shape::covering(N), Stream::DEFAULT, (a.ptr(), b.ptr(), c.ptr(), N as i32))?;
+        run.context_synchronize()?;
+        let got = run.download(&c)?;
+
+        c.expect_each(&a, &b, move |a, b| if is_sub { a - b } else { a + b });
+        let result = run.compare(&c, &got);
+        say!("STEP {step} {name} bad={}/{N}", result.wrong);
+
+        launches.push(program, Step::from_diagnosis(result.diagnose(), run.flags().extras));
+        if run.flags().fail_fast && run.has_failed() {
+            break;
+        }
     }
+    Ok(launches)
 }

@@ -1,1 +1,26 @@
-//! The tests are in `tests/`. They need `make dist` first, which `make test` sees to.
+//! Finds what `make dist` built, for the tests in `tests/` and for cuprobe's.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// The checkout.
+pub fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../../..")
+        .canonicalize()
+        .expect("this crate lies in the checkout")
+}
+
+/// A file in `dist/`. Panics if that was built from other source, since a test of it would prove nothing.
+pub fn dist(name: &str) -> PathBuf {
+    static IS_CURRENT: LazyLock<bool> = LazyLock::new(|| is_built_from_its_source(&root()));
+    assert!(*IS_CURRENT, "dist/ is missing, or was built from other source: run `make test`");
+    root().join("dist").join(name)
+}
+
+pub fn is_built_from_its_source(checkout: &Path) -> bool {
+    let now = Command::new(checkout.join("scripts/source-sum.sh")).output().expect("the script runs");
+    now.status.success()
+        && std::fs::read(checkout.join("dist/source.sum")).is_ok_and(|then| then == now.stdout)
+}

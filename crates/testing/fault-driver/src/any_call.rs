@@ -16,7 +16,7 @@ pub fn intercept(call: &str) -> Option<Code> {
     let kind = fault.kind;
     log(if kind == Kind::Skip { Effect::Maybe } else { Effect::Yes });
     match kind {
-        Kind::Error => Some(Code(fault.number("code").unwrap_or(999) as i32)),
+        Kind::Error => Some(Code(fault.code())),
         Kind::Hang => loop {
             std::thread::park();
         },

@@ -1,6 +1,7 @@
 //! Faults in copies and memsets. Each stays within the range that the caller named, but for `overrun-upload`.
 
 use crate::fault::{Effect, FAULT, Kind, fires, lock, log, log_change, strikes};
+use crate::host::host;
 use crate::{memory, real};
 use probe_core::driver::abi::*;
 use std::collections::BTreeMap;
@@ -17,11 +18,6 @@ const READBACKS: [Kind; 6] = [
     Kind::StaleReadback,
     Kind::ZeroReadback,
 ];
-
-pub fn host<'a>(start: usize, bytes: usize) -> &'a mut [u8] {
-    // SAFETY: this is host memory that the caller named, and the test driver may meddle in it.
-    unsafe { std::slice::from_raw_parts_mut(start as *mut u8, bytes) }
-}
 
 fn device_holds(address: u64, wanted: &[u8]) -> bool {
     let mut held = vec![0u8; wanted.len()];

@@ -3,6 +3,7 @@
 
 use probe_core::data::scramble;
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -79,6 +80,8 @@ pub enum Effect {
 pub struct Fault {
     pub kind: Kind,
     words: BTreeMap<String, String>,
+    /// For `percent=`.
+    seed: u32,
     opportunities: AtomicU32,
     first_opportunity: OnceLock<Instant>,
     /// The time between the two latest calls, and when the latest came.
@@ -105,7 +108,9 @@ fn parse(text: &str) -> Fault {
         .unwrap_or_else(|_| refuse(&format!("'{kind}' is not one of {}", Kind::VARIANTS.join(", "))));
     let read = |word: &str| match word.split_once('=') {
         Some((name, value))
-            if TEXTS.contains(&name) || NUMBERS.contains(&name) && value.parse::<u32>().is_ok() =>
+            if TEXTS.contains(&name)
+                || (NUMBERS.contains(&name) && value.parse::<u32>().is_ok())
+                || (name == "code" && value.parse::<i32>().is_ok()) =>
         {
             (name.into(), value.into())
         }
@@ -114,9 +119,12 @@ fn parse(text: &str) -> Fault {
         }
     };
     let gap = Mutex::new((Duration::ZERO, Instant::now()));
+    let words: BTreeMap<String, String> = words.map(read).collect();
+    let given_seed = words.get("seed").and_then(|seed| seed.parse().ok());
     let fault = Fault {
         kind,
-        words: words.map(read).collect(),
+        words,
+        seed: given_seed.unwrap_or_else(|| RandomState::new().hash_one(std::process::id()) as u32),
         opportunities: 0.into(),
         first_opportunity: OnceLock::new(),
         gap,
@@ -144,11 +152,16 @@ impl Fault {
         self.text(name)?.parse().ok()
     }
 
+    /// The result that an `error` gives. Old stubs answer -1.
+    pub fn code(&self) -> i32 {
+        self.text("code").and_then(|code| code.parse::<i64>().ok()).unwrap_or(999) as i32
+    }
+
     pub fn milliseconds(&self, name: &str) -> Option<Duration> {
         self.number(name).map(|count| Duration::from_millis(count.into()))
     }
 
-    /// Whether `call=` lists this call, with or without its `_v2`.
+    /// Whether `call=` lists this call, with or without its `_v2`. An ending of `_v1` means the bare name alone.
     pub fn names(&self, call: &str) -> bool {
         self.text("call").is_some_and(|calls| calls.split(',').any(|name| same_call(name, call)))
     }
@@ -177,7 +190,7 @@ impl Fault {
         let count = self.opportunities.fetch_add(1, Relaxed) + 1;
         let age = self.first_opportunity.get_or_init(Instant::now).elapsed();
         let start = self.milliseconds("after_ms").unwrap_or_default();
-        let dice = scramble(scramble(self.number("seed").unwrap_or(0)).wrapping_add(count)) % 100;
+        let dice = scramble(scramble(self.seed).wrapping_add(count)) % 100;
         self.number("from").is_none_or(|first| count >= first)
             && self.number("once").is_none_or(|only| count == only)
             && age >= start
@@ -188,7 +201,7 @@ impl Fault {
 }
 
 fn same_call(name: &str, call: &str) -> bool {
-    name == call || call.strip_suffix("_v2") == Some(name)
+    name == call || call.strip_suffix("_v2") == Some(name) || name.strip_suffix("_v1") == Some(call)
 }
 
 /// The fault's kind, if it is one of `kinds` and strikes now. The caller then logs its effect.

@@ -106,7 +106,7 @@ impl Copies {
             (describe(function, index, &mut 0, &mut bytes) == Code::SUCCESS).then_some(())?;
             // SAFETY: the driver says that the kernel has this parameter.
             let value = unsafe { *parameters.add(index) };
-            Some(crate::copies::host(value as usize, bytes).to_vec())
+            Some(crate::host::host(value as usize, bytes).to_vec())
         };
         Copies((0..).map_while(copy).collect())
     }

@@ -8,6 +8,7 @@
 mod any_call;
 mod copies;
 mod fault;
+mod host;
 mod launches;
 mod memory;
 mod modules;
@@ -31,7 +32,7 @@ static WRAPPED: LazyLock<Driver> = LazyLock::new(|| {
 pub extern "C" fn cuprobe_fault_driver() {}
 
 macro_rules! wrap {
-    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+    ($($(#[$mark:ident])? $version:literal $name:ident($($argument:ident: $type:ty),*);)*) => {
         /// The wrapped library.
         mod real {
             use super::*;
@@ -49,7 +50,7 @@ macro_rules! wrap {
     };
 }
 
-probe_core::driver_calls!(wrap);
+probe_core::call_table!(wrap);
 
 mod hooks {
     pub use crate::copies::{

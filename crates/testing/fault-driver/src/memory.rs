@@ -1,7 +1,7 @@
 //! Faults in what an address stands for.
 
-use crate::copies::host;
 use crate::fault::{Effect, FAULT, Kind, fires, lock};
+use crate::host::host;
 use crate::{WRAPPED, real};
 use probe_core::driver::abi::*;
 use std::collections::BTreeMap;

@@ -101,7 +101,8 @@ impl Cell {
         }
         let (changed, fired) = (stderr.contains("effect=yes"), stderr.contains("FAULT "));
         if matches!((status, exit), ("STATUS OK", Some(0)) | ("STATUS SKIP", Some(125))) {
-            return match (changed, fired) {
+            let saw_wrong_data = stdout.split("bad=").skip(1).any(|count| !count.starts_with('0'));
+            return match (changed || saw_wrong_data, fired) {
                 (true, _) => Mark::Missed,
                 (_, true) => Mark::NoEffect,
                 _ => Mark::NotFired,
@@ -146,6 +147,12 @@ mod tests {
             (&fail("upload"), "", 1, Mark::WrongVerdict),
             (pass, changed, 0, Mark::Missed),
             (pass, "FAULT lose-upload effect=no", 0, Mark::NoEffect),
+            (
+                &format!("STEP 1 vsub bad=7/32768\n{pass}"),
+                "FAULT late-readback effect=maybe",
+                0,
+                Mark::Missed,
+            ),
             (pass, "", 0, Mark::NotFired),
             ("ITER 0 OK\n", changed, 137, Mark::Silent),
         ] {

@@ -3,10 +3,10 @@
 //! - `floor` initialises, makes a context and exits.
 //! - `floor release` also releases the context, as a probe does.
 //! - `floor calls N` makes the calls of `wedge_recover N`.
-//! - `floor reads N` also reads each result once, which any check must.
+//! - `floor reads N` also copies each result out once, as a probe does.
 //! - `floor copies GIB` copies that much up and down through pinned memory, and prints the seconds.
 
-use probe_core::driver::{Driver, Ptr, Result, Shape, Stream, Unwatched};
+use probe_core::driver::{Driver, HostMemory, Ptr, Result, Shape, Stream, Unwatched};
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -43,19 +43,17 @@ fn run(driver: &Driver, mode: Option<&str>, count: Option<usize>) -> Result<Exit
     Ok(ExitCode::SUCCESS)
 }
 
-/// One word of each cache line, so that only the memory's speed counts.
-fn read(result: &[u32]) {
-    std::hint::black_box(result.iter().step_by(16).fold(0, |all, word| all | word));
+fn read(result: &HostMemory<u32>) {
+    std::hint::black_box(result.read());
 }
 
-fn calls(driver: &Driver, iterations: usize, use_result: fn(&[u32])) -> Result<()> {
+fn calls(driver: &Driver, iterations: usize, use_result: fn(&HostMemory<u32>)) -> Result<()> {
     const N: usize = 1 << 15;
     let ptx = PROGRAMS[0].images.last().expect("the PTX comes last");
     let vadd = driver.module_function(&driver.module_load(ptx.bytes)?, VADD)?;
     let (a, b, c) = (driver.mem_alloc(4 * N)?, driver.mem_alloc(4 * N)?, driver.mem_alloc(4 * N)?);
-    // As in the probe, enough results that each has left the cache before the driver writes it again.
-    let (host_a, host_b, mut results) = (vec![1f32; N], vec![2f32; N], vec![vec![3u32; N]; 32]);
-    for turn in (0..results.len()).cycle().take(iterations) {
+    let (host_a, host_b, result) = (vec![1f32; N], vec![2f32; N], HostMemory::pageable(N));
+    for _ in 0..iterations {
         driver.copy_to_device(a, &host_a)?;
         driver.copy_to_device(b, &host_b)?;
         let (start, end) = (driver.event_create()?, driver.event_create()?);
@@ -67,8 +65,8 @@ fn calls(driver: &Driver, iterations: usize, use_result: fn(&[u32])) -> Result<(
         driver.event_elapsed_ms(&start, &end)?;
         driver.event_destroy(start)?;
         driver.event_destroy(end)?;
-        driver.copy_to_host(&mut results[turn], c)?;
-        use_result(&results[turn]);
+        driver.copy_to_host_memory(&result, c)?;
+        use_result(&result);
     }
     Ok(())
 }

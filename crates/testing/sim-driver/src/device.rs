@@ -9,6 +9,7 @@ use std::ffi::{CStr, c_char};
 
 pub const TOTAL_MEMORY: usize = 8 << 30;
 const DEVICE_BUSY: Code = Code(46);
+const UNKNOWN: Code = Code(999);
 
 fn known(device: i32) -> Result {
     drop(initialised()?);
@@ -27,6 +28,7 @@ pub fn name_at<'a>(name: *const c_char) -> Result<&'a str> {
 }
 
 fn create_context(state: &mut State) -> Result<Handle> {
+    ensure(!SETTINGS.prohibited, UNKNOWN)?;
     ensure(!SETTINGS.exclusive || state.contexts.is_empty(), DEVICE_BUSY)?;
     let context = state.new_handle();
     state.contexts.push(context);
@@ -94,6 +96,7 @@ export! {
             Attribute::COMPUTE_CAPABILITY_MAJOR => SETTINGS.capability.0,
             Attribute::COMPUTE_CAPABILITY_MINOR => SETTINGS.capability.1,
             Attribute::MULTIPROCESSOR_COUNT => 1,
+            Attribute::COMPUTE_MODE if SETTINGS.prohibited => 2,
             Attribute::COMPUTE_MODE => if SETTINGS.exclusive { 3 } else { 0 },
             Attribute::CAN_MAP_HOST_MEMORY
             | Attribute::UNIFIED_ADDRESSING

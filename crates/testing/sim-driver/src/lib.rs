@@ -20,6 +20,7 @@ mod device;
 mod graph;
 mod memory;
 mod module;
+mod other_names;
 mod settings;
 mod state;
 mod stream;

@@ -4,7 +4,7 @@ use crate::device::name_at;
 use crate::memory::Kind;
 use crate::settings::SETTINGS;
 use crate::state::{CURRENT, Handle, Out, Result, State, ensure, give, in_context, lock};
-use crate::stream::Work;
+use crate::stream::{Work, wait_for};
 use object::elf::FileHeader64;
 use object::read::elf::FileHeader;
 use object::{LittleEndian as LE, pod};
@@ -159,6 +159,8 @@ export! {
         let mut state = in_context()?;
         ensure(shared_bytes <= 48 << 10, Code::INVALID_VALUE)?;
         let work = bind(&state, function, [grid_x, grid_y, grid_z, block_x, block_y, block_z], parameters)?;
-        state.enqueue(stream, work).map(drop)
+        let done = state.enqueue(stream, work)?;
+        drop(state);
+        if SETTINGS.launches_block { wait_for(&[done]) } else { Ok(()) }
     }
 }

@@ -17,6 +17,12 @@ pub struct Settings {
     pub jit: bool,
     /// `exclusive`: the compute mode allows one context only.
     pub exclusive: bool,
+    /// `prohibited`: the compute mode allows none.
+    pub prohibited: bool,
+    /// Set by `CUDA_LAUNCH_BLOCKING=1`, as in the real driver.
+    pub launches_block: bool,
+    /// `batched`: no work starts until something waits for work or asks about it.
+    pub batched: bool,
 }
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -28,6 +34,9 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         serial: false,
         jit: true,
         exclusive: false,
+        prohibited: false,
+        launches_block: std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
+        batched: false,
     };
     for word in std::env::var("CUPROBE_SIM").unwrap_or_default().split_whitespace() {
         if settings.apply(word).is_none() {
@@ -52,6 +61,8 @@ impl Settings {
             ("serial", "") => self.serial = true,
             ("no-jit", "") => self.jit = false,
             ("exclusive", "") => self.exclusive = true,
+            ("prohibited", "") => self.prohibited = true,
+            ("batched", "") => self.batched = true,
             _ => return None,
         }
         Some(())

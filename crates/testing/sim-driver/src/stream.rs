@@ -5,7 +5,7 @@ use crate::settings::SETTINGS;
 use crate::state::{CURRENT, Handle, Out, Result, State, ensure, give, in_context, lock};
 use probe_core::driver::Code;
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 pub type Work = Arc<dyn Fn() + Send + Sync>;
@@ -25,6 +25,16 @@ pub enum Event {
     Unrecorded,
     Recorded(Fence),
     Captured(Capture),
+}
+
+/// What the work that has not been submitted yet waits for, if the device is `batched`.
+fn batch() -> MutexGuard<'static, Fence> {
+    static BATCH: LazyLock<Mutex<Fence>> = LazyLock::new(Mutex::default);
+    BATCH.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn submit_batch() {
+    _ = std::mem::take(&mut *batch()).set(Instant::now());
 }
 
 pub fn run_after(earlier: &[Fence], work: &Work, done: &Fence) {
@@ -68,7 +78,11 @@ impl State {
 
     /// Queues `work`, or adds it to the graph that the stream is capturing.
     pub fn enqueue(&mut self, handle: Handle, work: Work) -> Result<Fence> {
-        let (earlier, done) = (self.predecessors(handle)?, Fence::default());
+        let mut earlier = self.predecessors(handle)?;
+        if SETTINGS.batched {
+            earlier.push(batch().clone());
+        }
+        let done = Fence::default();
         if self.stream(handle)?.capture.is_some() {
             self.capture_node(handle, work)?;
             return Ok(Arc::new(Instant::now().into()));
@@ -92,6 +106,7 @@ impl State {
 }
 
 pub fn wait_for_context(context: Handle) {
+    submit_batch();
     let streams: Vec<_> = lock()
         .streams
         .values()
@@ -102,11 +117,13 @@ pub fn wait_for_context(context: Handle) {
 }
 
 pub fn wait_for(fences: &[Fence]) -> Result {
+    submit_batch();
     fences.iter().for_each(|fence| _ = fence.wait());
     in_context().map(drop)
 }
 
 fn query(fences: &[Fence]) -> Result {
+    submit_batch();
     ensure(fences.iter().all(|fence| fence.get().is_some()), Code::NOT_READY)
 }
 

@@ -24,7 +24,7 @@ fn list_names_the_cases_that_run_and_case_chooses_among_them() {
 }
 
 #[test]
-fn a_sticky_error_a_hang_or_a_crash_hides_no_later_case() {
+fn an_error_a_hang_or_a_crash_hides_no_later_case() {
     for (fault, verdict) in [
         ("error call=cuMemsetD16 code=1", "driver-error call=cuMemsetD16_v2 code=1"),
         ("error call=cuMemsetD16 code=700", "driver-error call=cuMemsetD16_v2 code=700"),
@@ -34,7 +34,38 @@ fn a_sticky_error_a_hang_or_a_crash_hides_no_later_case() {
         let done = faulty("device_memory --size 1M --timeout 2 --trace", fault).run();
         done.verdict(verdict).has(&format!("CASE memset_16 FAIL {verdict}$"));
         assert_eq!((names(&done, "OK").len(), done.lines("DEVICE").len()), (10, 1), "{fault}");
-        assert_eq!(done.lines("TRACE cuInit").len(), if fault.ends_with("code=1") { 1 } else { 2 });
+        assert_eq!(done.lines("TRACE cuInit").len(), 2);
+    }
+}
+
+#[test]
+fn after_a_sticky_error_the_worker_makes_no_further_call() {
+    for code in [214, 220, 226, 700, 721, 810, 911] {
+        // These cases share their worker, so only the code can make the next one start afresh.
+        let line = "context_hold --wait 0 --case pool --case vmm --trace";
+        let done = faulty(line, &format!("error call=cuMemAllocAsync code={code}")).run();
+        assert_eq!(
+            done.has("CASE vmm OK").lines("TRACE (cuInit|cuDevicePrimaryCtxRelease)").len(),
+            3,
+            "{code}"
+        );
+    }
+    let done = faulty("context_hold --wait 0 --trace", "error call=cuMemAllocAsync code=1").run();
+    assert_eq!((done.lines("CASE .* OK").len(), done.lines("TRACE cuInit").len()), (7, 1));
+}
+
+#[test]
+fn describe_adds_a_claim_to_each_name_that_list_prints() {
+    for name in all_probes() {
+        let [listed, described] =
+            ["--list", "--describe"].map(|flag| probe(&format!("{name} {flag}")).env_clear().run());
+        assert_eq!(described.status.code(), Some(if PORTS.contains(&name.as_str()) { 2 } else { 0 }));
+        let claimed: Vec<_> = described
+            .lines(r"\w+  +\S+ \S+ \S+")
+            .iter()
+            .map(|line| line.split(' ').next().unwrap())
+            .collect();
+        assert_eq!(claimed, listed.stdout.lines().collect::<Vec<_>>());
     }
 }
 
@@ -78,36 +109,13 @@ fn a_missing_jit_or_newer_symbol_is_skipped_by_name() {
     for (name, symbol, case) in [
         ("device_memory", "cuMemAllocAsync", "pool"),
         ("module_load", "cuGetProcAddress", "entry_points_in_thread"),
-        ("context_churn", "cuIpcOpenMemHandle_v2", "ipc"),
+        ("context_churn", "cuIpcOpenMemHandle", "ipc"),
     ] {
         faulty(name, &format!("missing call={symbol}"))
             .run()
             .verdict("pass")
-            .has(&format!("CASE {case} SKIP .* {symbol}$"));
+            .has(&format!("CASE {case} SKIP .* {symbol}(_v2)?$"));
     }
-}
-
-#[test]
-fn an_ordering_check_that_proves_nothing_says_skip() {
-    on("serial", "stream_order --case event_wait")
-        .verdict("unsupported")
-        .has("CASE event_wait SKIP the control showed no race");
-    on("serial", "streams_events_probe")
-        .verdict("pass")
-        .has("CASE held_wait_1 SKIP")
-        .has("CASE held_wait_2 SKIP");
-    // The kernel never sees the host's release, so its own limit ends it. That must not look like a hang.
-    faulty("stream_order --case event_wait --timeout 2", "shadow-mapping")
-        .run()
-        .verdict("unsupported")
-        .has("CASE .* SKIP the stream could not be held");
-}
-
-#[test]
-fn a_lost_hold_is_a_lost_launch() {
-    faulty("stream_order --case event_wait", "drop-launch kernel=hold")
-        .run()
-        .verdict("wrong-data stage=launch pattern=stale");
 }
 
 #[test]
@@ -145,12 +153,4 @@ fn success_without_memory_is_blamed_on_the_call() {
     let done = faulty("host_memory --case pinned", "skip call=cuMemHostAlloc").run();
     done.verdict("driver-error call=cuMemHostAlloc code=0")
         .has("CUDA_ERROR cuMemHostAlloc returned success but no memory");
-}
-
-#[test]
-fn the_held_chain_needs_no_event_query_to_catch_a_lost_wait() {
-    let run =
-        |fault| faulty("streams_events_probe", &format!("{fault}; error call=cuEventQuery code=801")).run();
-    run("none").verdict("pass").lacks("CASE .* SKIP");
-    run("ignore-wait once=4").has("CASE held_wait_1 FAIL wrong-data stage=ordering");
 }

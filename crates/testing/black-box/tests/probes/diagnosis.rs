@@ -74,28 +74,6 @@ fn a_call_that_the_original_ignores_fails_the_run_but_does_not_end_it() {
 }
 
 #[test]
-fn wedge_ab_states_its_conclusion() {
-    for (flags, fault, conclusion) in [
-        ("", "none", "no-wedge"),
-        ("", "drop-reused-launch", "same-program-reuse"),
-        ("--sequence AABB", "drop-reused-launch", "same-program-reuse"),
-        ("", "drop-launch from=2", "second-launch"),
-        ("--classic", "drop-launch from=2", "second-launch"),
-        ("--fail-fast", "drop-launch from=2", "second-launch"),
-        ("--sequence AABB", "drop-launch from=2", "second-launch"),
-        ("--sequence AA", "drop-launch from=2", "other"),
-        ("", "drop-launch", "other"),
-        ("", "short-launch from=2", "other"),
-        ("", "drop-launch kernel=vsub", "other"),
-        ("", "lose-upload from=3", "other"),
-    ] {
-        let done = faulty(&format!("wedge_ab {flags}"), fault).run();
-        assert_eq!(done.has(&format!("CONCLUSION {conclusion}:")).status.success(), fault == "none");
-    }
-    probe("wedge_ab --sequence BBA").run().has("STEP 1 vsub ").has("STEP 2 vadd ").lacks("STEP 3");
-}
-
-#[test]
 fn victory_atomics_names_wrong_bins_and_sees_what_a_histogram_cannot() {
     faulty("victory_atomics", "corrupt-readback once=1").run().has("BINS wrong=85$").has("ATOMICS .* bad=1 ");
     let swapped = faulty("victory_atomics", "misplace-upload once=1").run();
@@ -118,4 +96,29 @@ fn the_first_mismatch_outranks_what_follows() {
         let done = faulty("wedge_recover 2 0 --timeout 2", &format!("drop-launch from=2; {later}")).run();
         done.has(line).verdict(&format!("wrong-data stage={verdict} pattern=stale"));
     }
+}
+
+#[test]
+fn no_hint_names_the_probe_that_prints_it() {
+    for (line, fault) in [
+        ("wedge_ab", "drop-launch"),
+        ("launch_abi", "flat-launch"),
+        ("launch_abi", "narrow-parameters"),
+        ("device_memory --case memset_8", "lose-memset"),
+        ("device_memory --case sweep --size 16M", "alias-memory"),
+        ("stream_order --case event_wait", "ignore-wait"),
+        ("stream_order --case event_wait", "zero-readback once=1"),
+    ] {
+        let name = line.split(' ').next().unwrap();
+        faulty(line, fault).run().has("HINT").lacks(&format!("HINT .*({name}|--classic)"));
+    }
+}
+
+#[test]
+fn a_hint_names_no_cause_that_the_evidence_does_not_show() {
+    let run = |fault| faulty("launch_abi --fail-fast", fault).run();
+    run("flat-launch").has("HINT .*grid size");
+    // These kernels ran whole, and wrote the zeros that they were given.
+    run("narrow-parameters").has("HINT .*result is wrong").lacks("HINT .*grid");
+    run("empty-parameters").has("HINT .*result is wrong").lacks("HINT .*wrote nothing");
 }

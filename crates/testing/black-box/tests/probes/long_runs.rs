@@ -1,4 +1,4 @@
-//! The fast paths of long and large runs must see and say as much as the plain ones.
+//! Long and large runs must see and say as much as short ones.
 
 use crate::support::*;
 
@@ -39,16 +39,17 @@ fn a_driver_that_changes_the_hosts_inputs_cannot_make_its_own_sums_right() {
 }
 
 #[test]
-fn a_readback_that_arrives_during_the_diagnosis_still_fails() {
-    // Which of the two it is called, and whether a busy machine looks in time at all, depends on timing.
-    for delay in [1, 2, 4] {
-        let done = faulty("wedge_recover 99 0", &format!("late-readback once=90 delay_ms={delay}")).run();
-        if done.lacks("CRASH").lines("ITER 89 BAD").is_empty() {
-            done.verdict("pass");
-        } else {
-            done.has("VERDICT wrong-data stage=(ordering|readback) ").has("STATUS FAIL");
-        }
-    }
+fn quiet_prints_only_the_sums_that_went_wrong() {
+    probe("wedge_recover --quiet 300 0")
+        .run()
+        .verdict("pass")
+        .lacks("ITER")
+        .has("SUMMARY iters=300 fails=0 ");
+    let done = faulty("wedge_recover 300 0 --quiet", "drop-launch once=200").run();
+    done.has("ITER 199 BAD .*STALE-PREV")
+        .has("ITER 199 OK attempt=1 ")
+        .verdict("wrong-data stage=launch pattern=stale");
+    assert_eq!(done.lines("ITER").len(), 3);
 }
 
 #[test]

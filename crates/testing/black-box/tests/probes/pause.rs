@@ -26,6 +26,18 @@ fn a_signal_to_either_process_ends_the_pause() {
 }
 
 #[test]
+fn so_does_one_that_was_blocked_by_whatever_started_the_probe() {
+    for pick in [Running::parent, Running::worker] {
+        let mut running =
+            with_signals("--block-signal=USR1", &probe("context_hold --case device --wait signal")).start();
+        running.await_line("READY");
+        signal(pick(&running), SIGUSR1);
+        await_death(running.parent());
+        running.finish().verdict("pass");
+    }
+}
+
+#[test]
 fn a_line_of_input_ends_the_pause() {
     let mut running = paused("input");
     writeln!(running.child.stdin.as_mut().unwrap(), "go").unwrap();

@@ -4,12 +4,6 @@ use crate::support::*;
 use std::path::Path;
 use std::process::Command;
 
-fn shell(folder: &Path, script: &str) -> Done {
-    let done = Command::new("sh").args(["-ec", script]).current_dir(folder).run();
-    assert!(done.status.success(), "{script}\n{}{}", done.stdout, done.stderr);
-    done
-}
-
 #[test]
 fn the_archive_holds_the_programs_and_their_checksums_and_runs_anywhere() {
     let name = format!("cuprobe-{}-x86_64-linux", env!("CARGO_PKG_VERSION"));
@@ -49,4 +43,20 @@ fn an_installed_probe_leaves_a_drivers_own_exceptions_alone() {
         with(&dist("sim/libcuda.so.1")).verdict("pass");
         with(&folder.join("throwing.so")).verdict("no-driver reason=no-device");
     }
+}
+
+#[test]
+fn the_tests_refuse_a_dist_that_was_built_from_other_source() {
+    let copy = tempfile::tempdir().unwrap();
+    let is_current_after = |script: &str| {
+        shell(copy.path(), script);
+        black_box::is_built_from_its_source(copy.path())
+    };
+    let checkout = root().display().to_string();
+    assert!(!is_current_after(&format!(
+        "for part in Cargo.toml Cargo.lock crates kernels scripts; do cp -r '{checkout}'/$part .; done"
+    )));
+    assert!(is_current_after(&format!("mkdir dist; cp '{checkout}/dist/source.sum' dist/")));
+    assert!(is_current_after("echo >>crates/probe-core/tests/data.rs"), "a test is no part of dist/");
+    assert!(!is_current_after("echo >>crates/probe-core/src/lib.rs"));
 }

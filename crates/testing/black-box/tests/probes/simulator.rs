@@ -1,7 +1,7 @@
 //! The simulator must be as strict as a driver, or the other tests prove little.
 
 use crate::support::*;
-use probe_core::driver::{Code, Driver, Kernel, Ptr, Result, Shape, Stream, Unwatched};
+use probe_core::driver::{Code, Driver, HostMemory, Kernel, Ptr, Result, Shape, Stream, Unwatched};
 
 const PTX: &[u8] = b".visible .entry mix(";
 const MIX: Kernel<(Ptr<u32>, Ptr<u32>, u32, i32)> = Kernel::new(c"mix");
@@ -23,8 +23,10 @@ fn it_refuses_what_a_driver_refuses() {
     driver.context_destroy(first).unwrap();
     assert_eq!(code(driver.stream_synchronize(&foreign_stream)), Code::INVALID_HANDLE);
 
-    let (address, mut words) = (driver.mem_alloc(64).unwrap(), [0u32; 16]);
-    driver.copy_to_host(&mut words, address).unwrap();
+    let address = driver.mem_alloc(64).unwrap();
+    let host = HostMemory::<u32>::pageable(16);
+    driver.copy_to_host_memory(&host, address).unwrap();
+    let words = host.read();
     assert!(!words.contains(&0), "fresh memory is not zero");
     assert_eq!(code(driver.copy_to_device(address + 4, &words)), Code::INVALID_VALUE);
     assert_eq!(code(driver.mem_free(address + 4)), Code::INVALID_VALUE);
@@ -50,4 +52,15 @@ fn a_mistyped_fault_is_refused_rather_than_ignored() {
         let done = faulty("wedge_ab", fault).run();
         assert!(done.has("STATUS FAIL").stderr.starts_with("CUPROBE_FAULT: "), "{fault}");
     }
+}
+
+#[test]
+fn a_random_fault_strikes_alike_only_with_a_seed() {
+    let lost = |fault| {
+        let done =
+            faulty("wedge_ab --no-extras --sequence ABABABABABABABABABABABABABABABABABABABAB", fault).run();
+        done.lines("STEP").iter().map(|line| !line.contains("bad=0/")).collect::<Vec<_>>()
+    };
+    assert_ne!(lost("drop-launch percent=50"), lost("drop-launch percent=50"));
+    assert_eq!(lost("drop-launch percent=50 seed=3"), lost("drop-launch percent=50 seed=3"));
 }

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use nix::sys::ptrace;
-use nix::sys::signal::Signal::{SIGCONT, SIGINT, SIGKILL, SIGPIPE, SIGSTOP, SIGTERM};
+use nix::sys::signal::Signal::{SIGCONT, SIGINT, SIGKILL, SIGPIPE, SIGSTOP, SIGTERM, SIGUSR1};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
@@ -88,7 +88,9 @@ fn the_last_traced_line_names_the_call_that_never_returned() {
 #[test]
 fn an_interrupted_probe_leaves_no_worker_and_no_status() {
     for interruption in [SIGINT, SIGTERM, SIGKILL] {
-        let mut running = faulty("wedge_ab", "hang call=cuLaunchKernel").start();
+        // The tests themselves may have been started with SIGINT ignored, as by `nohup make test &`.
+        let mut running =
+            with_signals("--default-signal=INT", &faulty("wedge_ab", "hang call=cuLaunchKernel")).start();
         running.await_line("IMAGE");
         let worker = running.worker();
         signal(running.parent(), interruption);
@@ -96,6 +98,28 @@ fn an_interrupted_probe_leaves_no_worker_and_no_status() {
         await_death(worker);
         assert_eq!(status.signal(), Some(interruption as i32));
         assert!(!running.finish().lacks("STATUS").stderr.contains("panick"));
+    }
+}
+
+#[test]
+fn an_ignored_sigint_stays_ignored() {
+    let mut running =
+        with_signals("--ignore-signal=INT", &probe("context_hold --case device --wait signal")).start();
+    running.await_line("READY");
+    signal(running.parent(), SIGINT);
+    signal(running.parent(), SIGUSR1);
+    running.finish().verdict("pass");
+}
+
+#[test]
+fn the_crash_of_a_helper_thread_is_not_pinned_to_the_main_threads_call() {
+    for (trick, signal) in
+        [("helper-crash", "SIGSEGV"), ("deaf-helper-crash", "SIGSEGV"), ("helper-exit", "none")]
+    {
+        tricky("wedge_ab", trick)
+            .run()
+            .verdict(&format!("crash call=none signal={signal}"))
+            .has("CRASH .* in_flight=cuCtxSynchronize$");
     }
 }
 

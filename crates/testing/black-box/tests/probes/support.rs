@@ -1,24 +1,16 @@
 //! Running a probe from dist/ on the simulator, and asserting on what it prints.
 
+pub use black_box::{dist, root};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use regex_lite::Regex;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub const PORTS: [&str; 4] = ["wedge_recover", "wedge_ab", "streams_events_probe", "victory_atomics"];
-
-pub fn root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../..").canonicalize().unwrap()
-}
-
-pub fn dist(name: &str) -> PathBuf {
-    let path = root().join("dist").join(name);
-    assert!(path.exists(), "{} is missing: run `make test`", path.display());
-    path
-}
 
 pub fn all_probes() -> Vec<String> {
     let folders = root().join("crates/probes").read_dir().unwrap();
@@ -38,6 +30,60 @@ pub fn faulty(line: &str, fault: &str) -> Command {
     command.env("LD_LIBRARY_PATH", dist("fault")).env("CUPROBE_FAULT", fault);
     command.env("CUPROBE_FAULT_LIBCUDA", dist("sim/libcuda.so.1"));
     command
+}
+
+/// One of the probes in `faulty-probes`, under a fault.
+pub fn test_probe(name: &str, flags: &str, fault: &str) -> Command {
+    let mut command = faulty(&format!("fault/faulty-probes {flags}"), fault);
+    command.env("FAULTY_PROBE", name);
+    command
+}
+
+/// The library that `tricks.c` makes.
+pub fn tricks() -> &'static Path {
+    static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/tricks.c");
+        let mut cc = Command::new("cc");
+        cc.args(["-std=gnu11", "-shared", "-fPIC", "-pthread", "-Wl,--no-as-needed"])
+            .arg(source)
+            .arg(dist("sim/libcuda.so.1"));
+        // Another test process may be using the library of that name.
+        let draft = folder.join(format!("tricks.{}", std::process::id()));
+        let built = cc.args(["-ldl", "-o"]).arg(&draft).run();
+        assert!(built.status.success(), "{}", built.stderr);
+        std::fs::rename(draft, folder.join("libcuda-tricks.so")).unwrap();
+        folder.join("libcuda-tricks.so")
+    });
+    &LIBRARY
+}
+
+pub fn tricky(line: &str, trick: &str) -> Command {
+    let mut command = probe(line);
+    command.arg("--libcuda").arg(tricks()).env("LD_PRELOAD", tricks()).env("TRICK", trick);
+    command
+}
+
+/// The same command, started by `env` with one of its flags for signals.
+pub fn with_signals(flag: &str, command: &Command) -> Command {
+    let mut outer = Command::new("/usr/bin/env");
+    outer.arg(flag).arg(command.get_program()).args(command.get_args()).stdin(Stdio::null());
+    outer.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    outer
+}
+
+#[track_caller]
+pub fn shell(folder: &Path, script: &str) -> Done {
+    let done = Command::new("sh").args(["-ec", script]).current_dir(folder).run();
+    assert!(done.status.success(), "{script}\n{}{}", done.stdout, done.stderr);
+    done
+}
+
+/// The text at `file:line` in the checkout.
+pub fn source_line(place: &str) -> String {
+    let (file, line) = place.rsplit_once(':').unwrap();
+    let text = std::fs::read_to_string(root().join(file)).unwrap();
+    text.lines().nth(line.parse::<usize>().unwrap() - 1).unwrap().into()
 }
 
 pub trait Launch {
@@ -159,7 +205,7 @@ impl Done {
         let (status, code) = match verdict.split(' ').next().unwrap() {
             "pass" => ("OK", 0),
             "unsupported" => ("SKIP", 125),
-            "no-driver" => ("FAIL", 125),
+            "no-driver" | "internal-error" => ("FAIL", 125),
             _ => ("FAIL", 1),
         };
         let ending = format!("\nVERDICT {verdict}\nSTATUS {status}\n");

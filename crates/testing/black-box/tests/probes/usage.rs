@@ -11,6 +11,7 @@ fn bad_usage_exits_2_and_names_the_argument() {
         ("wedge_recover 4 0 extra", "extra"),
         ("wedge_recover --bogus 1 2", "--bogus"),
         ("wedge_recover help", "help"),
+        ("wedge_recover --quiet=yes", "yes"),
         ("wedge_ab help", "help"),
         ("wedge_ab --sequence ABC", "--sequence"),
         ("wedge_ab --sequence=", "--sequence"),
@@ -82,4 +83,6 @@ fn the_printed_seed_replays_the_data_and_no_other_does() {
 fn a_case_has_the_same_data_alone_as_in_a_full_run() {
     let run = |flags| faulty(&format!("launch_abi --seed 7 {flags}"), "flat-launch").run();
     assert_eq!(run("").has("DIAG").lines("DIAG"), run("--case grid_3d").lines("DIAG"));
+    // As release 0.1.1 printed it, so that a seed from an old report still replays.
+    run("").has("DIAG .* exp=0x3d4d4119,0x24ad4d66,0x45eeb018,0x5e3894db ");
 }

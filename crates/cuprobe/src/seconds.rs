@@ -1,0 +1,43 @@
+//! Lengths of time on the command line, and the timeout that several subcommands take.
+
+use crate::error::{Error, Result};
+use std::{str::FromStr, time::Duration};
+
+#[derive(Clone, Copy)]
+pub struct Seconds(pub Duration);
+
+impl Seconds {
+    pub const fn new(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+}
+
+impl FromStr for Seconds {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        match text.parse() {
+            Ok(seconds) if (0.0..=1e7).contains(&seconds) => Ok(Self(Duration::from_secs_f64(seconds))),
+            _ => Err("expected a number of seconds, up to 10000000".into()),
+        }
+    }
+}
+
+pub fn positive_seconds(text: &str) -> std::result::Result<Seconds, String> {
+    match text.parse::<Seconds>()? {
+        Seconds(Duration::ZERO) => Err("expected more than 0 seconds".into()),
+        seconds => Ok(seconds),
+    }
+}
+
+pub const DEFAULT_TIMEOUT: Seconds = Seconds::new(60);
+
+/// `--timeout`, or else the `PROBE_TIMEOUT` that the probes honour too.
+pub fn timeout(flag: Option<Seconds>) -> Result<Option<Seconds>> {
+    match (flag, std::env::var("PROBE_TIMEOUT")) {
+        (None, Ok(text)) if !text.is_empty() => positive_seconds(&text)
+            .map(Some)
+            .map_err(|problem| Error::usage(format!("PROBE_TIMEOUT={text}: {problem}"))),
+        _ => Ok(flag),
+    }
+}

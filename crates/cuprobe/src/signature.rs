@@ -1,0 +1,17 @@
+//! A run's signature is a probe's [`Verdict`]. This adds the words for what no probe can say of itself,
+//! and stores a signature in a file as the text of its VERDICT line.
+
+use probe_core::Verdict;
+use serde::{Deserialize, Deserializer, Serializer};
+
+pub const GUEST_LOST: &str = "guest-lost";
+pub const NOT_STARTED: &str = "not-started";
+pub const BAD_USAGE: &str = "bad-usage";
+
+pub fn serialize<S: Serializer>(verdict: &Verdict, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(verdict)
+}
+
+pub fn deserialize<'a, D: Deserializer<'a>>(input: D) -> Result<Verdict, D::Error> {
+    Ok(String::deserialize(input)?.as_str().into())
+}

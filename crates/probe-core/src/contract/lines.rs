@@ -1,0 +1,96 @@
+//! The first words of the lines that any probe may print.
+
+use std::fmt;
+
+macro_rules! heads {
+    ($($(#[$doc:meta])* $name:ident = $word:literal,)*) => {
+        /// The first word of a line, which says what the line is. A probe may add lines of its own.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Head {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Head {
+            /// The head that is written as `word`.
+            pub fn named(word: &str) -> Option<Head> {
+                match word {
+                    $($word => Some(Head::$name),)*
+                    _ => None,
+                }
+            }
+        }
+
+        impl fmt::Display for Head {
+            fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+                out.write_str(match self {
+                    $(Head::$name => $word,)*
+                })
+            }
+        }
+    };
+}
+
+heads! {
+    /// The probe's name, version and seed. Always first.
+    Probe = "PROBE",
+    /// The library under test.
+    Driver = "DRIVER",
+    /// The GPU.
+    Device = "DEVICE",
+    /// The kernel image that is being loaded.
+    Image = "IMAGE",
+    /// The result of one case.
+    Case = "CASE",
+    /// Wrong data, in detail.
+    Diag = "DIAG",
+    /// A wrong value, or a call that did not fail as it must.
+    Wrong = "WRONG",
+    /// What to try next.
+    Hint = "HINT",
+    /// Something worth knowing that is no failure.
+    Note = "NOTE",
+    /// A call failed, and that ended the experiment or the case.
+    CudaError = "CUDA_ERROR",
+    /// The file and line of the failure before it.
+    Source = "SOURCE",
+    /// A call failed, and the experiment went on.
+    CallError = "CALL_ERROR",
+    /// A fault of the probe itself.
+    InternalError = "INTERNAL_ERROR",
+    /// The worker made no progress within the timeout.
+    Hang = "HANG",
+    /// The worker outlived SIGKILL.
+    Unkillable = "UNKILLABLE",
+    /// The worker died.
+    Crash = "CRASH",
+    /// Under `--trace`: a call is about to be entered.
+    Trace = "TRACE",
+    /// Under `--trace`: it has returned.
+    Return = "RETURN",
+    /// The result of the run. Always last but one.
+    Verdict = "VERDICT",
+    /// OK, FAIL or SKIP. Always last.
+    Status = "STATUS",
+}
+
+impl Head {
+    /// Whether lines of this kind say why a run failed.
+    pub fn explains_a_failure(self) -> bool {
+        use Head::*;
+        matches!(
+            self,
+            Diag | Wrong | Hint | CudaError | Source | CallError | InternalError | Hang | Unkillable | Crash
+        )
+    }
+}
+
+/// The value of `key=` among a line's words.
+pub fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
+    line.split_whitespace().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+}
+
+/// Whether this is the line with which a probe starts. Another program may print `PROBE` too.
+pub fn is_banner(line: &str) -> bool {
+    line.starts_with("PROBE ") && field(line, "version").is_some() && field(line, "seed").is_some()
+}

@@ -1,0 +1,14 @@
+//! What a probe promises to whoever runs it: its verdicts, lines and exit codes, as types.
+//!
+//! `docs/output.md` says the same in words. This part is pure, and `cuprobe` reads a probe's output with it.
+
+mod damage;
+mod lines;
+pub mod set_up;
+mod values;
+mod verdict;
+
+pub use damage::{Pattern, Stage};
+pub use lines::{Head, field, is_banner};
+pub use values::{seconds, seed};
+pub use verdict::{Exit, Verdict};

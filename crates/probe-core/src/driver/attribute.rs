@@ -1,0 +1,43 @@
+//! What a device says about itself.
+
+use cudarc::driver::sys::CUdevice_attribute;
+
+/// A `CUdevice_attribute`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Attribute(pub i32);
+
+macro_rules! attributes {
+    ($($name:ident = $value:expr,)*) => {
+        impl Attribute {
+            $(
+                #[doc = concat!("`CU_DEVICE_ATTRIBUTE_", stringify!($name), "`.")]
+                pub const $name: Attribute = Attribute($value as i32);
+            )*
+
+            /// The name of its constant.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Attribute::$name => stringify!($name),)*
+                    _ => "this attribute",
+                }
+            }
+        }
+    };
+}
+
+attributes! {
+    MULTIPROCESSOR_COUNT = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+    CAN_MAP_HOST_MEMORY = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY,
+    COMPUTE_MODE = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE,
+    UNIFIED_ADDRESSING = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING,
+    COMPUTE_CAPABILITY_MAJOR = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+    COMPUTE_CAPABILITY_MINOR = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+    MANAGED_MEMORY = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY,
+    CONCURRENT_MANAGED_ACCESS = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
+    HOST_REGISTER_SUPPORTED = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED,
+    VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED,
+    MEMORY_POOLS_SUPPORTED = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
+    // From CUDA 12.0, so not in the bindings. The reference names it as the test for memory handles too.
+    IPC_EVENT_SUPPORTED = 125,
+}

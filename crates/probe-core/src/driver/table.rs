@@ -1,0 +1,122 @@
+//! The one table of entry points.
+#![allow(non_camel_case_types)]
+
+/// Hands the table of entry points to another macro, which needs [`driver::abi`](crate::driver::abi) in scope.
+///
+/// A row starts with the CUDA version that brought the symbol, as `cuDriverGetVersion` writes it. The
+/// compiler checks its signature against cudarc's bindings for CUDA 11.4, unless it is marked
+/// `#[no_binding]`. A test checks every row's version and parameters against the toolkit's header.
+#[macro_export]
+macro_rules! call_table {
+    ($with:path $(; $first:ident)?) => {
+        $with! {
+            $($first;)?
+            2000 cuInit(flags: c_uint);
+            2020 cuDriverGetVersion(version: *mut c_int);
+            6000 cuGetErrorString(code: Code, text: *mut *const c_char);
+            11030 cuGetProcAddress(name: *const c_char, entry: *mut *mut c_void, version: c_int, flags: u64);
+            #[no_binding] 12000 cuGetProcAddress_v2(name: *const c_char, entry: *mut *mut c_void, version: c_int, flags: u64, status: *mut c_int);
+            2000 cuDeviceGetCount(count: *mut c_int);
+            2000 cuDeviceGet(device: *mut CUdevice, ordinal: c_int);
+            2000 cuDeviceGetName(name: *mut c_char, capacity: c_int, device: CUdevice);
+            2000 cuDeviceGetAttribute(value: *mut c_int, attribute: Attribute, device: CUdevice);
+            3020 cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
+            7000 cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
+            11000 cuDevicePrimaryCtxRelease_v2(device: CUdevice);
+            #[no_binding] 7000 cuDevicePrimaryCtxRelease(device: CUdevice);
+            3020 cuCtxCreate_v2(context: *mut CUcontext, flags: c_uint, device: CUdevice);
+            4000 cuCtxDestroy_v2(context: CUcontext);
+            4000 cuCtxSetCurrent(context: CUcontext);
+            2000 cuCtxSynchronize();
+            #[no_binding] 13000 cuCtxSynchronize_v2(context: CUcontext);
+
+            2000 cuModuleLoadData(module: *mut CUmodule, image: *const c_void);
+            2000 cuModuleUnload(module: CUmodule);
+            2000 cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
+            3020 cuModuleGetGlobal_v2(address: *mut CUdeviceptr, bytes: *mut usize, module: CUmodule, name: *const c_char);
+            4000 cuLaunchKernel(
+                function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+                block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
+                stream: CUstream, parameters: *mut *mut c_void, extra: *mut *mut c_void
+            );
+            10000 cuLaunchHostFunc(stream: CUstream, function: CUhostFn, data: *mut c_void);
+
+            3020 cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
+            3020 cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize);
+            3020 cuMemFree_v2(address: CUdeviceptr);
+            11020 cuMemAllocAsync(address: *mut CUdeviceptr, bytes: usize, stream: CUstream);
+            11020 cuMemFreeAsync(address: CUdeviceptr, stream: CUstream);
+            6000 cuMemAllocManaged(address: *mut CUdeviceptr, bytes: usize, flags: c_uint);
+            2020 cuMemHostAlloc(host: *mut *mut c_void, bytes: usize, flags: c_uint);
+            2000 cuMemFreeHost(host: *mut c_void);
+            6050 cuMemHostRegister_v2(host: *mut c_void, bytes: usize, flags: c_uint);
+            4000 cuMemHostUnregister(host: *mut c_void);
+            3020 cuMemHostGetDevicePointer_v2(address: *mut CUdeviceptr, host: *mut c_void, flags: c_uint);
+            4010 cuIpcGetMemHandle(handle: *mut CUipcMemHandle, address: CUdeviceptr);
+            11000 cuIpcOpenMemHandle_v2(address: *mut CUdeviceptr, handle: CUipcMemHandle, flags: c_uint);
+            #[no_binding] 4010 cuIpcOpenMemHandle(address: *mut CUdeviceptr, handle: CUipcMemHandle, flags: c_uint);
+            4010 cuIpcCloseMemHandle(address: CUdeviceptr);
+
+            10020 cuMemGetAllocationGranularity(bytes: *mut usize, kind: *const CUmemAllocationProp, which: CUmemAllocationGranularity_flags);
+            10020 cuMemAddressReserve(address: *mut CUdeviceptr, bytes: usize, alignment: usize, at: CUdeviceptr, flags: u64);
+            10020 cuMemAddressFree(address: CUdeviceptr, bytes: usize);
+            10020 cuMemCreate(handle: *mut u64, bytes: usize, kind: *const CUmemAllocationProp, flags: u64);
+            10020 cuMemRelease(handle: u64);
+            10020 cuMemMap(address: CUdeviceptr, bytes: usize, offset: usize, handle: u64, flags: u64);
+            10020 cuMemUnmap(address: CUdeviceptr, bytes: usize);
+            10020 cuMemSetAccess(address: CUdeviceptr, bytes: usize, access: *const CUmemAccessDesc, count: usize);
+
+            3020 cuMemcpyHtoD_v2(to: CUdeviceptr, from: *const c_void, bytes: usize);
+            3020 cuMemcpyDtoH_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize);
+            3020 cuMemcpyDtoD_v2(to: CUdeviceptr, from: CUdeviceptr, bytes: usize);
+            3020 cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
+            3020 cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
+            3020 cuMemcpy2DUnaligned_v2(copy: *const CUDA_MEMCPY2D);
+            3020 cuMemsetD8_v2(to: CUdeviceptr, value: u8, count: usize);
+            3020 cuMemsetD16_v2(to: CUdeviceptr, value: u16, count: usize);
+            3020 cuMemsetD32_v2(to: CUdeviceptr, value: u32, count: usize);
+
+            2000 cuStreamCreate(stream: *mut CUstream, flags: c_uint);
+            4000 cuStreamDestroy_v2(stream: CUstream);
+            2000 cuStreamSynchronize(stream: CUstream);
+            2000 cuStreamQuery(stream: CUstream);
+            3020 cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint);
+            2000 cuEventCreate(event: *mut CUevent, flags: c_uint);
+            4000 cuEventDestroy_v2(event: CUevent);
+            2000 cuEventRecord(event: CUevent, stream: CUstream);
+            2000 cuEventSynchronize(event: CUevent);
+            2000 cuEventQuery(event: CUevent);
+            2000 cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
+            #[no_binding] 12080 cuEventElapsedTime_v2(milliseconds: *mut f32, start: CUevent, end: CUevent);
+
+            10010 cuStreamBeginCapture_v2(stream: CUstream, mode: CUstreamCaptureMode);
+            10000 cuStreamEndCapture(stream: CUstream, graph: *mut CUgraph);
+            10000 cuGraphGetNodes(graph: CUgraph, nodes: *mut CUgraphNode, count: *mut usize);
+            11000 cuGraphInstantiate_v2(exec: *mut CUgraphExec, graph: CUgraph, bad_node: *mut CUgraphNode, log: *mut c_char, log_bytes: usize);
+            11040 cuGraphInstantiateWithFlags(exec: *mut CUgraphExec, graph: CUgraph, flags: u64);
+            10010 cuGraphExecKernelNodeSetParams(exec: CUgraphExec, node: CUgraphNode, launch: *const CUDA_KERNEL_NODE_PARAMS);
+            10000 cuGraphLaunch(exec: CUgraphExec, stream: CUstream);
+            10000 cuGraphExecDestroy(exec: CUgraphExec);
+            10000 cuGraphDestroy(graph: CUgraph);
+        }
+    };
+}
+
+macro_rules! list {
+    ($($(#[$mark:ident])? $version:literal $name:ident($($argument:ident: $type:ty),*);)*) => {
+        #[derive(Clone, Copy)]
+        pub(super) enum Call { $($name),* }
+
+        /// Every symbol in the table.
+        pub const NAMES: &[&str] = &[$(stringify!($name)),*];
+
+        const VERSIONS: &[i32] = &[$($version),*];
+    };
+}
+
+call_table!(list);
+
+/// The CUDA version that brought a symbol of the table, as 1000 * major + 10 * minor.
+pub fn version_of(symbol: &str) -> Option<i32> {
+    NAMES.iter().position(|name| *name == symbol).map(|row| VERSIONS[row])
+}

@@ -1,0 +1,59 @@
+//! Faults of the probe itself: a panic, no host memory, no process or thread to be had. They end in
+//! `internal-error`, and are never taken for a crash of the driver.
+
+use super::link::conclude_here;
+use super::process::{exit_at_once, is_child, kill_worker};
+use super::shared::{shared, this_thread};
+use super::signals;
+use crate::contract::Exit;
+use std::fmt::{self, Write};
+use std::io::{self, ErrorKind};
+use std::panic::Location;
+
+/// Ends this process through a fault of the probe. A worker leaves the reason for its parent.
+#[track_caller]
+pub(crate) fn give_up(why: fmt::Arguments) -> ! {
+    let place = Location::caller();
+    end_with(format_args!("at={}:{} {why}", place.file(), place.line()))
+}
+
+fn end_with(fields: fmt::Arguments) -> ! {
+    let mut text = &shared().own_fault;
+    text.clear();
+    _ = text.write_fmt(fields);
+    if is_child() {
+        exit_at_once(Exit::CannotTest as i32);
+    }
+    kill_worker();
+    exit_at_once(conclude_here(text.get()) as i32)
+}
+
+/// The fields of the INTERNAL_ERROR line, if the process that has just ended gave up.
+pub(super) fn take() -> Option<String> {
+    let fields = shared().own_fault.get();
+    shared().own_fault.clear();
+    Some(fields).filter(|fields| !fields.is_empty())
+}
+
+/// Call this before the first fork.
+pub(super) fn catch() {
+    std::panic::set_hook(Box::new(|panic| {
+        let payload = panic.payload();
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+        let place = panic.location().unwrap_or(Location::caller());
+        end_with(format_args!("at={}:{} {text}", place.file(), place.line()))
+    }));
+    signals::handle(libc::SIGABRT, on_abort);
+}
+
+/// Rust aborts when an allocation fails, and stable Rust has no hook for that. An allocator of our own
+/// would clash with a probe's. So it is known by errno, outside any driver call.
+extern "C" fn on_abort(signal: libc::c_int) {
+    let had_no_memory = io::Error::last_os_error().kind() == ErrorKind::OutOfMemory;
+    if had_no_memory && !shared().calls.is_in_a_call(this_thread()) {
+        // malloc has returned, so none of its locks is held.
+        end_with(format_args!("at={} the host has no memory left for the probe", shared().place));
+    }
+    signals::on_crash(signal);
+}

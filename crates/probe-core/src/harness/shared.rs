@@ -1,0 +1,73 @@
+//! The memory that the parent shares with all of its workers and their peers.
+#![allow(unsafe_code)]
+
+use super::call_table::{CallTable, SharedText, Thread};
+use crate::contract::{Exit, Head, Verdict};
+use std::cell::Cell;
+use std::io;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
+
+/// Made of atomics only, so that zeros are a valid start and no scribble is undefined behaviour.
+pub(super) struct Shared {
+    pub calls: CallTable,
+    /// Not zero while the worker waits on purpose.
+    pub resting: AtomicU32,
+    /// Counts the times that a worker has waited for the user.
+    pub pauses: AtomicU32,
+    /// Counts SIGUSR1s, to either process.
+    pub signals: AtomicU32,
+    /// Counts the lines of input that the parent has read.
+    pub lines: AtomicU32,
+    /// Why a worker ended through a fault of the probe itself. It may have had no memory to send that.
+    pub own_fault: SharedText<600>,
+    /// The file and line of the experiment or case that is running.
+    pub place: SharedText<200>,
+}
+
+thread_local! {
+    static THIS_THREAD: Cell<Option<Thread>> = const { Cell::new(None) };
+}
+
+/// The first call, which maps it, must come before the first fork.
+pub(super) fn shared() -> &'static Shared {
+    static SHARED: OnceLock<&Shared> = OnceLock::new();
+    SHARED.get_or_init(map)
+}
+
+fn map() -> &'static Shared {
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let kind = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
+    // SAFETY: a fresh mapping is zeroed, aligned and never unmapped, and `Shared` is all atomics.
+    unsafe {
+        let memory = libc::mmap(std::ptr::null_mut(), size_of::<Shared>(), access, kind, -1, 0);
+        if memory == libc::MAP_FAILED {
+            // The usual way of giving up needs this very memory.
+            println!(
+                "{} at={}:{} cannot map shared memory: {}",
+                Head::InternalError,
+                file!(),
+                line!(),
+                io::Error::last_os_error()
+            );
+            println!("{} {}\n{} FAIL", Head::Verdict, Verdict::InternalError, Head::Status);
+            std::process::exit(Exit::CannotTest as i32);
+        }
+        &*memory.cast()
+    }
+}
+
+pub(super) fn this_thread() -> Thread {
+    let thread = THIS_THREAD.get().unwrap_or_else(|| Thread {
+        process: std::process::id() as i32,
+        // SAFETY: gettid takes no argument. glibc 2.17 has no wrapper for it.
+        id: unsafe { libc::syscall(libc::SYS_gettid) } as i32,
+    });
+    THIS_THREAD.set(Some(thread));
+    thread
+}
+
+/// Call this in the child of a fork.
+pub(super) fn forget_this_thread() {
+    THIS_THREAD.set(None);
+}

@@ -1,0 +1,94 @@
+//! Interruptions, the signal that ends a pause, and finding the thread that crashed.
+#![allow(unsafe_code)]
+
+use super::process::kill_worker;
+use super::shared::{shared, this_thread};
+use libc::{SIG_DFL, SIG_IGN, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, c_int};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// The signals that a thread brings on itself.
+pub(super) const CRASHES: [c_int; 7] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS];
+
+/// Gives the handler that was there before.
+fn set_action(signal: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
+    // SAFETY: zeros are a valid action, with an empty mask. Each handler says why it is safe where it runs.
+    unsafe {
+        let (mut new, mut old): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
+        new.sa_sigaction = handler;
+        // Rust gives each thread a spare stack, on which a stack overflow can still be handled.
+        new.sa_flags = libc::SA_RESTART | if signal == SIGSEGV { libc::SA_ONSTACK } else { 0 };
+        libc::sigaction(signal, &new, &mut old);
+        old.sa_sigaction
+    }
+}
+
+/// Also unblocks the signal, since a blocked one is inherited from whatever started the probe.
+pub(super) fn handle(signal: c_int, handler: extern "C" fn(c_int)) {
+    set_action(signal, handler as usize);
+    // SAFETY: the set is initialised before it is read.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sigemptyset(&mut set);
+        libc::sigaddset(&mut set, signal);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
+    }
+}
+
+pub(super) fn die_of(signal: c_int) {
+    set_action(signal, SIG_DFL);
+    // SAFETY: takes no pointer. Within a handler, the signal arrives as the handler returns.
+    unsafe { libc::raise(signal) };
+}
+
+// These handlers use only atomics and async-signal-safe calls.
+
+pub(super) extern "C" fn on_interrupt(signal: c_int) {
+    kill_worker();
+    die_of(signal);
+}
+
+pub(super) extern "C" fn on_crash(signal: c_int) {
+    on_exit();
+    die_of(signal);
+}
+
+extern "C" fn on_exit() {
+    shared().calls.note_fatal(this_thread());
+}
+
+extern "C" fn on_resume(_: c_int) {
+    shared().signals.fetch_add(1, Relaxed);
+}
+
+/// For the parent. Its workers inherit these.
+pub(super) fn prepare() {
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
+        // What nohup or a shell chose to ignore stays ignored.
+        if set_action(signal, on_interrupt as *const () as usize) == SIG_IGN {
+            set_action(signal, SIG_IGN);
+        }
+    }
+    handle(libc::SIGUSR1, on_resume);
+    // If this was inherited as ignored, the worker's exit status would be lost.
+    set_action(libc::SIGCHLD, SIG_DFL);
+}
+
+/// For a worker: notes which thread ends the process, so that no other thread's call is blamed.
+/// This also replaces Rust's handler, which would swallow a SIGSEGV that the driver raises.
+pub(super) fn watch_for_crashes() {
+    // SIGABRT has its handler already, which tells a lack of memory from a crash.
+    for signal in CRASHES.into_iter().filter(|&signal| signal != SIGABRT) {
+        handle(signal, on_crash);
+    }
+    // SAFETY: the function lives as long as the program.
+    unsafe { libc::atexit(on_exit) };
+}
+
+pub(super) fn name(signal: c_int) -> String {
+    const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM";
+    match NAMES.split(' ').nth((signal as usize).wrapping_sub(1)) {
+        Some(name) => format!("SIG{name}"),
+        None if signal == SIGSYS => "SIGSYS".into(),
+        None => signal.to_string(),
+    }
+}

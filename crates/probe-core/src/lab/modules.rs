@@ -1,0 +1,168 @@
+//! Loading a probe's kernels, and launching them.
+
+use super::ledger::ledger;
+use super::program::{Image, Program};
+use super::run::{Loaded, Run};
+use super::session::Cubins;
+use super::stop::{Outcome, Stop, callers_line};
+use crate::contract::{Head, set_up};
+use crate::driver::{self, Code, Error, Function, Kernel, Module, Parameters, Shape, Stream, jit};
+use crate::harness::ImageKind;
+use std::ffi::CStr;
+use std::panic::Location;
+
+#[track_caller]
+fn no_image(hint: impl Into<String>, error: Option<Error>) -> Stop {
+    Stop::NoDriver { reason: set_up::NO_IMAGE, hint: hint.into(), error, line: callers_line() }
+}
+
+/// Tells an image that cannot be tested here from a driver that fails.
+#[track_caller]
+fn explain_refusal(error: Error) -> Stop {
+    let hint = match error.code {
+        Code::JIT_COMPILER_NOT_FOUND => {
+            "PTX needs the driver's JIT library, libnvidia-ptxjitcompiler.so.1, which is missing"
+        }
+        Code::JIT_COMPILATION_DISABLED => "the JIT is switched off; unset CUDA_DISABLE_PTX_JIT",
+        Code::NO_BINARY_FOR_GPU | Code::UNSUPPORTED_PTX_VERSION => {
+            "the driver cannot use this image; try the other --image, or a newer driver"
+        }
+        _ => return Stop::from(error),
+    };
+    no_image(hint, Some(error))
+}
+
+impl Run {
+    /// Loads the image of `kind` that fits the device. With no kind, that is a cubin if there is one;
+    /// but a driver that refuses the worker's very first cubin gets the PTX instead.
+    #[track_caller]
+    pub fn load(&self, program: &'static Program, kind: Option<ImageKind>) -> Outcome {
+        let cubins = self.session.state().cubins;
+        let kind = match (kind, cubins) {
+            (None, Cubins::Refused(_)) => Some(ImageKind::Ptx),
+            (Some(ImageKind::Cubin), Cubins::Refused(code)) => {
+                return Err(no_image(format!("this driver refuses our cubins, with code {}", code.0), None));
+            }
+            _ => kind,
+        };
+        let image = self.choose_image(program, kind)?;
+        let may_try_ptx = kind.is_none() && image.kind == ImageKind::Cubin && cubins == Cubins::Untried;
+        match self.load_image(program, image) {
+            Ok(module) => self.loaded.borrow_mut().push(Loaded { program, module, functions: Vec::new() }),
+            // R450 before 450.80.02 may refuse what CUDA 11.8 assembled.
+            Err(Error { code: code @ (Code::INVALID_IMAGE | Code::NO_BINARY_FOR_GPU), .. })
+                if may_try_ptx =>
+            {
+                self.session.state().cubins = Cubins::Refused(code);
+                self.say_once(format!(
+                    "{} the driver refused the cubin with code {}, so the PTX is tried",
+                    Head::Note,
+                    code.0
+                ));
+                return self.load(program, None);
+            }
+            Err(error) => return Err(explain_refusal(error)),
+        }
+        Ok(())
+    }
+
+    #[track_caller]
+    fn choose_image(&self, program: &'static Program, kind: Option<ImageKind>) -> Outcome<&'static Image> {
+        let fits =
+            |image: &&Image| image.runs_on(self.session.target) && kind.is_none_or(|kind| kind == image.kind);
+        let Some(image) = program.images.iter().find(fits) else {
+            return Err(no_image(
+                "this build has no such image for this GPU and driver; --version lists what it has",
+                None,
+            ));
+        };
+        if image.kind == ImageKind::Ptx
+            && let Some(hint) = self.session.jit_problem.get_or_init(|| self.find_jit_problem()).clone()
+        {
+            return Err(Stop::NoDriver {
+                reason: set_up::VERSION_MISMATCH,
+                hint,
+                error: None,
+                line: callers_line(),
+            });
+        }
+        Ok(image)
+    }
+
+    fn find_jit_problem(&self) -> Option<String> {
+        let jit::Mismatch { compiler, compiler_version, libcuda_version } = jit::mismatch(&self.path()?)?;
+        Some(format!(
+            "libcuda is {libcuda_version}, but its JIT would be {compiler_version} ({}); put {} of libcuda's own \
+             version beside the file that --libcuda names, or first on the library path",
+            compiler.display(),
+            jit::COMPILER
+        ))
+    }
+
+    fn load_image(&self, program: &Program, image: &Image) -> driver::Result<Module> {
+        self.say_once(format!("{} {} module={}", Head::Image, image.label(), program.name));
+        let module = self.module_load(image.bytes)?;
+        if image.kind == ImageKind::Cubin {
+            self.session.state().cubins = Cubins::Accepted;
+        }
+        Ok(module)
+    }
+
+    /// Loads the first file that the probe's build.rs names, as `--image` asks.
+    #[track_caller]
+    pub fn load_first_program(&self) -> Outcome {
+        self.load(self.session.plan.programs[0], self.flags().image)
+    }
+
+    /// Unloads every module of this run.
+    #[track_caller]
+    pub fn unload(&self) -> Outcome {
+        for loaded in self.loaded.take() {
+            self.module_unload(loaded.module)?;
+        }
+        Ok(())
+    }
+
+    /// The address and size of a `__device__` variable in the first module that this run loaded.
+    #[track_caller]
+    pub fn global(&self, name: &CStr) -> driver::Result<(u64, usize)> {
+        self.module_global(&self.loaded.borrow().first().expect("no module is loaded").module, name)
+    }
+
+    /// On a kernel's first use, as the CUDA runtime does: loads its module if need be, and looks it up.
+    #[track_caller]
+    pub fn function<P: Parameters>(&self, kernel: Kernel<P>) -> Outcome<Function<P>> {
+        self.look_up(kernel.name).map(Function::cast)
+    }
+
+    #[track_caller]
+    fn look_up(&self, name: &'static CStr) -> Outcome<Function<()>> {
+        let has_it = |program: &Program| program.kernels.contains(&name);
+        if !self.loaded.borrow().iter().any(|loaded| has_it(loaded.program)) {
+            let program = self.session.plan.programs.iter().find(|program| has_it(program));
+            self.load(program.expect("the probe does not embed this kernel"), self.flags().image)?;
+        }
+        let mut all = self.loaded.borrow_mut();
+        let loaded = all.iter_mut().find(|loaded| has_it(loaded.program)).expect("it was loaded above");
+        if let Some((_, function)) = loaded.functions.iter().find(|(known, _)| *known == name) {
+            return Ok(*function);
+        }
+        let function = self.module_function(&loaded.module, Kernel::new(name))?;
+        loaded.functions.push((name, function));
+        Ok(function)
+    }
+
+    /// [`Run::function`], then one launch.
+    #[track_caller]
+    pub fn launch<P: Parameters>(
+        &self,
+        kernel: Kernel<P>,
+        shape: Shape,
+        stream: &Stream,
+        parameters: P,
+    ) -> Outcome {
+        self.launch_function(self.function(kernel)?, shape, stream, parameters)?;
+        ledger().work_was_at(Location::caller());
+        Ok(())
+    }
+}

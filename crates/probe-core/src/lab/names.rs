@@ -1,0 +1,15 @@
+//! Names that a probe makes up while it runs.
+
+use std::sync::{Mutex, PoisonError};
+
+/// A copy of `name` that lasts. Each distinct name is stored once, so a loop does not grow.
+pub(super) fn keep(name: &str) -> &'static str {
+    static KEPT: Mutex<Vec<&str>> = Mutex::new(Vec::new());
+    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = kept.iter().find(|known| **known == name) {
+        return known;
+    }
+    let new = &*String::from(name).leak();
+    kept.push(new);
+    new
+}

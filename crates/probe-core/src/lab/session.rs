@@ -1,0 +1,95 @@
+//! What all threads of a worker share.
+
+use super::case_data::{CaseData, DataSource};
+use super::program::{Program, Target};
+use crate::contract::Verdict;
+use crate::driver::{Code, Context, Device};
+use crate::harness::{Flags, PeerProcess};
+use std::any::Any;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+/// What the parent knows before it starts a worker.
+#[derive(Clone)]
+pub(crate) struct Plan {
+    pub probe: &'static str,
+    pub programs: &'static [&'static Program],
+    /// Every case that `--list` shows, selected or not.
+    pub cases: Vec<(&'static str, CaseData)>,
+    /// Whether the cases use what others have set up, and so must stay in one worker.
+    pub cases_share_state: bool,
+    pub options: &'static (dyn Any + Sync),
+}
+
+/// Whether this driver reads our cubins, as far as this worker has seen.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cubins {
+    Untried,
+    Accepted,
+    Refused(Code),
+}
+
+/// What has gone right and wrong in this worker.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Counts {
+    /// Comparisons, but for those of set-up.
+    pub checks: u64,
+    pub failures: u64,
+    pub tolerated_errors: u64,
+    pub cases_ended: u64,
+}
+
+pub(super) struct Session {
+    pub plan: Plan,
+    pub flags: Flags,
+    pub device: Device,
+    pub target: Target,
+    /// Why PTX must not be loaded, once that has been looked into.
+    pub jit_problem: OnceLock<Option<String>>,
+    state: Mutex<State>,
+}
+
+pub(super) struct State {
+    pub context: Context,
+    pub data: DataSource,
+    pub counts: Counts,
+    pub first_failure: Option<Verdict>,
+    /// After a sticky error, no further call is worth making.
+    pub is_beyond_use: bool,
+    pub cubins: Cubins,
+    /// The selected cases that have not ended.
+    pub pending: Vec<&'static str>,
+    pub case: &'static str,
+    /// Each with the case that it waits for.
+    pub peers: Vec<(&'static str, PeerProcess)>,
+    /// The IMAGE, NOTE and HINT lines that have been printed.
+    pub said: Vec<String>,
+}
+
+impl Session {
+    pub fn new(plan: &Plan, flags: &Flags, device: Device, target: Target, context: Context) -> Session {
+        let state = State {
+            context,
+            data: DataSource { seed: flags.seed, serial: 0 },
+            counts: Counts::default(),
+            first_failure: None,
+            is_beyond_use: false,
+            cubins: Cubins::Untried,
+            pending: flags.cases.clone(),
+            case: "",
+            peers: Vec::new(),
+            said: Vec::new(),
+        };
+        Session {
+            plan: plan.clone(),
+            flags: flags.clone(),
+            device,
+            target,
+            jit_problem: OnceLock::new(),
+            state: state.into(),
+        }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,150 @@
+//! What comes before and after every experiment: the library, the device and its primary context.
+
+use super::ledger;
+use super::program::Target;
+use super::run::Run;
+use super::session::{Plan, Session};
+use super::stop::{Outcome, Stop, callers_line, print_error};
+use crate::contract::{Head, Verdict, set_up};
+use crate::driver::{self, Attribute, Code, Context, Device, Driver, Error, Watcher, identity};
+use crate::harness::{CallReporter, Flags, Message, tell_parent};
+use crate::say;
+
+/// Which process is setting up.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// It prints DRIVER and DEVICE.
+    FirstWorker,
+    LaterWorker,
+    /// Its worker has a GPU at this moment, so nothing excuses a peer that gets none.
+    Peer,
+}
+
+/// Tells the parent and the ledger of each call.
+struct Watchers(CallReporter);
+
+impl Watcher for Watchers {
+    fn enter(&self, call: &str) {
+        ledger::note_call(call);
+        self.0.enter(call);
+    }
+
+    fn leave(&self, call: &str, code: i32) {
+        self.0.leave(call, code);
+    }
+}
+
+/// Sets up as the CUDA runtime does, runs `work`, and tears down. Everything that goes wrong is
+/// reported; the first failure is returned too.
+pub(super) fn with_device<T>(
+    plan: &Plan,
+    flags: &Flags,
+    role: Role,
+    work: impl FnOnce(&Run) -> T,
+) -> Result<T, Verdict> {
+    let run = start(plan, flags, role)?;
+    let value = work(&run);
+    let is_beyond_use = run.session.state().is_beyond_use;
+    if !is_beyond_use && let Err(error) = run.primary_context_release(run.device()) {
+        run.report_stop(error.into());
+    }
+    let first_failure = run.session.state().first_failure.clone();
+    first_failure.map_or(Ok(value), Err)
+}
+
+fn start(plan: &Plan, flags: &Flags, role: Role) -> Result<Run, Verdict> {
+    let driver = open_library(flags, role)?;
+    let stop = match open_device(driver, plan, flags, role) {
+        Ok(session) => return Ok(Run::new(driver, Box::leak(Box::new(session)))),
+        Err(Stop::NoDriver { error: Some(error), line, .. }) if role == Role::Peer => {
+            Stop::Driver { error, line }
+        }
+        Err(stop) if role == Role::Peer => stop,
+        Err(stop) => explain_absence(stop),
+    };
+    Err(stop.report(driver).expect("set-up skips nothing"))
+}
+
+fn open_library(flags: &Flags, role: Role) -> Result<&'static Driver, Verdict> {
+    const HINT: &str = "install the NVIDIA driver's libcuda.so.1, or name one with --libcuda (WSL keeps it in /usr/lib/wsl/lib)";
+    let watchers = Box::leak(Box::new(Watchers(CallReporter { trace: flags.trace })));
+    let text = match Driver::open(flags.libcuda.as_deref(), watchers) {
+        Ok(driver) => return Ok(Box::leak(Box::new(driver))),
+        Err(text) => text,
+    };
+    let (verdict, hint) = match role {
+        Role::Peer => (Verdict::DriverError { call: "dlopen".into(), code: 1 }, None),
+        _ => (Verdict::NoDriver { reason: set_up::NO_LIBRARY.into() }, Some(HINT)),
+    };
+    tell_parent(Message::Failed(verdict.clone()));
+    print_error(&text, callers_line(), hint);
+    Err(verdict)
+}
+
+fn open_device(driver: &Driver, plan: &Plan, flags: &Flags, role: Role) -> Outcome<Session> {
+    // This works before cuInit, so that even a library that will not start is named.
+    let api = driver.api_version();
+    if role == Role::FirstWorker {
+        print_driver(driver, api);
+    }
+    driver.init()?;
+    // A layer may have no answer before cuInit, but it must have one now.
+    let api = api.or_else(|_| driver.api_version())?;
+    let device = driver.device_get(flags.device)?;
+    let name = driver.device_name(device)?;
+    let major = driver.device_attribute(device, Attribute::COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = driver.device_attribute(device, Attribute::COMPUTE_CAPABILITY_MINOR)?;
+    let multiprocessors = driver.device_attribute(device, Attribute::MULTIPROCESSOR_COUNT)?;
+    let memory = driver.device_total_memory(device)?;
+    if role == Role::FirstWorker {
+        say!("{} {name} cc={major}.{minor} sm={multiprocessors} mem={memory}", Head::Device);
+    }
+    let context = first_context(driver, device)?;
+    driver.context_set_current(&context)?;
+    Ok(Session::new(plan, flags, device, Target { capability: (major, minor), api }, context))
+}
+
+fn print_driver(driver: &Driver, api: driver::Result<i32>) {
+    let known = |text: Option<String>| text.unwrap_or("unknown".into());
+    let path = driver.path();
+    say!(
+        "{} api={} version={} kernel={} path={}",
+        Head::Driver,
+        known(api.ok().map(|api| format!("{}.{}", api / 1000, api % 1000 / 10))),
+        known(path.as_deref().and_then(identity::library_version)),
+        known(identity::kernel_module_version(|path| std::fs::read_to_string(path).ok())),
+        known(path.map(|path| path.display().to_string())),
+    );
+}
+
+fn first_context(driver: &Driver, device: Device) -> Outcome<Context> {
+    const HINT: &str = "the GPU's compute mode is exclusive or prohibited; end the process that holds it, \
+                        choose another with --device, or see `nvidia-smi -q -d COMPUTE`";
+    let error = match driver.primary_context_retain(device) {
+        Ok(context) => return Ok(context),
+        Err(error) => error,
+    };
+    if driver.compute_mode_explains(device, error.code) {
+        let line = callers_line();
+        return Err(Stop::NoDriver {
+            reason: set_up::COMPUTE_MODE,
+            hint: HINT.into(),
+            error: Some(error),
+            line,
+        });
+    }
+    Err(error.into())
+}
+
+/// Tells a set-up in which there is nothing to test from a driver that fails.
+fn explain_absence(stop: Stop) -> Stop {
+    let Stop::Driver { error, line } = stop else { return stop };
+    let (reason, hint) = match (error, set_up::obstacle(error.code.0)) {
+        (Error { code: Code::INVALID_DEVICE, call: "cuDeviceGet", .. }, _) => {
+            (set_up::NO_DEVICE, "there is no GPU with that number; check --device and CUDA_VISIBLE_DEVICES")
+        }
+        (_, Some(obstacle)) => (obstacle.reason, obstacle.hint),
+        _ => return stop,
+    };
+    Stop::NoDriver { reason, hint: hint.into(), error: Some(error), line }
+}

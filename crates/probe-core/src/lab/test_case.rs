@@ -1,0 +1,100 @@
+//! How a case is declared.
+
+use super::ledger::Place;
+use super::names;
+use super::run::Run;
+use super::stop::{Outcome, Stop};
+use crate::driver::{Attribute, Error};
+use std::panic::Location;
+
+/// What a peer does with its request.
+pub(crate) type Serve = fn(&Run, &[u8]) -> Outcome;
+
+/// One promise of the driver, and the function that tests it.
+pub struct TestCase<'a> {
+    pub(super) name: &'static str,
+    pub(super) claim: String,
+    needs: Vec<Need>,
+    function: Box<dyn Fn(&Run) -> Outcome + 'a>,
+    pub(super) peer: Option<Serve>,
+    pub(super) place: Place,
+}
+
+/// Something without which a case is skipped.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Need {
+    /// The device must advertise this.
+    Attribute(Attribute),
+    /// The library must have at least one of these symbols. A case need not list the calls that it makes
+    /// itself: a missing one from CUDA 10 or later skips it anyway.
+    AnySymbol(&'static [&'static str]),
+    /// The compute mode and the free memory must allow a second context.
+    SecondContext,
+}
+
+impl From<Attribute> for Need {
+    fn from(attribute: Attribute) -> Need {
+        Need::Attribute(attribute)
+    }
+}
+
+impl<'a> TestCase<'a> {
+    /// The name is one word, and decides the case's data. The claim is one line, which `--describe` prints.
+    #[track_caller]
+    pub fn new(name: &str, claim: &str, function: impl Fn(&Run) -> Outcome + 'a) -> TestCase<'a> {
+        TestCase {
+            name: names::keep(name),
+            claim: claim.into(),
+            needs: Vec::new(),
+            function: Box::new(function),
+            peer: None,
+            place: Location::caller(),
+        }
+    }
+
+    /// Adds something that the case needs, such as an [`Attribute`].
+    pub fn needs(mut self, need: impl Into<Need>) -> TestCase<'a> {
+        self.needs.push(need.into());
+        self
+    }
+
+    /// Gives the case a second process, which runs `serve` when the case calls [`Run::ask_peer`].
+    pub fn with_peer(self, serve: fn(&Run, &[u8]) -> Outcome) -> TestCase<'a> {
+        TestCase { peer: Some(serve), ..self }
+    }
+
+    pub(super) fn run(&self, run: &Run) -> Outcome {
+        for need in &self.needs {
+            need.require(run)?;
+        }
+        (self.function)(run)
+    }
+}
+
+impl Need {
+    pub(crate) fn require(self, run: &Run) -> Outcome {
+        match self {
+            Need::Attribute(attribute) => run.require(attribute),
+            Need::AnySymbol(symbols) if symbols.iter().all(|symbol| run.symbol(symbol).is_null()) => {
+                Err(Error::missing(symbols[0]).into())
+            }
+            Need::AnySymbol(_) => Ok(()),
+            Need::SecondContext => require_second_context(run),
+        }
+    }
+}
+
+fn require_second_context(run: &Run) -> Outcome {
+    let mode = run.attribute(Attribute::COMPUTE_MODE)?;
+    if mode != 0 {
+        return Err(Stop::Skip(format!("COMPUTE_MODE is {mode}, which allows no second context")));
+    }
+    // A context takes hundreds of megabytes, though no more than is in use now. A small vGPU has room for one.
+    let free = run.free_memory()?;
+    let in_use = run.device_total_memory(run.device())?.saturating_sub(free);
+    if free < in_use.min(1 << 30) + (64 << 20) {
+        return Err(Stop::Skip(format!("{free} free bytes may not hold a second context")));
+    }
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! Experiments that run after the probe's own, each in a fresh process.
+
+use super::run::Run;
+use super::session::Plan;
+use super::set_up::{Role, with_device};
+use super::stop::Outcome;
+use crate::check::data;
+use crate::harness::{Report, Supervisor};
+use std::cell::Cell;
+use std::panic::Location;
+
+/// Lets the parent try something more once the probe's own workers have exited; see
+/// [`Probe::then`](super::Probe::then).
+pub struct Trials<'a> {
+    supervisor: &'a Supervisor,
+    plan: Plan,
+    count: Cell<u64>,
+}
+
+impl<'a> Trials<'a> {
+    pub(super) fn new(supervisor: &'a Supervisor, plan: &Plan) -> Trials<'a> {
+        Trials { supervisor, plan: Plan { cases: Vec::new(), ..plan.clone() }, count: Cell::new(0) }
+    }
+
+    /// Runs `experiment` in a fresh worker, and gives its verdict. A hang or a crash is a verdict like any
+    /// other, and none changes the probe's own.
+    ///
+    /// The worker prints nothing but its `--trace`, and does not fail fast. It has a seed of its own,
+    /// which follows from the run's, so that nothing left by an earlier process can pass.
+    ///
+    /// Gives `None` under `--no-fork`, and after a worker that could not be killed.
+    #[track_caller]
+    pub fn run(&self, experiment: impl Fn(&Run) -> Outcome) -> Option<Report> {
+        let place = Location::caller();
+        self.count.set(self.count.get() + 1);
+        let mut flags = self.supervisor.flags.clone();
+        flags.seed = data::seed_for(flags.seed, &format!("trial {}", self.count.get()));
+        flags.fail_fast = false;
+        flags.cases.clear();
+        self.supervisor.trial(&flags, &|flags| {
+            _ = with_device(&self.plan, flags, Role::LaterWorker, |run| {
+                run.run_experiment(place, &experiment)
+            });
+        })
+    }
+}
