@@ -64,7 +64,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         build.file(file);
     }
     build.try_compile("kernels")?;
-    let code =
-        format!("unsafe extern \"C\" {{\n{declarations}}}\nstatic PROGRAMS: &[Program] = &[\n{programs}];\n");
+    let code = format!(
+        "unsafe extern \"C\" {{\n{declarations}}}\npub static PROGRAMS: &[Program] = &[\n{programs}];\n"
+    );
     Ok(std::fs::write(out.join("programs.rs"), code)?)
 }

@@ -2,10 +2,11 @@
 
 use super::history::{History, InFlight};
 use super::journal::{Event, Identity, Journal, Run};
+use super::options::Options;
 use super::search::{Search, Step};
 use super::testbed::Testbed;
 use super::verify::{self, Verify};
-use super::{Options, answer, placeholder};
+use super::{answer, placeholder};
 use crate::error::{Error, Exit, Result};
 use crate::judge::Judgement;
 use crate::machine::{Invocation, Machine};

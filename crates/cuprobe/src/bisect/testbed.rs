@@ -1,6 +1,6 @@
 //! The machine under test, followed through reboots and lost connections.
 
-use super::Options;
+use super::options::Options;
 use crate::error::{Error, Result};
 use crate::machine::Machine;
 use crate::ssh::{Address, Guest};

@@ -1,6 +1,6 @@
 //! A comparison as plain text or as Markdown.
 
-use super::{Change, Comparison, Run};
+use super::comparison::{Change, Comparison, Run};
 use crate::text::{group_by, markdown_code, printable, table};
 use std::collections::BTreeSet;
 

@@ -2,7 +2,7 @@
 //!
 //! Only the driver's own answers decide whether CUDA starts. Files and versions explain why not.
 
-use super::Findings;
+use super::findings::Findings;
 use super::kernel::{Opening, UVM_NODE};
 use super::libraries::{Kind, Library};
 use super::startup::Obstacle;

@@ -2,6 +2,7 @@
 
 mod advice;
 pub mod child;
+mod findings;
 mod kernel;
 mod libraries;
 mod startup;
@@ -9,10 +10,10 @@ mod startup;
 use crate::error::{Error, Exit, Result};
 use crate::seconds::{self, DEFAULT_TIMEOUT, Seconds, positive_seconds};
 use crate::system::{Root, System};
-use crate::text::{group_by, quote, shorten, table};
+use crate::text::{quote, shorten, table};
 use crate::{console, interruption};
 use argh::FromArgs;
-use kernel::{Node, Opening};
+use findings::Findings;
 use libraries::Library;
 use probe_core::contract::set_up;
 use startup::{Obstacle, Startup};
@@ -39,19 +40,6 @@ pub struct Options {
     /// look for /proc, /sys, /dev, logs and other copies of libraries under this folder
     #[argh(option)]
     root: Option<PathBuf>,
-}
-
-struct Findings {
-    libcuda_flag: Option<PathBuf>,
-    system: System,
-    startup: Startup,
-    /// The libcuda that the loader chose; `copies` are the others.
-    winner: Option<Library>,
-    copies: Vec<Library>,
-    jit: Vec<(String, Option<Library>)>,
-    nodes: Vec<Node>,
-    gpu_drivers: Option<Vec<String>>,
-    complaints: Option<Vec<String>>,
 }
 
 impl Findings {
@@ -83,11 +71,6 @@ impl Findings {
             startup,
             winner,
         })
-    }
-
-    fn nodes_by_opening(&self) -> Vec<(Opening, String)> {
-        let groups = group_by(self.nodes.iter().map(|node| (node.opening, node.name.as_str())));
-        groups.into_iter().map(|(opening, names)| (opening, names.join(" "))).collect()
     }
 
     fn library_rows(&self) -> Vec<(&str, String)> {

@@ -1,6 +1,7 @@
 //! `cuprobe run`: each probe in a fresh process, with the results saved as they come.
 
 mod junit;
+mod options;
 mod plan;
 mod summary;
 
@@ -9,64 +10,17 @@ use crate::files::Output;
 use crate::judge::Status;
 use crate::machine::Machine;
 use crate::report::{self, ProbeResult, Report, Running};
-use crate::seconds::{self, Seconds, positive_seconds};
+use crate::seconds;
 use crate::signature::BAD_USAGE;
-use crate::ssh::{self, Address};
+use crate::ssh::Address;
 use crate::{console, interruption};
-use argh::FromArgs;
-use plan::{Devices, Plan};
+use options::Devices;
+pub use options::Options;
+use plan::Plan;
 use probe_core::contract::{Verdict, set_up};
-use std::{ffi::OsString, num::NonZeroU32, path::PathBuf, time::Instant};
+use std::{ffi::OsString, path::PathBuf, time::Instant};
 
 const MOST_DEVICES: u32 = 64;
-
-/// Run the probes beside cuprobe, or the ones named, or `-- COMMAND ARGS`.
-#[derive(FromArgs)]
-#[argh(subcommand, name = "run", help_triggers("-h", "--help"))]
-#[argh(error_code(1, "something failed"), error_code(2, "bad usage"))]
-#[argh(error_code(125, "something could not be tested, or nothing was"))]
-pub struct Options {
-    /// a probe's name, or the path of a program
-    #[argh(positional, arg_name = "probe")]
-    probes: Vec<String>,
-    /// run each probe this many times (default 1)
-    #[argh(option, default = "NonZeroU32::MIN")]
-    repeat: NonZeroU32,
-    /// the GPU's number, or `all` (default 0)
-    #[argh(option)]
-    device: Option<Devices>,
-    /// the probes' seed, in hex or decimal (default: fresh for each run)
-    #[argh(option, from_str_fn(plan::seed))]
-    seed: Option<u32>,
-    /// seconds that a probe may go without progress, and that any other program may take
-    /// (default 60)
-    #[argh(option, from_str_fn(positive_seconds))]
-    timeout: Option<Seconds>,
-    /// the library to test, as a path where the probes run
-    #[argh(option)]
-    libcuda: Option<String>,
-    /// the kernel image: cubin or ptx
-    #[argh(option, from_str_fn(plan::image))]
-    image: Option<String>,
-    /// save the run to this file as it goes, for `cuprobe compare`
-    #[argh(option)]
-    json: Option<PathBuf>,
-    /// save the run to this file as JUnit XML
-    #[argh(option)]
-    junit: Option<PathBuf>,
-    /// a name for this run in the saved files
-    #[argh(option)]
-    label: Option<String>,
-    /// copy the probes to this ssh destination and run them there
-    #[argh(option)]
-    ssh: Option<String>,
-    /// where in the guest to make the private folder (default /tmp)
-    #[argh(option)]
-    remote_dir: Option<String>,
-    /// seconds of silence after which the guest counts as gone (default 30)
-    #[argh(option, from_str_fn(positive_seconds), default = "ssh::DEFAULT_SILENCE")]
-    guest_timeout: Seconds,
-}
 
 pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     let (ssh, folder) = (options.ssh.as_deref(), options.remote_dir.as_deref());

@@ -1,6 +1,6 @@
 //! Turns the options of `run` into command lines, and a finished run into its replay.
 
-use super::Options;
+use super::options::{Devices, Options};
 use crate::error::{Error, Result};
 use crate::judge::Judgement;
 use crate::machine::Invocation;
@@ -10,37 +10,7 @@ use crate::report::ProbeResult;
 use crate::seconds::{DEFAULT_TIMEOUT, Seconds};
 use crate::ssh::Address;
 use crate::text::{printable, quote, quote_all};
-use std::{ffi::OsString, path::Path, str::FromStr, time::Duration};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Devices {
-    One(u32),
-    All,
-}
-
-impl FromStr for Devices {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-        match (text, text.parse::<u16>()) {
-            ("all", _) => Ok(Self::All),
-            (_, Ok(number)) => Ok(Self::One(number.into())),
-            _ => Err("expected a device's number, or `all`"),
-        }
-    }
-}
-
-pub fn seed(text: &str) -> std::result::Result<u32, String> {
-    let seed = probe_core::contract::seed(text).and_then(|seed| seed.try_into().ok());
-    seed.ok_or("expected a 32-bit number, in decimal or as 0x...".into())
-}
-
-pub fn image(text: &str) -> std::result::Result<String, String> {
-    match text {
-        "cubin" | "ptx" => Ok(text.into()),
-        _ => Err("expected cubin or ptx".into()),
-    }
-}
+use std::{ffi::OsString, path::Path, time::Duration};
 
 pub struct Item {
     pub name: String,

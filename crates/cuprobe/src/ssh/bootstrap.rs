@@ -1,6 +1,6 @@
 //! Gets a copy of cuprobe running in the guest, with nothing but its `sh`.
 
-use super::Address;
+use super::address::Address;
 use super::agent::{self, Reply};
 use super::link::{Link, Stop};
 use crate::error::{Error, Result};

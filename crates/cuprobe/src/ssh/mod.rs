@@ -3,6 +3,7 @@
 //! cuprobe copies itself there and talks to that copy, so arguments never pass through a shell,
 //! deadlines are kept in the guest, and a heartbeat tells a slow probe from a dead guest.
 
+mod address;
 pub mod agent;
 mod bootstrap;
 mod link;
@@ -10,50 +11,14 @@ mod link;
 use crate::error::{Error, Result};
 use crate::process::{Ending, Job};
 use crate::program::Program;
-use crate::seconds::Seconds;
 use crate::system::System;
+pub use address::{Address, DEFAULT_SILENCE};
 use agent::{Reply, Request};
 use link::{Link, Stop};
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-
-pub const DEFAULT_SILENCE: Seconds = Seconds::new(30);
-const DEFAULT_FOLDER: &str = "/tmp";
-
-pub struct Address {
-    pub destination: String,
-    folder: String,
-    /// How long the guest may say nothing before it counts as gone.
-    silence: Duration,
-}
-
-impl Address {
-    pub fn new(ssh: Option<&str>, folder: Option<&str>, silence: Seconds) -> Result<Option<Self>> {
-        match ssh {
-            None if folder.is_some() => Err(Error::usage("--remote-dir needs --ssh")),
-            None => Ok(None),
-            Some(destination) if destination.is_empty() || destination.starts_with('-') => {
-                Err(Error::usage("--ssh takes a destination; put options in your ssh configuration"))
-            }
-            Some(destination) => Ok(Some(Self {
-                destination: destination.into(),
-                folder: folder.unwrap_or(DEFAULT_FOLDER).into(),
-                silence: silence.0,
-            })),
-        }
-    }
-
-    /// The flags that lead here again.
-    pub fn flags(&self) -> Vec<&str> {
-        let mut flags = vec!["--ssh", &self.destination];
-        if self.folder != DEFAULT_FOLDER {
-            flags.extend(["--remote-dir", &self.folder]);
-        }
-        flags
-    }
-}
 
 /// The last reply to a request.
 enum Answer {

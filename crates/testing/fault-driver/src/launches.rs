@@ -2,7 +2,7 @@
 
 use crate::fault::{Effect, FAULT, Kind, fires, lock, log, strikes};
 use crate::modules::is_targeted;
-use crate::{WRAPPED, real};
+use crate::real::{self, WRAPPED};
 use probe_core::driver::abi::*;
 use std::ptr::null_mut;
 use std::sync::Mutex;

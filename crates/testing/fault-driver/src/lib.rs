@@ -13,19 +13,9 @@ mod launches;
 mod memory;
 mod modules;
 mod ordering;
+mod real;
 
 use probe_core::driver::abi::*;
-use probe_core::driver::{Driver, Unwatched};
-use std::sync::LazyLock;
-
-static WRAPPED: LazyLock<Driver> = LazyLock::new(|| {
-    let path = std::env::var_os("CUPROBE_FAULT_LIBCUDA").map(std::path::PathBuf::from);
-    match Driver::open(path.as_deref(), &Unwatched) {
-        Ok(driver) if driver.symbol("cuprobe_fault_driver").is_null() => driver,
-        Ok(_) => fault::refuse("it would wrap itself; set CUPROBE_FAULT_LIBCUDA to the library to wrap"),
-        Err(text) => fault::refuse(&text),
-    }
-});
 
 /// Lets this library recognise itself.
 #[unsafe(no_mangle)]
@@ -33,14 +23,6 @@ pub extern "C" fn cuprobe_fault_driver() {}
 
 macro_rules! wrap {
     ($($(#[$mark:ident])? $version:literal $name:ident($($argument:ident: $type:ty),*);)*) => {
-        /// The wrapped library.
-        mod real {
-            use super::*;
-            $(pub fn $name($($argument: $type),*) -> Code {
-                // SAFETY: the arguments are the caller's own, or ranges within the caller's.
-                unsafe { WRAPPED.$name($($argument),*) }.map_or_else(|error| error.code, |()| Code::SUCCESS)
-            })*
-        }
         $(
             #[unsafe(no_mangle)]
             pub extern "C" fn $name($($argument: $type),*) -> Code {

@@ -2,7 +2,7 @@
 
 use crate::fault::{Effect, FAULT, Kind, fires, lock};
 use crate::host::host;
-use crate::{WRAPPED, real};
+use crate::real::{self, WRAPPED};
 use probe_core::driver::abi::*;
 use std::collections::BTreeMap;
 use std::sync::Mutex;

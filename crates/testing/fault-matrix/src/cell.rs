@@ -1,6 +1,6 @@
 //! One run of one probe under one fault.
 
-use crate::Options;
+use crate::options::Options;
 use crate::plan::Fault;
 use std::process::{Command, Stdio};
 

@@ -2,34 +2,14 @@
 //! changed something was caught and rightly named.
 
 mod cell;
+mod options;
 mod plan;
 
-use argh::FromArgs;
 use cell::{Cell, LEGEND, Mark, Outcome};
+use options::Options;
 use rayon::prelude::*;
 use std::error::Error;
-use std::path::PathBuf;
 use std::process::{Command, ExitCode};
-
-/// Runs every probe in dist/ against every fault.
-#[derive(FromArgs)]
-pub struct Options {
-    /// the library to inject faults into: dist/sim/libcuda.so.1, or a real one
-    #[argh(positional)]
-    libcuda: PathBuf,
-    /// the folder that `make dist` filled (default dist)
-    #[argh(option, default = "\"dist\".into()")]
-    dist: PathBuf,
-    /// only this probe; may be repeated
-    #[argh(option)]
-    probe: Vec<String>,
-    /// runs at a time (default 4)
-    #[argh(option, default = "4")]
-    jobs: usize,
-    /// the probes' timeout, in seconds, where a hang is injected (default 2)
-    #[argh(option, default = "2")]
-    hang_timeout: u32,
-}
 
 struct Probe {
     name: String,

@@ -1,7 +1,9 @@
 //! Copies and memsets. As on a GPU, only those with pinned memory leave the host buffer in use.
 
-use crate::state::{Handle, Result, ensure, in_context};
-use crate::stream::{Fence, wait_for};
+use crate::api::{Handle, Result, ensure};
+use crate::queue::Fence;
+use crate::state::in_context;
+use crate::stream::wait_for;
 use probe_core::driver::Code;
 use probe_core::driver::abi::CUDA_MEMCPY2D;
 use std::sync::Arc;

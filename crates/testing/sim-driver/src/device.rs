@@ -1,30 +1,19 @@
 //! Initialisation, the device and its contexts.
 
-use crate::settings::SETTINGS;
-use crate::state::{CURRENT, Handle, Out, Result, State, ensure, give, in_context, initialised, lock};
-use crate::stream::{Stream, wait_for_context};
-use crate::{copy, memory, module};
+use crate::api::{Handle, Out, Result, ensure, give};
+use crate::queue::Stream;
+use crate::settings::{SETTINGS, TOTAL_MEMORY, supported};
+use crate::state::{CURRENT, State, in_context, initialised, lock};
+use crate::stream::wait_for_context;
 use probe_core::driver::{Attribute, Code};
 use std::ffi::{CStr, c_char};
 
-pub const TOTAL_MEMORY: usize = 8 << 30;
 const DEVICE_BUSY: Code = Code(46);
 const UNKNOWN: Code = Code(999);
 
 fn known(device: i32) -> Result {
     drop(initialised()?);
     ensure((0..SETTINGS.devices).contains(&device), Code::INVALID_DEVICE)
-}
-
-pub fn supported(attribute: Attribute) -> Result {
-    ensure(!SETTINGS.without.contains(&attribute.0), Code::NOT_SUPPORTED)
-}
-
-/// Reads a name that the caller passed.
-pub fn name_at<'a>(name: *const c_char) -> Result<&'a str> {
-    ensure(!name.is_null(), Code::INVALID_VALUE)?;
-    // SAFETY: the API demands a C string.
-    unsafe { CStr::from_ptr(name) }.to_str().map_err(|_| Code::INVALID_VALUE)
 }
 
 fn create_context(state: &mut State) -> Result<Handle> {
@@ -69,17 +58,6 @@ export! {
         };
         give(text, known.map_or(std::ptr::null(), CStr::as_ptr))?;
         ensure(known.is_some(), Code::INVALID_VALUE)
-    }
-    fn cuGetProcAddress(name: *const c_char, entry: Out<*const ()>, _version: i32, _flags: u64) {
-        give(entry, match name_at(name)? {
-            "cuMemAlloc" => memory::cuMemAlloc_v2 as *const (),
-            "cuMemFree" => memory::cuMemFree_v2 as _,
-            "cuMemcpyHtoD" => copy::cuMemcpyHtoD_v2 as _,
-            "cuMemcpyDtoH" => copy::cuMemcpyDtoH_v2 as _,
-            "cuLaunchKernel" => module::cuLaunchKernel as _,
-            "cuCtxSynchronize" => cuCtxSynchronize as _,
-            _ => return Err(Code::NOT_FOUND),
-        })
     }
 
     fn cuDeviceGetCount(count: Out<i32>) { initialised().and_then(|_| give(count, SETTINGS.devices)) }

@@ -1,27 +1,15 @@
 //! Stream capture and graphs. Nodes that do not depend on each other run side by side.
 
+use crate::api::{Handle, Out, Result, ensure, give};
 use crate::module::bind;
-use crate::state::{Handle, Out, Result, State, ensure, give, in_context};
-use crate::stream::{Fence, Work, run_after};
+use crate::queue::{Capture, Fence, Node, Work, run_after};
+use crate::state::{State, in_context};
 use probe_core::driver::Code;
 use probe_core::driver::abi::CUDA_KERNEL_NODE_PARAMS;
 use std::sync::Arc;
 
 const ILLEGAL_STATE: Code = Code(401);
 const UNJOINED: Code = Code(904);
-
-#[derive(Clone)]
-pub struct Node {
-    work: Work,
-    after: Vec<usize>,
-}
-
-/// A place in a capture: the graph, and the nodes that the next one must follow.
-#[derive(Clone)]
-pub struct Capture {
-    graph: Handle,
-    after: Vec<usize>,
-}
 
 impl State {
     fn graph(&mut self, graph: Handle) -> Result<&mut Vec<Node>> {

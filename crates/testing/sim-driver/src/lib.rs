@@ -4,23 +4,27 @@
 //! `CUPROBE_SIM` changes the device: see `settings.rs`.
 #![allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
 
-/// Exports driver calls. A body gives a [`state::Result`].
+/// Exports driver calls. A body gives a [`api::Result`].
 macro_rules! export {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
         #[unsafe(no_mangle)]
         pub extern "C" fn $name($($argument: $type),*) -> probe_core::driver::Code {
-            let body = move || -> $crate::state::Result { $body };
+            let body = move || -> $crate::api::Result { $body };
             body().err().unwrap_or(probe_core::driver::Code::SUCCESS)
         }
     )*};
 }
 
+mod api;
 mod copy;
 mod device;
+mod entry_points;
 mod graph;
 mod memory;
 mod module;
-mod other_names;
+mod program;
+mod queue;
+mod region;
 mod settings;
 mod state;
 mod stream;

@@ -1,7 +1,9 @@
 //! Allocation. Device memory is a mapped memory file, so that it can be mapped again elsewhere.
 
-use crate::device::{TOTAL_MEMORY, supported};
-use crate::state::{CURRENT, Handle, Out, Result, State, ensure, give, in_context, lock};
+use crate::api::{Handle, Out, Result, ensure, give};
+use crate::region::{Kind, Region, unmap};
+use crate::settings::{TOTAL_MEMORY, supported};
+use crate::state::{CURRENT, State, in_context, lock};
 use crate::stream::wait_for_context;
 use probe_core::driver::{Attribute, Code, memory_file};
 use std::fs::File;
@@ -11,33 +13,6 @@ use std::sync::Arc;
 const GRANULARITY: usize = 2 << 20;
 /// Fresh memory is not zero. Beyond this size it is left alone, so that a huge block stays sparse.
 const FILLED_BYTES: usize = 16 << 20;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Device,
-    Imported,
-    Pinned,
-    Registered,
-    Mapped { accessible: bool },
-    Global,
-}
-
-pub struct Region {
-    pub context: Handle,
-    pub kind: Kind,
-    start: u64,
-    bytes: usize,
-    /// The file behind memory that is ours to unmap.
-    file: Option<File>,
-}
-
-impl Drop for Region {
-    fn drop(&mut self) {
-        if self.file.is_some() {
-            unmap(self.start, self.bytes);
-        }
-    }
-}
 
 /// What an IPC handle holds: the process, its descriptor and the size.
 #[repr(C)]
@@ -54,11 +29,6 @@ fn map(at: u64, bytes: usize, file: Option<&File>) -> Result<u64> {
         libc::mmap(at as _, bytes, access, kind | if at == 0 { 0 } else { libc::MAP_FIXED }, fd, 0)
     };
     ensure(start != libc::MAP_FAILED, Code::OUT_OF_MEMORY).map(|()| start as u64)
-}
-
-fn unmap(start: u64, bytes: usize) {
-    // SAFETY: the range came from `map`, and the work that used it has been waited for.
-    unsafe { libc::munmap(start as _, bytes) };
 }
 
 fn fresh_file(state: &State, bytes: usize) -> Result<File> {

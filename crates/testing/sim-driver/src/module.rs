@@ -1,10 +1,12 @@
 //! Modules and launches. An image stands for the .cu file that has the same set of kernel names.
 
-use crate::device::name_at;
-use crate::memory::Kind;
+use crate::api::{Handle, Out, Result, ensure, give, name_at};
+use crate::program::{Kernel, PROGRAMS, Parameter, Program};
+use crate::queue::Work;
+use crate::region::Kind;
 use crate::settings::SETTINGS;
-use crate::state::{CURRENT, Handle, Out, Result, State, ensure, give, in_context, lock};
-use crate::stream::{Work, wait_for};
+use crate::state::{CURRENT, State, in_context, lock};
+use crate::stream::wait_for;
 use object::elf::FileHeader64;
 use object::read::elf::FileHeader;
 use object::{LittleEndian as LE, pod};
@@ -12,27 +14,6 @@ use probe_core::driver::Code;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_char;
 use std::sync::{Arc, Mutex, PoisonError};
-
-/// Gives a variable's address and size.
-type Locate = extern "C" fn(&mut usize) -> *mut u8;
-
-pub struct Program {
-    kernels: &'static [Kernel],
-    globals: &'static [(&'static str, Locate)],
-}
-
-pub struct Kernel {
-    name: &'static str,
-    run: unsafe extern "C" fn(&[u32; 6], *const *const u8),
-    parameters: &'static [Parameter],
-}
-
-struct Parameter {
-    bytes: usize,
-    is_pointer: bool,
-}
-
-include!(concat!(env!("OUT_DIR"), "/programs.rs"));
 
 fn bytes_at<'a>(start: *const u8, count: usize) -> &'a [u8] {
     // SAFETY: used for images and parameters, which the API demands to be whole, and for our own variables.

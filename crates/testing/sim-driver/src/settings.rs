@@ -1,6 +1,10 @@
 //! `CUPROBE_SIM`: words that change the simulated device, as in `devices=2 cc=7.5 without=83 serial`.
 
+use crate::api::{Result, ensure};
+use probe_core::driver::{Attribute, Code};
 use std::sync::LazyLock;
+
+pub const TOTAL_MEMORY: usize = 8 << 30;
 
 pub struct Settings {
     /// `api=N`, as `cuDriverGetVersion` gives it.
@@ -67,4 +71,8 @@ impl Settings {
         }
         Some(())
     }
+}
+
+pub fn supported(attribute: Attribute) -> Result {
+    ensure(!SETTINGS.without.contains(&attribute.0), Code::NOT_SUPPORTED)
 }

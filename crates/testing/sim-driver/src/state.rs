@@ -1,30 +1,14 @@
 //! Everything that the driver remembers, behind one lock. No call waits while it holds the lock.
 
-use crate::graph::Node;
-use crate::memory::Region;
-use crate::module::{Kernel, Program};
-use crate::stream::{Event, Stream};
+use crate::api::{Handle, Result, ensure};
+use crate::program::{Kernel, Program};
+use crate::queue::{Event, Node, Stream};
+use crate::region::Region;
 use probe_core::driver::Code;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::mem::MaybeUninit;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-
-pub type Result<T = ()> = std::result::Result<T, Code>;
-/// Handles are numbers that are never used twice.
-pub type Handle = usize;
-/// Where the caller wants a result, or null.
-pub type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
-
-pub fn give<T>(out: Out<T>, value: T) -> Result {
-    out.ok_or(Code::INVALID_VALUE)?.write(value);
-    Ok(())
-}
-
-pub fn ensure(condition: bool, otherwise: Code) -> Result {
-    if condition { Ok(()) } else { Err(otherwise) }
-}
 
 thread_local! {
     /// A context's handle is also that of its default stream.

@@ -1,31 +1,12 @@
 //! Streams, each a thread with a queue, and events.
 
-use crate::graph::Capture;
+use crate::api::{Handle, Out, Result, ensure, give};
+use crate::queue::{Event, Fence, Stream, Work};
 use crate::settings::SETTINGS;
-use crate::state::{CURRENT, Handle, Out, Result, State, ensure, give, in_context, lock};
+use crate::state::{CURRENT, State, in_context, lock};
 use probe_core::driver::Code;
-use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
-
-pub type Work = Arc<dyn Fn() + Send + Sync>;
-/// Set when a piece of work is done.
-pub type Fence = Arc<OnceLock<Instant>>;
-
-pub struct Stream {
-    pub context: Handle,
-    blocking: bool,
-    /// Gone once the stream is destroyed; its work still completes.
-    queue: Option<Sender<(Vec<Fence>, Work, Fence)>>,
-    last: Fence,
-    pub capture: Option<Capture>,
-}
-
-pub enum Event {
-    Unrecorded,
-    Recorded(Fence),
-    Captured(Capture),
-}
 
 /// What the work that has not been submitted yet waits for, if the device is `batched`.
 fn batch() -> MutexGuard<'static, Fence> {
@@ -35,22 +16,6 @@ fn batch() -> MutexGuard<'static, Fence> {
 
 fn submit_batch() {
     _ = std::mem::take(&mut *batch()).set(Instant::now());
-}
-
-pub fn run_after(earlier: &[Fence], work: &Work, done: &Fence) {
-    earlier.iter().for_each(|fence| _ = fence.wait());
-    work();
-    _ = done.set(Instant::now());
-}
-
-impl Stream {
-    pub fn start(context: Handle, blocking: bool) -> Stream {
-        let (queue, jobs) = channel::<(Vec<_>, _, _)>();
-        std::thread::spawn(move || {
-            jobs.iter().for_each(|(earlier, work, done)| run_after(&earlier, &work, &done))
-        });
-        Stream { context, blocking, queue: Some(queue), last: Arc::new(Instant::now().into()), capture: None }
-    }
 }
 
 impl State {

@@ -1,10 +1,11 @@
-//! The older and newer names of calls that the other files have.
+//! Other ways to the calls of the other files: by `cuGetProcAddress`, and under older and newer names.
 
-use crate::device::{cuCtxSynchronize, cuDevicePrimaryCtxRelease_v2, cuGetProcAddress};
+use crate::api::{Handle, Out, Result, ensure, give, name_at};
+use crate::device::{cuCtxSynchronize, cuDevicePrimaryCtxRelease_v2};
 use crate::graph::cuGraphInstantiate_v2;
 use crate::memory::{Exported, cuIpcOpenMemHandle_v2};
-use crate::state::{Handle, Out, Result, ensure};
 use crate::stream::cuEventElapsedTime;
+use crate::{copy, memory, module};
 use probe_core::driver::Code;
 use std::ffi::c_char;
 
@@ -13,6 +14,18 @@ fn as_result(code: Code) -> Result {
 }
 
 export! {
+    fn cuGetProcAddress(name: *const c_char, entry: Out<*const ()>, _version: i32, _flags: u64) {
+        give(entry, match name_at(name)? {
+            "cuMemAlloc" => memory::cuMemAlloc_v2 as *const (),
+            "cuMemFree" => memory::cuMemFree_v2 as _,
+            "cuMemcpyHtoD" => copy::cuMemcpyHtoD_v2 as _,
+            "cuMemcpyDtoH" => copy::cuMemcpyDtoH_v2 as _,
+            "cuLaunchKernel" => module::cuLaunchKernel as _,
+            "cuCtxSynchronize" => cuCtxSynchronize as _,
+            _ => return Err(Code::NOT_FOUND),
+        })
+    }
+
     fn cuDevicePrimaryCtxRelease(device: i32) { as_result(cuDevicePrimaryCtxRelease_v2(device)) }
     fn cuIpcOpenMemHandle(address: Out<u64>, handle: Exported, flags: u32) { as_result(cuIpcOpenMemHandle_v2(address, handle, flags)) }
     fn cuGraphInstantiateWithFlags(exec: Out<Handle>, graph: Handle, _flags: u64) { as_result(cuGraphInstantiate_v2(exec, graph, 0, 0, 0)) }

@@ -1,0 +1,84 @@
+//! The command line of `cuprobe run`.
+
+use crate::seconds::{Seconds, positive_seconds};
+use crate::ssh;
+use argh::FromArgs;
+use std::{num::NonZeroU32, path::PathBuf, str::FromStr};
+
+/// Run the probes beside cuprobe, or the ones named, or `-- COMMAND ARGS`.
+#[derive(FromArgs)]
+#[argh(subcommand, name = "run", help_triggers("-h", "--help"))]
+#[argh(error_code(1, "something failed"), error_code(2, "bad usage"))]
+#[argh(error_code(125, "something could not be tested, or nothing was"))]
+pub struct Options {
+    /// a probe's name, or the path of a program
+    #[argh(positional, arg_name = "probe")]
+    pub probes: Vec<String>,
+    /// run each probe this many times (default 1)
+    #[argh(option, default = "NonZeroU32::MIN")]
+    pub repeat: NonZeroU32,
+    /// the GPU's number, or `all` (default 0)
+    #[argh(option)]
+    pub device: Option<Devices>,
+    /// the probes' seed, in hex or decimal (default: fresh for each run)
+    #[argh(option, from_str_fn(seed))]
+    pub seed: Option<u32>,
+    /// seconds that a probe may go without progress, and that any other program may take
+    /// (default 60)
+    #[argh(option, from_str_fn(positive_seconds))]
+    pub timeout: Option<Seconds>,
+    /// the library to test, as a path where the probes run
+    #[argh(option)]
+    pub libcuda: Option<String>,
+    /// the kernel image: cubin or ptx
+    #[argh(option, from_str_fn(image))]
+    pub image: Option<String>,
+    /// save the run to this file as it goes, for `cuprobe compare`
+    #[argh(option)]
+    pub json: Option<PathBuf>,
+    /// save the run to this file as JUnit XML
+    #[argh(option)]
+    pub junit: Option<PathBuf>,
+    /// a name for this run in the saved files
+    #[argh(option)]
+    pub label: Option<String>,
+    /// copy the probes to this ssh destination and run them there
+    #[argh(option)]
+    pub ssh: Option<String>,
+    /// where in the guest to make the private folder (default /tmp)
+    #[argh(option)]
+    pub remote_dir: Option<String>,
+    /// seconds of silence after which the guest counts as gone (default 30)
+    #[argh(option, from_str_fn(positive_seconds), default = "ssh::DEFAULT_SILENCE")]
+    pub guest_timeout: Seconds,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Devices {
+    One(u32),
+    All,
+}
+
+impl FromStr for Devices {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match (text, text.parse::<u16>()) {
+            ("all", _) => Ok(Self::All),
+            (_, Ok(number)) => Ok(Self::One(number.into())),
+            _ => Err("expected a device's number, or `all`"),
+        }
+    }
+}
+
+fn seed(text: &str) -> Result<u32, String> {
+    let seed = probe_core::contract::seed(text).and_then(|seed| seed.try_into().ok());
+    seed.ok_or("expected a 32-bit number, in decimal or as 0x...".into())
+}
+
+fn image(text: &str) -> Result<String, String> {
+    match text {
+        "cubin" | "ptx" => Ok(text.into()),
+        _ => Err("expected cubin or ptx".into()),
+    }
+}

@@ -1,0 +1,27 @@
+//! What the calls take and give.
+
+use probe_core::driver::Code;
+use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
+
+pub type Result<T = ()> = std::result::Result<T, Code>;
+/// Handles are numbers that are never used twice.
+pub type Handle = usize;
+/// Where the caller wants a result, or null.
+pub type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
+
+pub fn give<T>(out: Out<T>, value: T) -> Result {
+    out.ok_or(Code::INVALID_VALUE)?.write(value);
+    Ok(())
+}
+
+pub fn ensure(condition: bool, otherwise: Code) -> Result {
+    if condition { Ok(()) } else { Err(otherwise) }
+}
+
+/// Reads a name that the caller passed.
+pub fn name_at<'a>(name: *const c_char) -> Result<&'a str> {
+    ensure(!name.is_null(), Code::INVALID_VALUE)?;
+    // SAFETY: the API demands a C string.
+    unsafe { CStr::from_ptr(name) }.to_str().map_err(|_| Code::INVALID_VALUE)
+}

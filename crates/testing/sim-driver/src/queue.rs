@@ -1,0 +1,54 @@
+//! Queued work, and the streams, events and graph nodes that hold it.
+
+use crate::api::Handle;
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+pub type Work = Arc<dyn Fn() + Send + Sync>;
+/// Set when a piece of work is done.
+pub type Fence = Arc<OnceLock<Instant>>;
+
+pub struct Stream {
+    pub context: Handle,
+    pub blocking: bool,
+    /// Gone once the stream is destroyed; its work still completes.
+    pub queue: Option<Sender<(Vec<Fence>, Work, Fence)>>,
+    pub last: Fence,
+    pub capture: Option<Capture>,
+}
+
+pub enum Event {
+    Unrecorded,
+    Recorded(Fence),
+    Captured(Capture),
+}
+
+pub fn run_after(earlier: &[Fence], work: &Work, done: &Fence) {
+    earlier.iter().for_each(|fence| _ = fence.wait());
+    work();
+    _ = done.set(Instant::now());
+}
+
+impl Stream {
+    pub fn start(context: Handle, blocking: bool) -> Stream {
+        let (queue, jobs) = channel::<(Vec<_>, _, _)>();
+        std::thread::spawn(move || {
+            jobs.iter().for_each(|(earlier, work, done)| run_after(&earlier, &work, &done))
+        });
+        Stream { context, blocking, queue: Some(queue), last: Arc::new(Instant::now().into()), capture: None }
+    }
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub work: Work,
+    pub after: Vec<usize>,
+}
+
+/// A place in a capture: the graph, and the nodes that the next one must follow.
+#[derive(Clone)]
+pub struct Capture {
+    pub graph: Handle,
+    pub after: Vec<usize>,
+}
