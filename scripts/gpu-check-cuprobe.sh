@@ -1,16 +1,7 @@
 #!/usr/bin/env bash
 # Checks cuprobe on a machine with a GPU. Run it from the repository root, with dist/ built.
-#
-#   scripts/gpu-check-cuprobe.sh [DRIVERS FIRST_BAD]
-#
-# DRIVERS holds <version>/libcuda.so.1 for several versions. With it, the script also bisects the
-# loading of PTX with only the library swapped, and expects FIRST_BAD as the answer.
 set -euo pipefail
 
-if [[ $# != 0 && $# != 2 ]]; then
-    echo "usage: $0 [DRIVERS FIRST_BAD]" >&2
-    exit 2
-fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 failures=0
@@ -56,14 +47,16 @@ check 0 'COMPARE regressed=0 different=0 fixed=0' compare "$work/healthy.json" "
 check 1 'COMPARE regressed=1 ' compare "$work/again.json" "$work/hidden.json"
 has output CUDA_VISIBLE_DEVICES
 
-if [[ $# == 2 ]]; then
-    for library in "$1"/*/libcuda.so.1; do
-        basename "$(dirname "$library")"
-    done | sort -V >"$work/versions"
-    # The failure always shows, so the good end needs fewer runs than by default.
-    check 0 "BISECT first-bad=$2 " bisect --versions "$work/versions" --state "$work/state" --end-runs 14 \
-        -- wedge_ab --image ptx --libcuda "$1/{}/libcuda.so.1"
-fi
+# Three "versions": the real library, twice, and the fault driver over it.
+libcuda=$(dist/wedge_ab | sed -n 's/^DRIVER .* path=//p')
+mkdir "$work"/{first,second,third}
+ln -s "$libcuda" "$work/first/libcuda.so.1"
+ln -s "$libcuda" "$work/second/libcuda.so.1"
+cp dist/fault/libcuda.so.1 "$work/third/"
+printf '%s\n' first second third >"$work/versions"
+# The failure always shows, so the good end needs fewer runs than by default.
+CUPROBE_FAULT='drop-launch from=2' CUPROBE_FAULT_LIBCUDA=$libcuda check 0 'BISECT first-bad=third ' \
+    bisect --versions "$work/versions" --state "$work/state" --end-runs 14 -- wedge_ab --libcuda "$work/{}/libcuda.so.1"
 
 echo "cuprobe check: $failures wrong"
 [[ $failures == 0 ]]

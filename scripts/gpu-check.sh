@@ -4,7 +4,10 @@
 #   alone    each probe, copied alone to /tmp: normally, through the JIT, and a port with --classic
 #   bare     each probe in a root that holds only glibc 2.17 and libcuda.so.1
 #   clean    50 runs of each port and 20 of each other probe, most of them side by side
+#   layers   each way round a layer's limits: holds by the clock, and other names of a call
 #   matrix   every probe against every fault
+#   jit      each probe through the JIT of OTHER_LIBCUDA, if that names the libcuda.so.1 of another driver,
+#            with its own JIT libraries beside it
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 source scripts/probes.sh
@@ -83,6 +86,38 @@ part_clean() {
     done
 }
 
+part_layers() {
+    local under=(env "CUPROBE_FAULT_LIBCUDA=$libcuda") faulty=(--fail-fast --libcuda dist/fault/libcuda.so.1) output
+    for probe in stream_order graph_replay streams_events_probe; do
+        expect_ok "$probe, holds by the clock" "${under[@]}" CUPROBE_FAULT=shadow-mapping "dist/$probe" "${faulty[@]}"
+    done
+    local names=cuDevicePrimaryCtxRelease_v2,cuIpcOpenMemHandle_v2,cuGraphInstantiate_v2
+    names+=,cuGetProcAddress_v1,cuEventElapsedTime_v1,cuCtxSynchronize_v1
+    for probe in context_churn graph_replay module_load wedge_recover; do
+        expect_ok "$probe, other names" "${under[@]}" "CUPROBE_FAULT=missing call=$names" "dist/$probe" "${faulty[@]}"
+    done
+    SECONDS=0
+    output=$(CUDA_LAUNCH_BLOCKING=1 dist/stream_order)
+    echo "stream_order with blocking launches: $(tail -n 1 <<<"$output") after $SECONDS s"
+    [[ $output == *"SKIP a launch returns only"*"STATUS SKIP" ]] || fail "blocking launches"$'\n'"$output"
+}
+
+part_jit() {
+    [[ -n ${OTHER_LIBCUDA:-} ]] || {
+        echo "not run: OTHER_LIBCUDA is not set"
+        return
+    }
+    dist/wedge_ab --libcuda "$OTHER_LIBCUDA" | grep '^DRIVER'
+    for probe in "${probes[@]}"; do
+        expect_ok "$probe --image ptx" "dist/$probe" --fail-fast --image ptx --libcuda "$OTHER_LIBCUDA"
+    done
+    install -D "$OTHER_LIBCUDA" "$work/no-jit/libcuda.so.1"
+    local output
+    output=$(dist/wedge_ab --image ptx --libcuda "$work/no-jit/libcuda.so.1")
+    echo "without its own JIT: $(grep '^VERDICT' <<<"$output")"
+    [[ $output == *"VERDICT no-driver"* ]] || fail "the library without its own JIT"$'\n'"$output"
+}
+
 part_matrix() {
     dist/fault/matrix "$libcuda" --jobs 8 --hang-timeout 6 || fail "the fault matrix"
 }
@@ -92,10 +127,10 @@ grep -E '^(DRIVER|DEVICE|HINT)' <<<"$identity"
 libcuda=$(sed -n 's/^DRIVER .* path=//p' <<<"$identity")
 [[ $identity == *$'\n'DEVICE* ]] || exit 125
 
-(($# > 0)) || set -- alone bare clean matrix
+(($# > 0)) || set -- alone bare clean layers matrix jit
 for part in "$@"; do
     declare -F "part_$part" >/dev/null || {
-        echo "unknown part '$part': choose from alone, bare, clean and matrix" >&2
+        echo "unknown part '$part': choose from alone, bare, clean, layers, matrix and jit" >&2
         exit 2
     }
     echo "== $part"
