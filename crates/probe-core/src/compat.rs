@@ -319,7 +319,11 @@ impl Run {
     #[deprecated = "use `after_pause`"]
     #[track_caller]
     pub fn prepare<T>(&self, name: &str, first_part: impl FnOnce() -> Outcome<T>) -> Outcome<Option<T>> {
-        self.run_as_case(name, Location::caller(), Part::BeforePause, first_part)
+        self.run_as_case(name, Location::caller(), Part::BeforePause, || {
+            let prepared = first_part()?;
+            self.after_pause(|_| Ok(()))?;
+            Ok(prepared)
+        })
     }
 
     /// Skips the case unless the library has a symbol.
@@ -396,7 +400,7 @@ impl Run {
 }
 
 impl<T: Word> Buffer<T> {
-    /// How many of `got` differ from what the buffer should hold. The buffer must still be compared.
+    /// How many of `got` differ from what the buffer should hold. If any do, it must still be compared.
     #[deprecated = "use `Run::compare`, which also records a mismatch"]
     #[track_caller]
     pub fn count_wrong(&self, got: &[T]) -> usize {
@@ -414,9 +418,7 @@ impl<T: Word> Buffer<T> {
     fn wrong_indices(&self, got: &[T]) -> Vec<usize> {
         let want = self.contents_to_compare(got).to_words();
         let wrong: Vec<_> = (0..got.len()).filter(|&index| as_words(got)[index] != want[index]).collect();
-        if !wrong.is_empty() {
-            self.must_be_compared();
-        }
+        self.note_counted(wrong.len());
         wrong
     }
 }

@@ -38,7 +38,7 @@ fn below(limit: u32, word: u32) -> u32 {
 #[inline(always)]
 pub fn floats(seed: u64, round: u32, slot: u32, len: usize) -> Vec<f32> {
     let (key, band, shift) = (key(seed, slot), (slot + 1) * ROUND_LIMIT, Shift::new(seed, round, slot));
-    by_index(len, |index| shift.apply(quarters(band + below(ROUND_LIMIT, scramble(index ^ key)))))
+    by_index(len, move |index| shift.apply(quarters(band + below(ROUND_LIMIT, scramble(index ^ key)))))
 }
 
 /// Turns an element of round 0 of [`floats`] into that of another round.
@@ -72,9 +72,10 @@ impl Shift {
 #[inline(always)]
 fn by_index<T: Clone + Default>(len: usize, element: impl Fn(u32) -> T) -> Vec<T> {
     let mut values = vec![T::default(); len];
-    vectorised(|| {
-        for (value, index) in values.iter_mut().zip(0..len as u32) {
-            *value = element(index);
+    let slice = &mut values[..];
+    vectorised(move || {
+        for (index, value) in slice.iter_mut().enumerate() {
+            *value = element(index as u32);
         }
     });
     values
@@ -89,7 +90,7 @@ fn quarters(count: u32) -> f32 {
 #[inline(always)]
 pub fn words(seed: u64, serial: u32, len: usize) -> Vec<u32> {
     let (index_key, by_serial) = (key(seed, SLOTS + 1), scramble(serial ^ key(seed, SLOTS + 2)));
-    by_index(len, |index| scramble(scramble(index ^ index_key).wrapping_add(by_serial)))
+    by_index(len, move |index| scramble(scramble(index ^ index_key).wrapping_add(by_serial)))
 }
 
 /// What the `mix` kernel of `mix.cuh` computes. Other input or another key gives another result.

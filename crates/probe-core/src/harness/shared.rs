@@ -67,6 +67,11 @@ pub(super) fn this_thread() -> Thread {
     thread
 }
 
+/// Whether this thread is the main one or has made driver calls, and so is none of the driver's own.
+pub(super) fn is_thread_of_the_probe() -> bool {
+    THIS_THREAD.get().is_some() || this_thread().id == this_thread().process
+}
+
 /// Call this in the child of a fork.
 pub(super) fn forget_this_thread() {
     THIS_THREAD.set(None);

@@ -3,7 +3,7 @@
 use super::ledger::{Entry, ledger};
 use crate::check::{Contents, Mismatch, Origin, Race, Record, Shared, Stage, Words};
 use crate::driver::{Ptr, Word, as_words};
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::panic::Location;
 use std::rc::Rc;
@@ -16,10 +16,8 @@ pub struct Buffer<T = u32> {
     pub(super) record: Shared,
     address: u64,
     len: usize,
-    /// The expectations that a comparison of this buffer would cover.
-    unchecked: RefCell<Vec<Entry>>,
-    /// Whether the probe has asked for the expected contents, perhaps to build the next ones on them.
-    was_asked: Cell<bool>,
+    /// The latest expectation, until it has been compared.
+    unchecked: Cell<Option<Entry>>,
     element: PhantomData<T>,
 }
 
@@ -34,14 +32,7 @@ fn is_input(stage: Stage) -> bool {
 impl<T: Word> Buffer<T> {
     pub(super) fn new(name: &'static str, address: u64, len: usize) -> Buffer<T> {
         let record = Shared::new(Record::new(name, address, T::IS_FLOAT).into());
-        Buffer {
-            record,
-            address,
-            len,
-            unchecked: RefCell::default(),
-            was_asked: false.into(),
-            element: PhantomData,
-        }
+        Buffer { record, address, len, unchecked: Cell::new(None), element: PhantomData }
     }
 
     /// Its address, as a kernel takes it.
@@ -61,7 +52,9 @@ impl<T: Word> Buffer<T> {
 
     /// What it should hold now.
     pub fn expected(&self) -> Vec<T> {
-        self.was_asked.set(true);
+        if let Some(entry) = self.unchecked.get() {
+            ledger().note_read(entry);
+        }
         self.record.borrow().contents().to_words().iter().map(|&word| T::from_word(word)).collect()
     }
 
@@ -152,30 +145,32 @@ impl<T: Word> Buffer<T> {
     fn enter_in_ledger(&self, len: usize, stage: Stage, inputs: &[&Buffer<T>]) {
         let record = self.record.borrow();
         assert!(len == self.len, "{len} values are expected in `{}`, which holds {}", record.name, self.len);
-        let mut covered: Vec<Entry> = Vec::new();
-        // A kernel's result that is simply overwritten can never be checked, and stays in the ledger.
-        let builds_on_the_old = self.was_asked.take() || record.origin.stage != Stage::Launch;
         let mut ledger = ledger();
-        for source in inputs.iter().copied().chain(builds_on_the_old.then_some(self)) {
-            for &entry in source.unchecked.borrow().iter() {
-                if !covered.contains(&entry) && ledger.is_open(entry) {
-                    covered.push(entry);
-                }
-            }
-        }
-        covered.push(ledger.open(record.name, Location::caller(), is_input(stage)));
-        self.unchecked.replace(covered);
+        let mut sources: Vec<_> = inputs.iter().filter_map(|input| input.unchecked.get()).collect();
+        // A kernel's result that is simply overwritten can never be checked, and stays in the ledger.
+        let is_built_on = |old: &Entry| record.origin.stage != Stage::Launch || ledger.was_read(*old);
+        sources.extend(self.unchecked.get().filter(is_built_on));
+        self.unchecked.set(Some(ledger.open(record.name, Location::caller(), is_input(stage), sources)));
     }
 
-    /// Notes that the probe has seen wrong data here, and has yet to report it.
+    /// For the released way of counting: none wrong is a check, and any wrong must still be reported.
     #[track_caller]
-    pub(crate) fn must_be_compared(&self) {
-        let entry = ledger().open(self.record.borrow().name, Location::caller(), false);
-        self.unchecked.borrow_mut().push(entry);
+    pub(crate) fn note_counted(&self, wrong: usize) {
+        if wrong == 0 {
+            ledger().checks += 1;
+            return self.note_compared();
+        }
+        let sources = Vec::from_iter(self.unchecked.get());
+        self.unchecked.set(Some(ledger().open(
+            self.record.borrow().name,
+            Location::caller(),
+            false,
+            sources,
+        )));
     }
 
     pub(super) fn note_compared(&self) {
-        ledger().note_comparison(&self.unchecked.take(), !is_input(self.record.borrow().origin.stage));
+        ledger().note_compared(self.unchecked.take(), is_input(self.record.borrow().origin.stage));
     }
 
     /// What it should hold, for a comparison with `got`.

@@ -25,39 +25,31 @@ impl Run {
 
     /// Leaves the rest of this case until after the pause of [`Probe::with_pause`](super::Probe::with_pause).
     pub fn after_pause(&self, rest: impl FnOnce(&Run) -> Outcome + 'static) -> Outcome {
-        self.after_pause.set(Some(Box::new(rest)));
+        self.after_pause.replace(Some(Box::new(rest)));
         Ok(())
     }
 
     /// Runs the selected cases of a table.
     pub(super) fn run_table(&self, cases: &[TestCase], pause: Option<fn(&Run)>) -> Outcome {
-        let Some(pause) = pause else {
-            for case in cases {
-                self.run_as_case(case.name, case.place, Part::Last, || {
-                    case.run(self)?;
-                    assert!(
-                        self.after_pause.take().is_none(),
-                        "`{}` waits for a pause, and the probe has none",
-                        case.name
-                    );
-                    Ok(())
-                })?;
-            }
-            return Ok(());
-        };
+        ledger().is_strict = true;
+        let first_part = if pause.is_some() { Part::BeforePause } else { Part::Last };
         let mut waiting = Vec::new();
         for case in cases {
-            let prepared = self.run_as_case(case.name, case.place, Part::BeforePause, || case.run(self))?;
-            let rest = self.after_pause.take();
-            if prepared.is_some() {
+            let is_alive = self.run_as_case(case.name, case.place, first_part, || {
+                case.run(self)?;
+                let waits_in_vain = pause.is_none() && self.after_pause.borrow().is_some();
+                assert!(!waits_in_vain, "`{}` waits for a pause, and the probe has none", case.name);
+                Ok(())
+            })?;
+            if let (Some(()), Some(rest)) = (is_alive, self.after_pause.take()) {
                 waiting.push((case, rest));
             }
         }
-        if !waiting.is_empty() {
+        if let Some(pause) = pause.filter(|_| !waiting.is_empty()) {
             pause(self);
         }
         for (case, rest) in waiting {
-            self.run_as_case(case.name, case.place, Part::Last, || rest.map_or(Ok(()), |rest| rest(self)))?;
+            self.run_as_case(case.name, case.place, Part::Last, || rest(self))?;
         }
         Ok(())
     }
@@ -83,7 +75,8 @@ impl Run {
         self.enter_case(name);
         let before = self.counts();
         let outcome = body();
-        if part == Part::BeforePause && outcome.is_ok() && self.counts().failures == before.failures {
+        let goes_on_later = part == Part::BeforePause && self.after_pause.borrow().is_some();
+        if goes_on_later && outcome.is_ok() && !self.counts().has_failed_since(before) {
             self.enter_case("");
             return Ok(outcome.ok());
         }
@@ -99,8 +92,7 @@ impl Run {
         let mut state = self.session.state();
         state.pending.retain(|pending| *pending != name);
         state.counts.cases_ended += 1;
-        let has_failed = state.counts.failures > before.failures
-            || state.counts.tolerated_errors > before.tolerated_errors;
+        let has_failed = state.counts.has_failed_since(before);
         // A failed case may have left anything behind.
         let may_leave = listed.is_some() && self.flags().fork && !self.session.plan.cases_share_state;
         if state.is_beyond_use || (has_failed && may_leave) {
@@ -120,14 +112,15 @@ impl Run {
     }
 
     pub(super) fn counts(&self) -> Counts {
-        self.session.state().counts
+        let checks = ledger().checks;
+        Counts { checks, ..self.session.state().counts }
     }
 
     /// Reports whatever is wrong with a case that has stopped or returned. After a failure, the reason
     /// for the skip is empty, since the CASE line shows the failure instead.
     pub(super) fn judge_case(&self, stop: Option<Stop>, place: Place, before: Counts) -> CaseEnd {
         let slip = ledger().close_case();
-        let has_failed = || self.counts().failures > before.failures;
+        let has_failed = || self.counts().has_failed_since(before);
         match (stop, slip) {
             (Some(Stop::Reported), _) if !has_failed() => {
                 self.report_slip(place, "it stops as `Reported`, but has reported no failure");
@@ -172,7 +165,7 @@ impl Run {
         let counts = self.counts();
         let never_run = self.session.state().pending.first().copied();
         let has_cause_to_stop =
-            counts.failures + counts.tolerated_errors > 0 || self.session.state().is_beyond_use;
+            counts.has_failed_since(Counts::default()) || self.session.state().is_beyond_use;
         match (outcome, never_run) {
             (Err(Stop::Reported), _) if has_cause_to_stop => {}
             (Err(Stop::Reported), _) => _ = self.judge_case(Some(Stop::Reported), place, Counts::default()),

@@ -134,6 +134,7 @@ impl Run {
             want.len()
         );
         self.count_check();
+        ledger().note_compared_on_host();
         let mut record = Record::new(super::names::keep(name), 0, false);
         record.expect(want.to_vec(), Origin::new(stage, &[]));
         let Some(mismatch) = Mismatch::find(&record, got, &self.live_records()) else { return Ok(()) };
@@ -159,8 +160,9 @@ impl Run {
     }
 
     pub(super) fn count_check(&self) {
-        self.session.state().counts.checks += 1;
-        ledger().note_comparison(&[], false);
+        let mut ledger = ledger();
+        ledger.checks += 1;
+        ledger.note_look();
     }
 
     fn live_records(&self) -> Vec<Shared> {

@@ -1,5 +1,6 @@
 //! The results that nothing has checked yet. A case that ends with any is a broken probe, never OK.
 
+use std::collections::BTreeMap;
 use std::panic::Location;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -7,24 +8,32 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(super) type Place = &'static Location<'static>;
 
 /// Stands for one expectation of one buffer.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Entry(u64);
 
 struct Expectation {
-    entry: Entry,
     /// Empty outside any case.
     case: &'static str,
     buffer: &'static str,
     place: Place,
-    /// An upload or a memset, which a later kernel may read without saying so.
+    /// Whether it is of an upload or a memset.
     is_input: bool,
+    /// Whether the probe has asked for the expected contents, to build on them or to compare by itself.
+    was_read: bool,
+    /// Those that went into it, which are checked along with it.
+    sources: Vec<Entry>,
 }
 
 pub(super) struct Ledger {
+    /// Set for a table of cases. Other probes may have been written before there was a ledger, so they may
+    /// leave a result's inputs unnamed, and compare by hand.
+    pub is_strict: bool,
+    /// Comparisons so far, but for those of set-up.
+    pub checks: u64,
     case: &'static str,
-    count: u64,
-    open: Vec<Expectation>,
-    /// The latest call that changes memory, if nothing has been read back or compared since.
+    entries: u64,
+    open: BTreeMap<Entry, Expectation>,
+    /// The latest launch, copy or memset, if nothing has been compared since.
     unseen_work: Option<(&'static str, Option<Place>)>,
 }
 
@@ -36,8 +45,14 @@ pub(super) struct Slip {
 
 /// One for each worker, since a buffer does not know its run.
 pub(super) fn ledger() -> MutexGuard<'static, Ledger> {
-    static LEDGER: Mutex<Ledger> =
-        Mutex::new(Ledger { case: "", count: 0, open: Vec::new(), unseen_work: None });
+    static LEDGER: Mutex<Ledger> = Mutex::new(Ledger {
+        is_strict: false,
+        checks: 0,
+        case: "",
+        entries: 0,
+        open: BTreeMap::new(),
+        unseen_work: None,
+    });
     LEDGER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -49,10 +64,10 @@ pub(super) fn note_call(call: &str) {
         ("cuMemcpy", "a copy"),
         ("cuMemset", "a memset"),
     ];
-    if call == "cuMemcpyDtoH_v2" {
-        ledger().unseen_work = None;
-    } else if let Some((_, work)) = WORK.iter().find(|(start, _)| call.starts_with(start)) {
-        ledger().unseen_work = Some((work, None));
+    if let Some((_, work)) = WORK.iter().find(|(start, _)| call.starts_with(start)) {
+        let mut ledger = ledger();
+        let may_be_compared_by_hand = call == "cuMemcpyDtoH_v2" && !ledger.is_strict;
+        ledger.unseen_work = if may_be_compared_by_hand { None } else { Some((work, None)) };
     }
 }
 
@@ -61,49 +76,74 @@ impl Ledger {
         self.case = case;
     }
 
-    pub fn open(&mut self, buffer: &'static str, place: Place, is_input: bool) -> Entry {
-        self.count += 1;
-        let entry = Entry(self.count);
-        self.open.push(Expectation { entry, case: self.case, buffer, place, is_input });
-        entry
+    pub fn open(&mut self, buffer: &'static str, place: Place, is_input: bool, sources: Vec<Entry>) -> Entry {
+        self.entries += 1;
+        let expectation = Expectation { case: self.case, buffer, place, is_input, was_read: false, sources };
+        self.open.insert(Entry(self.entries), expectation);
+        Entry(self.entries)
     }
 
-    pub fn is_open(&self, entry: Entry) -> bool {
-        self.open.iter().rev().any(|expectation| expectation.entry == entry)
-    }
-
-    /// Adds where the latest work was queued.
-    pub fn work_was_at(&mut self, place: Place) {
-        if let Some((_, at)) = &mut self.unseen_work {
-            *at = Some(place);
+    pub fn note_read(&mut self, entry: Entry) {
+        if let Some(expectation) = self.open.get_mut(&entry) {
+            expectation.was_read = true;
         }
     }
 
-    /// Notes a comparison, which covers `entries`. That of a result covers the case's inputs too.
-    pub fn note_comparison(&mut self, entries: &[Entry], is_of_a_result: bool) {
-        let case = self.case;
+    pub fn was_read(&self, entry: Entry) -> bool {
+        self.open.get(&entry).is_some_and(|expectation| expectation.was_read)
+    }
+
+    /// Says more exactly what the latest call was, and where.
+    pub fn note_work(&mut self, work: &'static str, place: Place) {
+        self.unseen_work = Some((work, Some(place)));
+    }
+
+    /// Notes that something has been looked at.
+    pub fn note_look(&mut self) {
         self.unseen_work = None;
-        self.open.retain(|open| {
-            let is_its_input = is_of_a_result && open.is_input && open.case == case;
-            !(is_its_input || entries.contains(&open.entry))
-        });
+    }
+
+    /// Notes that a buffer has been compared with `entry`, which is of a result unless it is of an input.
+    pub fn note_compared(&mut self, entry: Option<Entry>, is_input: bool) {
+        self.note_look();
+        self.close(Vec::from_iter(entry));
+        if !is_input {
+            self.close_unless_strict(|open| open.is_input);
+        }
+    }
+
+    /// Notes a comparison on the host, which may be with what the probe has asked a buffer for.
+    pub fn note_compared_on_host(&mut self) {
+        self.close_unless_strict(|open| open.was_read);
+    }
+
+    fn close_unless_strict(&mut self, is_covered: fn(&Expectation) -> bool) {
+        if !self.is_strict {
+            let covered = self.open.iter().filter(|(_, open)| open.case == self.case && is_covered(open));
+            self.close(covered.map(|(&entry, _)| entry).collect());
+        }
+    }
+
+    fn close(&mut self, mut entries: Vec<Entry>) {
+        while let Some(entry) = entries.pop() {
+            if let Some(expectation) = self.open.remove(&entry) {
+                entries.extend(expectation.sources);
+            }
+        }
     }
 
     /// Forgets the current case, and gives what it left unchecked.
     pub fn close_case(&mut self) -> Option<Slip> {
         let case = self.case;
-        let of_the_case = || self.open.iter().filter(|open| open.case == case);
+        let of_the_case = || self.open.values().filter(|open| open.case == case);
         // An unchecked result leaves its inputs unchecked too, so it is the better one to name.
         let expectation = of_the_case().find(|open| !open.is_input).or(of_the_case().next());
         let unchecked = expectation.map(|Expectation { buffer, place, .. }| Slip {
             place: Some(place),
             text: format!("what is expected in the buffer `{buffer}` was never checked"),
         });
-        self.open.retain(|open| open.case != case);
-        let unseen = self
-            .unseen_work
-            .take()
-            .map(|(work, place)| Slip { place, text: format!("no check follows {work}") });
-        unchecked.or(unseen)
+        self.open.retain(|_, open| open.case != case);
+        let unseen = self.unseen_work.take();
+        unchecked.or(unseen.map(|(work, place)| Slip { place, text: format!("no check follows {work}") }))
     }
 }

@@ -162,7 +162,7 @@ impl Run {
         parameters: P,
     ) -> Outcome {
         self.launch_function(self.function(kernel)?, shape, stream, parameters)?;
-        ledger().work_was_at(Location::caller());
+        ledger().note_work("a launch", Location::caller());
         Ok(())
     }
 }

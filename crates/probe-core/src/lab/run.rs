@@ -10,7 +10,7 @@ use crate::driver::{self, Attribute, Code, Device, Driver, Function, Module};
 use crate::harness::{Flags, LONGEST_TICK, Message, tell_parent};
 use crate::say;
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::ffi::CStr;
 use std::rc::Weak;
 use std::time::{Duration, Instant};
@@ -37,14 +37,15 @@ pub(super) type AfterPause = Box<dyn FnOnce(&Run) -> Outcome>;
 /// | A size, count or other answer is right | [`check_value`](Run::check_value) | `wrong-value` |
 /// | A call fails, with the right code | [`check_fails`](Run::check_fails) | `wrong-error` |
 ///
-/// Each records a failure before it returns. A case that makes none of these, or that leaves an
-/// expectation, a launch or a copy unchecked, ends in `internal-error`.
+/// Each records a failure before it returns. A case ends in `internal-error` if it makes none of these, if
+/// an expectation of one of its buffers is never checked, or if no comparison follows its last launch, copy
+/// or memset. What cannot be noticed is work in the middle of a case of which no buffer is told.
 pub struct Run {
     pub(super) driver: &'static Driver,
     pub(super) session: &'static Session,
     pub(super) loaded: RefCell<Vec<Loaded>>,
     pub(super) records: RefCell<Vec<Weak<RefCell<Record>>>>,
-    pub(super) after_pause: Cell<Option<AfterPause>>,
+    pub(super) after_pause: RefCell<Option<AfterPause>>,
 }
 
 impl std::ops::Deref for Run {
@@ -62,7 +63,7 @@ impl Run {
             session,
             loaded: RefCell::default(),
             records: RefCell::default(),
-            after_pause: Cell::default(),
+            after_pause: RefCell::default(),
         }
     }
 

@@ -31,11 +31,17 @@ pub(super) enum Cubins {
 /// What has gone right and wrong in this worker.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Counts {
-    /// Comparisons, but for those of set-up.
+    /// Taken from the ledger.
     pub checks: u64,
     pub failures: u64,
     pub tolerated_errors: u64,
     pub cases_ended: u64,
+}
+
+impl Counts {
+    pub fn has_failed_since(self, before: Counts) -> bool {
+        self.failures > before.failures || self.tolerated_errors > before.tolerated_errors
+    }
 }
 
 pub(super) struct Session {

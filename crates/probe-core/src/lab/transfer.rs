@@ -1,10 +1,12 @@
 //! The calls that make, fill, read and free buffers.
 
 use super::buffer::Buffer;
+use super::ledger::ledger;
 use super::run::Run;
 use super::{landing, names};
 use crate::check::{Generated, POISON, Stage};
 use crate::driver::{HostMemory, Result, Stream, Word};
+use std::panic::Location;
 use std::rc::Rc;
 
 impl Run {
@@ -60,8 +62,11 @@ impl Run {
 
     /// One blocking download, into poison. Gives what had arrived when the call returned, which no
     /// late write of the driver's can change.
+    #[track_caller]
     pub fn download<T: Word>(&self, from: &Buffer<T>) -> Result<Vec<T>> {
-        landing::download(self, from.address(), from.count(), self.flags().extras)
+        let values = landing::download(self, from.address(), from.count(), self.flags().extras)?;
+        ledger().note_work("a download", Location::caller());
+        Ok(values)
     }
 
     /// Poisons `to`, then queues the copy. Behind work that nothing holds back, poison `to` before that

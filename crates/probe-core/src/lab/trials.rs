@@ -26,7 +26,7 @@ impl<'a> Trials<'a> {
     /// other, and none changes the probe's own.
     ///
     /// The worker prints nothing but its `--trace`, and does not fail fast. It has a seed of its own,
-    /// which follows from the run's, so that nothing left by an earlier process can pass.
+    /// which follows from the run's, so that seeded data left by an earlier process cannot pass.
     ///
     /// Gives `None` under `--no-fork`, and after a worker that could not be killed.
     #[track_caller]

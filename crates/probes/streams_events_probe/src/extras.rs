@@ -27,6 +27,7 @@ pub fn run(run: &Run, lanes: &[Lane]) -> Outcome {
 
 impl HeldChain<'_> {
     fn check_wait(&self, run: &Run, waiter: usize) -> Outcome {
+        // A race is recognised by the sums of earlier rounds that it leaves, so those must have been right.
         if run.has_failed() {
             return Err(Stop::Skip("a race is told by the earlier sums, and those were wrong".into()));
         }

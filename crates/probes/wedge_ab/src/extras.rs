@@ -9,7 +9,13 @@ pub fn conclude(run: &Run, launches: &Launches) {
     match launches.fitting_triggers()[..] {
         _ if launches.all_ran() => say!("CONCLUSION no-wedge: every launch ran"),
         [] => say!("CONCLUSION {NO_TRIGGER}"),
-        [only] => say!("CONCLUSION {}", only.conclusion()),
+        [only] if run.flags().extras || only.conclusion() == NO_TRIGGER => {
+            say!("CONCLUSION {}", only.conclusion())
+        }
+        [only] => say!(
+            "CONCLUSION {} (or the readbacks were stale, which only the extras can tell)",
+            only.conclusion()
+        ),
         _ if run.flags().extras && run.flags().fork => run.leave_note(&launches.to_text()),
         _ => say_undecided(launches),
     }

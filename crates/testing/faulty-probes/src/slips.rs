@@ -12,6 +12,8 @@ pub fn run(probe: Probe, name: &str) -> Option<ExitCode> {
         "only_set_up" => case(|run| Pair::new(run)?.free(run)),
         "no_expectation" => case(no_expectation),
         "overwritten_result" => case(overwritten_result),
+        "download_not_compared" => case(download_not_compared),
+        "unread_memset" => case(unread_memset),
         "unseen_memset" => case(unseen_memset),
         "compare_before_expect" => case(compare_before_expect),
         "empty_slices" => case(|run| run.check_equal("nothing", &[], &[], Stage::Unknown)), // slip: empty_slices
@@ -53,6 +55,21 @@ fn overwritten_result(run: &Run) -> Outcome {
         run.mix(&pair.input, &pair.output, Stream::DEFAULT)?; // slip: overwritten_result
     }
     run.check(&pair.output)
+}
+
+fn download_not_compared(run: &Run) -> Outcome {
+    let pair = Pair::new(run)?;
+    run.mix_and_check(&pair.input, &pair.output)?;
+    run.launch_mix(&pair.input, &pair.output, run.key(), Stream::DEFAULT)?;
+    run.download(&pair.output)?; // slip: download_not_compared
+    Ok(())
+}
+
+/// What is checked afterwards has nothing to do with it.
+fn unread_memset(run: &Run) -> Outcome {
+    let unread = run.seeded("unread", 16)?;
+    run.zero(&unread)?; // slip: unread_memset
+    run.exercise()
 }
 
 fn unseen_memset(run: &Run) -> Outcome {

@@ -18,6 +18,14 @@ pub fn run(probe: Probe, name: &str) -> Option<ExitCode> {
             case("in_place", |run| in_place(run, true)),
             case("in_place_unseen", |run| in_place(run, false)),
             case("undiagnosed", undiagnosed),
+            case("long_chain", long_chain),
+        ]),
+        "pause" => probe.with_pause(|_| say!("PAUSED")).run_cases(&[
+            case("at_once", Run::exercise),
+            case("tolerate", |run| {
+                run.tolerate(run.event_create());
+                run.after_pause(Run::exercise)
+            }),
         ]),
         "nan" => probe.run_cases(&[case("nan", |run| run.check_value("elapsed_ms", 0.0..=1e6, f32::NAN))]),
         "peer_skips" => {
@@ -53,6 +61,16 @@ fn in_place(run: &Run, is_upload_verified: bool) -> Outcome {
         run.launch_mix(&buffer, &buffer, key, Stream::DEFAULT)?;
     }
     run.check(&buffer)
+}
+
+/// One check covers every launch before it.
+fn long_chain(run: &Run) -> Outcome {
+    let (a, b) = (run.seeded("a", 16)?, run.seeded("b", 16)?);
+    for _ in 0..5000 {
+        run.mix(&a, &b, Stream::DEFAULT)?;
+        run.mix(&b, &a, Stream::DEFAULT)?;
+    }
+    run.check(&a)
 }
 
 /// It prints the count, and forgets all else.

@@ -22,6 +22,8 @@ fn a_slip_in_a_case_is_an_internal_error_at_its_line_and_costs_no_other_case() {
         ("only_set_up", "checks nothing"),
         ("no_expectation", "no check follows a launch"),
         ("overwritten_result", "`output` was never checked"),
+        ("download_not_compared", "no check follows a download"),
+        ("unread_memset", "`unread` was never checked"),
         ("unseen_memset", "no check follows a memset"),
         ("compare_before_expect", "before anything is expected"),
         ("empty_slices", "compared with nothing"),
@@ -44,17 +46,23 @@ fn so_is_a_slip_around_the_cases_or_with_the_released_names() {
         ("name_used_twice", "used twice"),
         ("port_without_check", "never checked"),
         ("panic_in_parent", "in the parent"),
-        ("count_without_verify", "never checked"),
         ("count_before_expect", "before anything is expected"),
         ("never_called", "`slip` is listed, but never run"),
         ("mistyped", "`slip` is listed, but never run"),
     ] {
         assert_blamed(name, &test_probe(name, "", "none").run(), text);
     }
-    test_probe("count_without_verify", "", "drop-launch")
-        .run()
-        .has("STEP 0 mix bad=65536")
-        .verdict("internal-error");
+    let done = test_probe("count_without_verify", "", "drop-launch").run();
+    assert_blamed("count_without_verify", done.has("STEP 0 mix bad=65536"), "never checked");
+}
+
+#[test]
+fn a_probe_that_checks_everything_in_its_own_released_way_is_no_slip() {
+    test_probe("released_idioms", "", "none").run().verdict("pass");
+    assert_eq!(
+        test_probe("released_idioms", "", "drop-launch").run().lines("CASE .* FAIL wrong-data").len(),
+        3
+    );
 }
 
 #[test]
@@ -86,4 +94,5 @@ fn a_process_or_thread_that_cannot_start_is_the_probes_own_failure() {
 #[test]
 fn a_driver_that_aborts_for_want_of_memory_has_crashed() {
     tricky("wedge_ab", "abort-without-memory").run().verdict("crash call=cuCtxSynchronize signal=SIGABRT");
+    tricky("wedge_ab", "helper-abort").run().verdict("crash call=none signal=SIGABRT");
 }

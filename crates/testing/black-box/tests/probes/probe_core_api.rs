@@ -9,7 +9,7 @@ fn sound(case: &str, fault: &str) -> Done {
 
 #[test]
 fn every_verb_passes_on_a_healthy_driver() {
-    assert_eq!(test_probe("sound", "", "none").run().verdict("pass").lines("CASE .* OK").len(), 7);
+    assert_eq!(test_probe("sound", "", "none").run().verdict("pass").lines("CASE .* OK").len(), 8);
 }
 
 #[test]
@@ -44,6 +44,16 @@ fn a_tolerated_error_fails_its_case() {
     sound("tolerate", "error call=cuEventCreate code=2")
         .has("CASE tolerate FAIL driver-error call=cuEventCreate code=2$")
         .verdict("driver-error call=cuEventCreate code=2");
+}
+
+#[test]
+fn with_a_pause_a_case_may_end_before_it_by_choice_or_by_a_tolerated_error() {
+    let done = test_probe("pause", "", "none").run();
+    assert_eq!(done.verdict("pass").lines("CASE|PAUSED"), ["CASE at_once OK", "PAUSED", "CASE tolerate OK"]);
+    test_probe("pause", "", "error call=cuEventCreate")
+        .run()
+        .has("CASE tolerate FAIL driver-error")
+        .lacks("INTERNAL");
 }
 
 #[test]

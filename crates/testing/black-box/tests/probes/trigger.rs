@@ -61,6 +61,14 @@ fn without_a_second_process_it_says_what_would_decide() {
 }
 
 #[test]
+fn stale_readbacks_are_not_called_lost_launches() {
+    faulty("wedge_ab", "stale-readback").run().has("CONCLUSION other");
+    faulty("wedge_ab --no-extras", "stale-readback")
+        .run()
+        .has("CONCLUSION second-launch: .*or the readbacks were stale");
+}
+
+#[test]
 fn a_trial_that_crashes_decides_nothing_and_leaves_the_verdict() {
     faulty("wedge_ab", "drop-launch from=3; crash call=cuLaunchKernel once=5")
         .run()
