@@ -47,6 +47,9 @@ pub mod in_lab {
 }
 
 pub mod in_harness {
+    #[doc(no_inline)]
+    pub use crate::{contract::seconds, driver::vectorised};
+
     use crate::driver::Watcher;
     use crate::harness::{
         self, CallReporter, CaseEnd, Command, Flags, Message, PeerProcess, Supervisor, Work,

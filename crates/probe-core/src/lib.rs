@@ -79,7 +79,7 @@
 //! The names of earlier releases still work, and are marked as deprecated.
 #![deny(missing_docs)]
 
-#[cfg(feature = "build")]
+#[cfg(any(feature = "build", test))]
 pub mod build;
 pub mod check;
 mod compat;

@@ -79,3 +79,44 @@ impl WedgeInputs {
         &self.made[slot]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::{Mismatch, Origin, Pattern, Record, Stage};
+    use crate::driver::as_words;
+
+    /// More than is worked out at a time, and no multiple of that.
+    const LEN: usize = 2500;
+
+    fn add(a: u32, b: u32) -> u32 {
+        (f32::from_bits(a) + f32::from_bits(b)).to_bits()
+    }
+
+    #[test]
+    fn a_formula_is_as_exact_as_stored_words_and_as_well_remembered() {
+        for classic in [false, true] {
+            let mut inputs = WedgeInputs::new(7, classic, LEN);
+            let mut record = Record::new("c", 0, true);
+            let mut sums = Vec::new();
+            for _ in 0..50 {
+                let (a, b) = inputs.advance();
+                assert!(a.contents.equals(as_words(a.values)) && b.contents.equals(as_words(b.values)));
+                let sum: Vec<_> = a.values.iter().zip(b.values).map(|(a, b)| (a + b).to_bits()).collect();
+                let formula = Contents::each(LEN, &a.contents, &b.contents, add);
+                assert!(formula.equals(&sum) && !formula.equals(&sum[1..]));
+                for index in [0, 1023, 1024, LEN - 1] {
+                    let mut damaged = sum.clone();
+                    damaged[index] ^= 1;
+                    assert!(!formula.equals(&damaged));
+                }
+                record.expect_formula(formula, Origin::new(Stage::Launch, &[]), &[]);
+                record.confirm();
+                sums.push(sum);
+            }
+            record.work_out();
+            let pattern = |got: &[u32]| Mismatch::find(&record, got, &[]).map(|mismatch| mismatch.pattern);
+            assert_eq!((pattern(&sums[49]), pattern(&sums[3])), (None, Some(Pattern::Stale)));
+        }
+    }
+}

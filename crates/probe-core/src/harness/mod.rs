@@ -20,8 +20,6 @@ mod tally;
 mod worker;
 
 pub use crate::compat::in_harness::*;
-pub use crate::contract::seconds;
-pub use crate::driver::vectorised;
 pub use flags::{Flags, ImageKind, NoOptions};
 pub use link::say;
 pub use pause::{Resume, await_resume, pauses_so_far, rest};

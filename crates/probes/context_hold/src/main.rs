@@ -4,7 +4,8 @@
 //! because a restored layer may lose work that comes before the first blocking call.
 
 use argh::FromArgs;
-use probe_core::harness::{Resume, await_resume, pauses_so_far, seconds};
+use probe_core::contract::seconds;
+use probe_core::harness::{Resume, await_resume, pauses_so_far};
 use probe_core::{
     Attribute, Buffer, HostKind, HostVisible, Outcome, Pair, Run, Stage, Stop, Stream, TestCase, say,
 };
