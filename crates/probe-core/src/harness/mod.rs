@@ -30,7 +30,7 @@ pub use tally::Report;
 pub(crate) use flags::{Command, read_command_line};
 pub(crate) use link::{CallReporter, tell_parent};
 pub(crate) use message::{CaseEnd, Message};
-pub(crate) use own_fault::give_up;
+pub(crate) use own_fault::start_thread;
 pub(crate) use peer::PeerProcess;
 pub(crate) use supervisor::Supervisor;
 pub(crate) use worker::LONGEST_TICK;

@@ -9,12 +9,22 @@ use crate::contract::Exit;
 use std::fmt::{self, Write};
 use std::io::{self, ErrorKind};
 use std::panic::Location;
+use std::thread::JoinHandle;
 
 /// Ends this process through a fault of the probe. A worker leaves the reason for its parent.
 #[track_caller]
-pub(crate) fn give_up(why: fmt::Arguments) -> ! {
+pub(super) fn give_up(why: fmt::Arguments) -> ! {
     let place = Location::caller();
     end_with(format_args!("at={}:{} {why}", place.file(), place.line()))
+}
+
+/// Starts a thread, or gives up.
+#[track_caller]
+pub(crate) fn start_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+    match std::thread::Builder::new().spawn(work) {
+        Ok(thread) => thread,
+        Err(error) => give_up(format_args!("cannot start a thread: {error}")),
+    }
 }
 
 fn end_with(fields: fmt::Arguments) -> ! {

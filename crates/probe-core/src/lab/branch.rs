@@ -1,12 +1,12 @@
 //! Work in other modules, threads, contexts and processes.
 
 use super::case_data::DataSource;
-use super::ledger::Place;
+use super::ledger::{Place, ledger};
 use super::run::Run;
 use super::stop::{Outcome, Stop};
 use super::test_case::Serve;
 use crate::driver::Error;
-use crate::harness::{CaseEnd, give_up};
+use crate::harness::{CaseEnd, start_thread};
 
 impl Run {
     /// A run that has loaded nothing yet: for another context, or for a module of its own.
@@ -57,10 +57,7 @@ impl Run {
         };
         let mut threads = Vec::new();
         for _ in 0..count {
-            match std::thread::Builder::new().spawn(in_thread) {
-                Ok(thread) => threads.push(thread),
-                Err(error) => give_up(format_args!("cannot start a thread: {error}")),
-            }
+            threads.push(start_thread(in_thread));
         }
         let stops =
             threads.into_iter().filter_map(|thread| thread.join().expect("a panic ends the worker").err());
@@ -73,8 +70,9 @@ impl Run {
     #[track_caller]
     pub fn ask_peer(&self, request: &[u8]) -> Outcome {
         assert!(!request.is_empty(), "a peer takes an empty request for its dismissal");
+        let running = ledger().case;
         let mut state = self.session.state();
-        let index = state.peers.iter().position(|(case, _)| *case == state.case);
+        let index = state.peers.iter().position(|(case, _)| *case == running);
         let (_, peer) = state.peers.remove(index.expect("this case has no peer, or has asked it already"));
         drop(state);
         match peer.ask(request) {

@@ -107,8 +107,7 @@ impl Run {
 
     fn enter_case(&self, name: &'static str) {
         tell_parent(Message::InCase(name.into()));
-        ledger().enter_case(name);
-        self.session.state().case = name;
+        ledger().case = name;
     }
 
     pub(super) fn counts(&self) -> Counts {

@@ -30,7 +30,8 @@ pub(super) struct Ledger {
     pub is_strict: bool,
     /// Comparisons so far, but for those of set-up.
     pub checks: u64,
-    case: &'static str,
+    /// The one that is running; empty outside any case.
+    pub case: &'static str,
     entries: u64,
     open: BTreeMap<Entry, Expectation>,
     /// The latest launch, copy or memset, if nothing has been compared since.
@@ -72,10 +73,6 @@ pub(super) fn note_call(call: &str) {
 }
 
 impl Ledger {
-    pub fn enter_case(&mut self, case: &'static str) {
-        self.case = case;
-    }
-
     pub fn open(&mut self, buffer: &'static str, place: Place, is_input: bool, sources: Vec<Entry>) -> Entry {
         self.entries += 1;
         let expectation = Expectation { case: self.case, buffer, place, is_input, was_read: false, sources };

@@ -13,3 +13,8 @@ pub(super) fn keep(name: &str) -> &'static str {
     kept.push(new);
     new
 }
+
+/// Whether a line could hold this name as one of its words.
+pub(super) fn is_one_word(name: &str) -> bool {
+    !name.is_empty() && !name.contains(char::is_whitespace)
+}

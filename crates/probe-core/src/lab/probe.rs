@@ -3,6 +3,7 @@
 use super::case_data::CaseData;
 use super::cases::Part;
 use super::ledger::Place;
+use super::names::is_one_word;
 use super::program::Program;
 use super::run::Run;
 use super::session::Plan;
@@ -207,8 +208,7 @@ fn start_peers(
 /// A CASE line could not tell such cases apart.
 fn refuse_bad_names(run: &Run, cases: &[TestCase]) -> Outcome {
     for (index, case) in cases.iter().enumerate() {
-        let is_one_word = !case.name.is_empty() && !case.name.contains(char::is_whitespace);
-        if !is_one_word || cases[..index].iter().any(|earlier| earlier.name == case.name) {
+        if !is_one_word(case.name) || cases[..index].iter().any(|earlier| earlier.name == case.name) {
             run.report_slip(
                 case.place,
                 &format!("the name `{}` is not one word, or is used twice", case.name),

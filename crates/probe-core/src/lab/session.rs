@@ -64,7 +64,6 @@ pub(super) struct State {
     pub cubins: Cubins,
     /// The selected cases that have not ended.
     pub pending: Vec<&'static str>,
-    pub case: &'static str,
     /// Each with the case that it waits for.
     pub peers: Vec<(&'static str, PeerProcess)>,
     /// The IMAGE, NOTE and HINT lines that have been printed.
@@ -81,7 +80,6 @@ impl Session {
             is_beyond_use: false,
             cubins: Cubins::Untried,
             pending: flags.cases.clone(),
-            case: "",
             peers: Vec::new(),
             said: Vec::new(),
         };

@@ -1,5 +1,6 @@
 //! Checking a call's answer: a plain value, or an error that must come.
 
+use super::names::is_one_word;
 use super::run::Run;
 use super::stop::{Outcome, Stop};
 use crate::contract::{Head, Verdict};
@@ -31,7 +32,7 @@ impl Run {
     /// Ends the case with `wrong-value name=...` unless `got` is allowed. The name is one word.
     #[track_caller]
     pub fn check_value<T: Debug>(&self, name: &str, want: impl Allowed<T>, got: T) -> Outcome {
-        assert!(!name.is_empty() && !name.contains(char::is_whitespace), "the name `{name}` is not one word");
+        assert!(is_one_word(name), "the name `{name}` is not one word");
         self.count_check();
         if want.allows(&got) {
             return Ok(());
