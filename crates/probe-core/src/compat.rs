@@ -212,7 +212,7 @@ pub mod in_harness {
         cases: &[&'static str],
         arguments: Vec<OsString>,
     ) -> Result<Request<O>, String> {
-        Ok(match harness::read_command_line(name, about, cases, arguments)? {
+        Ok(match harness::read_command_line(name, about, cases, &[], arguments)? {
             Command::Run(flags, options) => Request::Run(flags, options),
             Command::Print(text) => Request::Print(text),
             Command::Describe => Request::Print(cases.join("\n")),

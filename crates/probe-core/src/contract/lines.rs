@@ -42,6 +42,10 @@ heads! {
     Image = "IMAGE",
     /// The result of one case.
     Case = "CASE",
+    /// The verdict of what a probe with cases did outside them, such as a port's own experiment.
+    OutsideCases = "OUTSIDE_CASES",
+    /// A sign of life from a probe that has nothing to say; see [`HEARTBEAT_VARIABLE`].
+    Alive = "ALIVE",
     /// Wrong data, in detail.
     Diag = "DIAG",
     /// A wrong value, or a call that did not fail as it must.
@@ -84,6 +88,15 @@ impl Head {
         )
     }
 }
+
+/// How the reason starts in the SKIP line of a case that the probe never reached.
+pub const NOT_RUN: &str = "not run:";
+
+/// If this variable is set, a probe prints ALIVE at the start, and whenever it has been silent for a second or two.
+pub const HEARTBEAT_VARIABLE: &str = "PROBE_HEARTBEAT";
+
+/// If this variable is set to a number, a probe starts no further case after that many hangs.
+pub const MAX_HANGS_VARIABLE: &str = "PROBE_MAX_HANGS";
 
 /// The value of `key=` among a line's words.
 pub fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {

@@ -9,6 +9,6 @@ mod values;
 mod verdict;
 
 pub use damage::{Pattern, Stage};
-pub use lines::{Head, field, is_banner};
+pub use lines::{HEARTBEAT_VARIABLE, Head, MAX_HANGS_VARIABLE, NOT_RUN, field, is_banner};
 pub use values::{seconds, seed};
 pub use verdict::{Exit, Verdict};

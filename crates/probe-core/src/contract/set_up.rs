@@ -82,8 +82,18 @@ pub const OBSTACLES: &[Obstacle] = &[
         runtime_text: Some("MPS server is not ready"),
         hint: "the MPS server takes no clients now, as when it recovers from a fault; see its log, and try again",
     },
-    Obstacle { code: 808, reason: "mps", runtime_text: None, hint: MPS_FULL_HINT },
-    Obstacle { code: 809, reason: "mps", runtime_text: None, hint: MPS_FULL_HINT },
+    Obstacle {
+        code: 808,
+        reason: "mps",
+        runtime_text: Some("required to create MPS client"),
+        hint: MPS_FULL_HINT,
+    },
+    Obstacle {
+        code: 809,
+        reason: "mps",
+        runtime_text: Some("required to support device connections"),
+        hint: MPS_FULL_HINT,
+    },
 ];
 
 /// The entry of [`OBSTACLES`] for a code.

@@ -1,6 +1,6 @@
 //! The flags of every probe. What is not one of them goes to the probe's own argh options.
 
-use crate::contract::{seconds, seed};
+use crate::contract::{MAX_HANGS_VARIABLE, seconds, seed};
 use argh::{EarlyExit, FromArgs};
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, RandomState};
@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+// cuprobe knows a probe by the line for --fail-fast, which every release has had.
 const COMMON_HELP: &str = "  --device N        the GPU to test (default 0)
   --seed N          replay the data of an earlier run; decimal or 0x hex
   --timeout SECONDS a hang is this long without progress (default $PROBE_TIMEOUT, or 60)
@@ -20,7 +21,9 @@ const COMMON_HELP: &str = "  --device N        the GPU to test (default 0)
   -h, --help        print this text";
 
 const PORT_HELP: &str = "  --no-extras       make only the driver calls of the original CUDA C++ program
-  --classic         the same, with the original's inputs too";
+  --classic         the same, with the original's inputs too
+  --list-extras     print the names of the cases that follow the original's experiment
+  --omit NAME       leave one of those out; may be repeated";
 
 const CASES_HELP: &str = "  --list            print the names of the cases
   --describe        print them with what each claims
@@ -63,6 +66,26 @@ pub struct Flags {
     pub extras: bool,
     /// The cases to run, in the probe's order. Empty for a port.
     pub cases: Vec<&'static str>,
+    /// Those of a port's extra cases that are to run.
+    pub(crate) extra_cases: Vec<&'static str>,
+    /// Those that are not: by `--omit`, or because an earlier worker has run them.
+    pub(crate) omitted: Vec<&'static str>,
+    /// After this many hangs, no further worker is started.
+    pub(crate) max_hangs: u32,
+}
+
+impl Flags {
+    /// Every case that is to get a CASE line.
+    pub(crate) fn all_cases(&self) -> Vec<&'static str> {
+        [&self.cases[..], &self.extra_cases].concat()
+    }
+
+    /// For a worker that takes over from one that failed.
+    pub(super) fn keep_only(&mut self, pending: &[&'static str]) {
+        self.omitted.extend(self.extra_cases.iter().filter(|case| !pending.contains(case)));
+        self.extra_cases.retain(|case| pending.contains(case));
+        self.cases.retain(|case| pending.contains(case));
+    }
 }
 
 /// For a probe with no options of its own.
@@ -78,14 +101,16 @@ pub(crate) enum Command<O> {
     Version,
 }
 
-/// Reads a command line. A probe without `cases` is a port. The error is a message for the user.
+/// Reads a command line. A probe without `cases` is a port, which may have `extra_cases`. The error is a
+/// message for the user.
 pub(crate) fn read_command_line<O: FromArgs>(
     name: &str,
     about: &str,
     cases: &[&'static str],
+    extra_cases: &[&'static str],
     arguments: Vec<OsString>,
 ) -> Result<Command<O>, String> {
-    let (flags, rest) = match take_common(cases, arguments)? {
+    let (flags, rest) = match take_common(cases, extra_cases, arguments)? {
         Command::Run(flags, rest) => (flags, rest),
         Command::Print(list) => return Ok(Command::Print(list)),
         Command::Describe => return Ok(Command::Describe),
@@ -112,7 +137,11 @@ fn help(about: &str, own: &str, family: &str) -> String {
     format!("{usage} [options]\n\n{about}.\n\nOptions:\n{options}{family}\n{COMMON_HELP}\n\n{EXIT_HELP}")
 }
 
-fn take_common(cases: &[&'static str], arguments: Vec<OsString>) -> Result<Command<Vec<String>>, String> {
+fn take_common(
+    cases: &[&'static str],
+    extra_cases: &[&'static str],
+    arguments: Vec<OsString>,
+) -> Result<Command<Vec<String>>, String> {
     let mut flags = Flags {
         device: 0,
         seed: RandomState::new().hash_one(SystemTime::now()) >> 32,
@@ -125,6 +154,9 @@ fn take_common(cases: &[&'static str], arguments: Vec<OsString>) -> Result<Comma
         classic: false,
         extras: true,
         cases: cases.to_vec(),
+        extra_cases: Vec::new(),
+        omitted: Vec::new(),
+        max_hangs: u32::MAX,
     };
     let is_port = cases.is_empty();
     let mut chosen = Vec::new();
@@ -154,6 +186,11 @@ fn take_common(cases: &[&'static str], arguments: Vec<OsString>) -> Result<Comma
             "--version" => return Ok(Command::Version),
             "--no-extras" if is_port => flags.extras = false,
             "--classic" if is_port => (flags.classic, flags.extras) = (true, false),
+            "--list-extras" if is_port => return Ok(Command::Print(extra_cases.join("\n"))),
+            "--omit" if is_port => {
+                let find = |text: &str| extra_cases.iter().copied().find(|case| *case == text);
+                flags.omitted.push(read(&flag, value()?, "a name that --list-extras prints", find)?);
+            }
             "--list" if !is_port => return Ok(Command::Print(cases.join("\n"))),
             "--describe" if !is_port => return Ok(Command::Describe),
             "--case" if !is_port => {
@@ -173,8 +210,17 @@ fn take_common(cases: &[&'static str], arguments: Vec<OsString>) -> Result<Comma
         flags.cases =
             (0..cases.len()).filter(|index| chosen.contains(index)).map(|index| cases[index]).collect();
     }
+    if flags.extras {
+        flags.extra_cases =
+            extra_cases.iter().copied().filter(|case| !flags.omitted.contains(case)).collect();
+    }
+    let variable = |name| std::env::var_os(name).filter(|text| !text.is_empty());
+    if let Some(text) = variable(MAX_HANGS_VARIABLE) {
+        flags.max_hangs =
+            read(MAX_HANGS_VARIABLE, text, "a number above 0", |text| text.parse().ok().filter(|&n| n > 0))?;
+    }
     if flags.timeout.is_zero() {
-        let text = std::env::var_os("PROBE_TIMEOUT").filter(|text| !text.is_empty()).unwrap_or("60".into());
+        let text = variable("PROBE_TIMEOUT").unwrap_or("60".into());
         flags.timeout = read("PROBE_TIMEOUT", text, "seconds, above 0", seconds)?;
     }
     Ok(Command::Run(flags, rest))

@@ -1,5 +1,6 @@
 //! Where a process's messages go: from a worker to its parent, and from there to the tally and the user.
 
+use super::heartbeat;
 use super::message::Message;
 use super::process::clear_errno;
 use super::shared::{shared, this_thread};
@@ -94,6 +95,7 @@ impl CallReporter {
 
 impl Watcher for CallReporter {
     fn enter(&self, call: &str) {
+        heartbeat::beat_if_due();
         shared().calls.enter(this_thread(), call);
         if self.trace {
             tell_parent(Message::UrgentLine(format!("{} {call}", Head::Trace)));

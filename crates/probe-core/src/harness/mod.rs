@@ -5,6 +5,7 @@
 
 mod call_table;
 mod flags;
+mod heartbeat;
 mod link;
 mod message;
 mod no_backtrace;

@@ -1,5 +1,6 @@
 //! Waiting on purpose, which is no hang.
 
+use super::heartbeat;
 use super::link::tell_parent;
 use super::message::Message;
 use super::shared::shared;
@@ -15,7 +16,7 @@ fn resting(wait: impl FnOnce()) {
 
 /// Sleeps without that counting as a hang.
 pub fn rest(time: Duration) {
-    resting(|| std::thread::sleep(time));
+    resting(|| heartbeat::sleep(time));
 }
 
 /// What ends a pause.
@@ -38,12 +39,12 @@ pub fn await_resume(line: String, resume: Resume) {
     resting(|| {
         tell_parent(Message::UrgentLine(line));
         match resume {
-            Resume::After(time) => return std::thread::sleep(time),
+            Resume::After(time) => return heartbeat::sleep(time),
             Resume::OnInput => tell_parent(Message::WantsInput),
             Resume::OnSignal => {}
         }
         while counter.load(Relaxed) == before {
-            std::thread::sleep(Duration::from_millis(10));
+            heartbeat::sleep(Duration::from_millis(10));
         }
     });
 }

@@ -7,7 +7,10 @@ use crate::contract::Exit;
 use libc::c_int;
 use std::io::{self, ErrorKind};
 use std::os::fd::RawFd;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
+
+static HAS_PRINTED: AtomicBool = AtomicBool::new(false);
 
 /// Waits until one of the descriptors can be read, and says which. Ends the run if nobody reads our output.
 pub(super) fn readable<const N: usize>(fds: [Option<RawFd>; N], limit: Duration) -> [bool; N] {
@@ -59,8 +62,12 @@ pub fn print_line(line: &str) {
             _ = write_all(2, format!("cannot write the output: {error}\n").as_bytes());
             std::process::exit(Exit::CannotTest as i32)
         }
-        Ok(()) => {}
+        Ok(()) => HAS_PRINTED.store(true, Relaxed),
     }
+}
+
+pub(super) fn has_printed_since_last_asked() -> bool {
+    HAS_PRINTED.swap(false, Relaxed)
 }
 
 /// Waits until a serial console has sent what it was given.

@@ -4,7 +4,7 @@ use super::link::{CallReporter, tally};
 use super::stdio::print_line;
 use super::tally::{Report, Tally};
 use super::worker::Worker;
-use super::{Flags, own_fault, process, signals};
+use super::{Flags, heartbeat, own_fault, process, signals};
 use std::cell::Cell;
 use std::panic::Location;
 use std::process::ExitCode;
@@ -26,7 +26,8 @@ impl Supervisor {
         own_fault::catch();
         signals::prepare();
         process::disable_jit_cache();
-        *tally() = Tally::new(&flags.cases);
+        heartbeat::start_if_asked_for();
+        *tally() = Tally::new(&flags.all_cases(), flags.cases.is_empty());
         Supervisor { flags, has_unkillable_worker: Cell::new(false) }
     }
 
@@ -41,12 +42,15 @@ impl Supervisor {
             let worker = start(&flags, false, work);
             let mut tally = tally();
             self.has_unkillable_worker.set(!worker.watch(&flags, &mut tally));
-            let made_progress = tally.pending.len() < flags.cases.len();
-            let must_stop = self.has_unkillable_worker.get() || (flags.fail_fast && tally.has_failed());
+            let made_progress = tally.pending.len() < flags.all_cases().len();
+            let must_stop = self.has_unkillable_worker.get()
+                || (flags.fail_fast && tally.has_failed())
+                || tally.hangs >= flags.max_hangs;
             if must_stop || !tally.needs_new_worker || !made_progress || tally.pending.is_empty() {
                 return tally.report();
             }
-            flags.cases = tally.pending.clone();
+            flags.keep_only(&tally.pending);
+            tally.is_repeating_the_experiment = flags.cases.is_empty();
         }
     }
 

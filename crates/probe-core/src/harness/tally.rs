@@ -1,7 +1,7 @@
 //! Turns the workers' messages into lines to print and, at the end, into the verdict. Pure.
 
 use super::message::{CaseEnd, Message};
-use crate::contract::{Head, Verdict};
+use crate::contract::{Head, NOT_RUN, Verdict};
 
 /// What came of an experiment or a trial, once its workers have exited.
 #[derive(Clone, Debug)]
@@ -52,31 +52,39 @@ pub(super) struct Tally {
     pub pending: Vec<&'static str>,
     pub worker_finished: bool,
     pub needs_new_worker: bool,
+    pub hangs: u32,
+    /// A port's new worker must get to its next case. Scripts expect the original's lines only once.
+    pub is_repeating_the_experiment: bool,
+    /// A port has an experiment of its own before its cases.
+    is_port: bool,
+    has_begun_a_case: bool,
     case: Option<String>,
-    of_the_case: Failures,
+    /// Since the current case began, or else since the last one ended.
+    latest: Failures,
     of_the_run: Failures,
     has_passed_something: bool,
     note: Option<String>,
 }
 
 impl Tally {
-    pub fn new(cases: &[&'static str]) -> Tally {
-        Tally { pending: cases.to_vec(), ..Tally::default() }
+    pub fn new(cases: &[&'static str], is_port: bool) -> Tally {
+        Tally { pending: cases.to_vec(), is_port, ..Tally::default() }
     }
 
     /// Gives the line to print, if the message makes one.
     pub fn apply(&mut self, message: Message) -> Option<String> {
         self.of_the_run.note(&message);
-        self.of_the_case.note(&message);
+        self.latest.note(&message);
         match message {
+            Message::Line(line) if self.is_repeating_the_experiment => {
+                let head = line.split(' ').next().and_then(Head::named);
+                return head.is_some().then_some(line);
+            }
             Message::Line(line) | Message::UrgentLine(line) => return Some(line),
             Message::Ended(end) => return self.end_case(end),
-            Message::InCase(name) => {
-                // A diagnosis belongs to the mismatch before it only within one case.
-                self.of_the_run.first_is_undiagnosed = false;
-                self.of_the_case = Failures::default();
-                self.case = Some(name).filter(|name| !name.is_empty());
-            }
+            Message::InCase(name) if name.is_empty() => self.case = None,
+            Message::InCase(name) => return self.begin_case(name),
+            Message::Failed(Verdict::Hang { .. }) => self.hangs += 1,
             Message::Note(text) => self.note = Some(text),
             Message::NeedsNewWorker => self.needs_new_worker = true,
             Message::Finished => self.worker_finished = true,
@@ -92,11 +100,27 @@ impl Tally {
         self.end_case(CaseEnd::Skipped(String::new()))
     }
 
+    /// Gives the OUTSIDE_CASES line, if what came before the case has a result.
+    fn begin_case(&mut self, name: String) -> Option<String> {
+        let ends_an_experiment = self.is_port && !self.has_begun_a_case;
+        self.has_begun_a_case = true;
+        self.is_repeating_the_experiment = false;
+        self.case = Some(name);
+        let verdict = self.take_latest().or(ends_an_experiment.then_some(Verdict::Pass))?;
+        Some(format!("{} {verdict}", Head::OutsideCases))
+    }
+
+    fn take_latest(&mut self) -> Option<Verdict> {
+        // A diagnosis belongs to the mismatch before it only within one case.
+        self.of_the_run.first_is_undiagnosed = false;
+        std::mem::take(&mut self.latest).verdict()
+    }
+
     fn end_case(&mut self, end: CaseEnd) -> Option<String> {
         self.has_passed_something |= end == CaseEnd::Passed;
         let case = self.case.take()?;
         self.pending.retain(|pending| *pending != case);
-        let result = match (self.of_the_case.verdict(), end) {
+        let result = match (self.take_latest(), end) {
             (Some(verdict), _) => format!("FAIL {verdict}"),
             (None, CaseEnd::Passed) => "OK".into(),
             (None, CaseEnd::Skipped(reason)) => format!("SKIP {reason}"),
@@ -113,13 +137,16 @@ impl Tally {
         Report { verdict: self.of_the_run.verdict().unwrap_or(without_failure), note: self.note.clone() }
     }
 
-    /// The cases that were never reached, then VERDICT and STATUS.
+    /// A failure after the last case, the cases that were never reached, then VERDICT and STATUS.
     pub fn last_lines(&self) -> Vec<String> {
         let verdict = self.report().verdict;
         let mut lines = Vec::new();
+        if let Some(failure) = self.latest.verdict().filter(|_| self.has_begun_a_case) {
+            lines.push(format!("{} {failure}", Head::OutsideCases));
+        }
         if !verdict.is_no_driver() {
             for case in &self.pending {
-                lines.push(format!("{} {case} SKIP not run: the probe stopped before it", Head::Case));
+                lines.push(format!("{} {case} SKIP {NOT_RUN} the probe stopped before it", Head::Case));
             }
         }
         lines.push(format!("{} {verdict}", Head::Verdict));
@@ -138,7 +165,7 @@ mod tests {
 
     /// Messages as they are on the wire, and all lines that come of them.
     fn output(cases: &[&'static str], wire: &[&str]) -> String {
-        let mut tally = Tally::new(cases);
+        let mut tally = Tally::new(cases, false);
         let mut lines: Vec<_> =
             wire.iter().filter_map(|line| tally.apply(Message::decode(line).unwrap())).collect();
         lines.extend(tally.last_lines());
@@ -172,6 +199,18 @@ mod tests {
             format!("CASE a FAIL {ERROR}|CASE b OK|VERDICT {ERROR}|STATUS FAIL")
         );
         assert_eq!(verdict(&[&format!("T{ERROR}"), &format!("M{EARLY}")]), EARLY);
+    }
+
+    #[test]
+    fn a_failure_outside_the_cases_has_a_line_of_its_own() {
+        let error = &format!("F{ERROR}");
+        assert_eq!(
+            output(&["a", "b"], &["Wa", error, "S", "W", "Fhang call=exit", "Wb", "P", "W", error]),
+            format!(
+                "CASE a FAIL {ERROR}|OUTSIDE_CASES hang call=exit|CASE b OK|OUTSIDE_CASES {ERROR}|\
+                 VERDICT {ERROR}|STATUS FAIL"
+            )
+        );
     }
 
     #[test]

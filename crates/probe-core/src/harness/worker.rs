@@ -8,7 +8,7 @@ use super::process::{self, has_ended, thread_state, try_wait};
 use super::shared::shared;
 use super::stdio::{drain_terminal, print_line, read_ends_line, readable, write_all};
 use super::tally::Tally;
-use super::{own_fault, signals};
+use super::{heartbeat, own_fault, signals};
 use crate::contract::{Head, Verdict};
 use crate::driver::Watcher;
 use std::io::{self, Read, Write};
@@ -72,6 +72,7 @@ impl Worker {
         let mut progress = 0;
         let mut last_tick = Instant::now();
         while stalled < flags.timeout {
+            heartbeat::beat_if_due();
             // Once the sockets have closed, the exit is near.
             let heard = self.forward(if self.messages.is_some() { TICK } else { TICK / 20 }, tally);
             if heard && !flags.trace {

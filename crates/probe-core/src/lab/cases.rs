@@ -18,8 +18,12 @@ pub(crate) enum Part {
 
 impl Run {
     /// Runs a further case of a port, after the original's experiment. It may use that experiment's
-    /// buffers, so it stays in this worker. Its failure stops the port only if no other case may follow.
+    /// buffers. Name it in [`Probe::with_extra_cases`](super::Probe::with_extra_cases) too, and return what
+    /// this gives.
     pub fn extra_case(&self, case: TestCase) -> Outcome {
+        if self.flags().omitted.contains(&case.name) {
+            return Ok(());
+        }
         self.run_as_case(case.name, case.place, Part::Last, || case.run(self)).map(drop)
     }
 
@@ -94,7 +98,8 @@ impl Run {
         state.counts.cases_ended += 1;
         let has_failed = state.counts.has_failed_since(before);
         // A failed case may have left anything behind.
-        let may_leave = listed.is_some() && self.flags().fork && !self.session.plan.cases_share_state;
+        let is_named_in_advance = listed.is_some() || self.flags().extra_cases.contains(&name);
+        let may_leave = is_named_in_advance && self.flags().fork && !self.session.plan.cases_share_state;
         if state.is_beyond_use || (has_failed && may_leave) {
             tell_parent(Message::NeedsNewWorker);
             return Err(Stop::Reported);

@@ -30,6 +30,7 @@ pub struct Probe {
     version: &'static str,
     about: &'static str,
     programs: &'static [&'static Program],
+    extra_cases: &'static [&'static str],
     precondition: Option<fn(&Run) -> Outcome>,
     pause: Option<fn(&Run)>,
     then: Option<fn(&Trials, &Report)>,
@@ -45,7 +46,24 @@ impl Probe {
         about: &'static str,
         programs: &'static [&'static Program],
     ) -> Probe {
-        Probe { name, version, about, programs, precondition: None, pause: None, then: None, peer: None }
+        Probe {
+            name,
+            version,
+            about,
+            programs,
+            extra_cases: &[],
+            precondition: None,
+            pause: None,
+            then: None,
+            peer: None,
+        }
+    }
+
+    /// Names the cases that a port runs with [`Run::extra_case`], so that they can be listed, omitted, and
+    /// reported if the port never reaches them. After one has failed, a fresh worker repeats the experiment
+    /// quietly and runs the next.
+    pub const fn with_extra_cases(self, names: &'static [&'static str]) -> Probe {
+        Probe { extra_cases: names, ..self }
     }
 
     /// Has each worker run `precondition` before its first case. If that skips, so does every case.
@@ -127,9 +145,14 @@ impl Probe {
         cases: &[(&'static str, &str)],
     ) -> Result<(Flags, O), ExitCode> {
         let names: Vec<_> = cases.iter().map(|(name, _)| *name).collect();
-        match read_command_line(self.name, self.about, &names, std::env::args_os().skip(1).collect()) {
+        let arguments = std::env::args_os().skip(1).collect();
+        match read_command_line(self.name, self.about, &names, self.extra_cases, arguments) {
             Ok(Command::Run(flags, options)) => return Ok((flags, options)),
-            Ok(Command::Print(text)) => print_line(&text),
+            Ok(Command::Print(text)) => {
+                for line in text.lines() {
+                    print_line(line);
+                }
+            }
             Ok(Command::Describe) => {
                 let width = names.iter().map(|name| name.len()).max().unwrap_or(0);
                 for (name, claim) in cases {
@@ -168,7 +191,7 @@ impl Probe {
         ));
         let supervisor = Supervisor::new(flags);
         let report = supervisor.run(&|flags| {
-            let is_first = flags.cases.len() == supervisor.flags.cases.len();
+            let is_first = flags.all_cases() == supervisor.flags.all_cases();
             let role = if is_first { Role::FirstWorker } else { Role::LaterWorker };
             let mut peers = start_peers(&plan, flags, peers);
             _ = with_device(&plan, flags, role, |run| {

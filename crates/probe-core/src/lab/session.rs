@@ -79,7 +79,7 @@ impl Session {
             first_failure: None,
             is_beyond_use: false,
             cubins: Cubins::Untried,
-            pending: flags.cases.clone(),
+            pending: flags.all_cases(),
             peers: Vec::new(),
             said: Vec::new(),
         };

@@ -37,6 +37,7 @@ impl<'a> Trials<'a> {
         flags.seed = data::seed_for(flags.seed, &format!("trial {}", self.count.get()));
         flags.fail_fast = false;
         flags.cases.clear();
+        flags.extra_cases.clear();
         self.supervisor.trial(&flags, &|flags| {
             _ = with_device(&self.plan, flags, Role::LaterWorker, |run| {
                 run.run_experiment(place, &experiment)

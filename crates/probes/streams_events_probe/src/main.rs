@@ -18,7 +18,7 @@ const STREAMS: usize = 3;
 const GRID: Shape = Shape::covering(N);
 
 fn main() -> ExitCode {
-    PROBE.port(experiment)
+    PROBE.with_extra_cases(&["held_wait_1", "held_wait_2"]).port(experiment)
 }
 
 fn experiment(run: &Run, _: &NoOptions) -> Outcome {

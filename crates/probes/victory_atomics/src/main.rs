@@ -16,7 +16,7 @@ use std::process::ExitCode;
 probe_core::probe!();
 
 fn main() -> ExitCode {
-    PROBE.port(experiment)
+    PROBE.with_extra_cases(&["dirty_counters"]).port(experiment)
 }
 
 fn experiment(run: &Run, _: &NoOptions) -> Outcome {

@@ -1,6 +1,7 @@
 //! Named cases: choosing them, skipping them, and going on after one fails.
 
 use crate::support::*;
+use nix::sys::signal::Signal;
 
 fn on(settings: &str, line: &str) -> Done {
     probe(line).env("CUPROBE_SIM", settings).run()
@@ -153,4 +154,46 @@ fn success_without_memory_is_blamed_on_the_call() {
     let done = faulty("host_memory --case pinned", "skip call=cuMemHostAlloc").run();
     done.verdict("driver-error call=cuMemHostAlloc code=0")
         .has("CUDA_ERROR cuMemHostAlloc returned success but no memory");
+}
+
+#[test]
+fn a_ports_extra_cases_can_be_listed_and_omitted() {
+    assert_eq!(probe("streams_events_probe --list-extras").run().stdout, "held_wait_1\nheld_wait_2\n");
+    assert_eq!(probe("wedge_ab --list-extras").run().stdout, "");
+    let done = probe("streams_events_probe --omit held_wait_1").run();
+    assert_eq!(
+        done.verdict("pass").lines("OUTSIDE_CASES|CASE"),
+        ["OUTSIDE_CASES pass", "CASE held_wait_2 OK"]
+    );
+    assert_eq!(probe("streams_events_probe --omit typo").run().status.code(), Some(2));
+}
+
+#[test]
+fn after_a_failed_case_a_port_goes_on_and_prints_the_originals_lines_once() {
+    for fault in ["crash call=cuEventQuery", "error call=cuEventQuery code=999"] {
+        let done = faulty("streams_events_probe", fault).run();
+        assert_eq!(names(&done, "FAIL"), ["held_wait_1", "held_wait_2"]);
+        assert_eq!(done.lines("DRIVER|STREAMS3|TIMING|DPTRS|OUTSIDE_CASES").len(), 5, "{}", done.stdout);
+    }
+}
+
+#[test]
+fn hangs_can_be_limited() {
+    let run = |limit| {
+        let line = "launch_abi --timeout 1 --case grid_3d --case warp_shuffle --case vector_loads";
+        faulty(line, "hang call=cuLaunchKernel").env("PROBE_MAX_HANGS", limit).run()
+    };
+    assert_eq!(names(&run("2"), "SKIP not run"), ["vector_loads"]);
+    assert_eq!(run("0").status.code(), Some(2));
+}
+
+#[test]
+fn there_is_a_heartbeat_only_if_it_is_asked_for() {
+    let line = "context_hold --case device --wait signal";
+    let mut running = probe(line).env("PROBE_HEARTBEAT", "1").start();
+    running.await_line("READY");
+    running.await_line("ALIVE");
+    signal(running.parent(), Signal::SIGUSR1);
+    running.finish().verdict("pass");
+    probe("context_hold --case device --wait 3").run().verdict("pass").lacks("ALIVE");
 }

@@ -93,6 +93,9 @@ fn the_released_probes_and_the_front_page_build_pass_and_fail_as_todays_do() {
         let arguments = format!("{arguments} {chosen} --seed 7");
         let today = faulty(&format!("{name} {arguments}"), "lose-readback").run();
         let then = released(&name, &arguments, "lose-readback");
-        assert_eq!(then.lines("DIAG|CASE|VERDICT"), today.has("DIAG").lines("DIAG|CASE|VERDICT"), "{name}");
+        let mut todays_lines = today.has("DIAG").lines("DIAG|CASE|VERDICT");
+        // The released source does not name this case in advance.
+        todays_lines.retain(|line| !line.starts_with("CASE dirty_counters SKIP not run"));
+        assert_eq!(then.lines("DIAG|CASE|VERDICT"), todays_lines, "{name}");
     }
 }
