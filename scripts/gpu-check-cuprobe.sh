@@ -47,15 +47,33 @@ check 0 'COMPARE regressed=0 different=0 fixed=0' compare "$work/healthy.json" "
 check 1 'COMPARE regressed=1 ' compare "$work/again.json" "$work/hidden.json"
 has output CUDA_VISIBLE_DEVICES
 
-# Three "versions": the real library, twice, and the fault driver over it.
+# A layer with a known bug: the fault driver over the real library.
 libcuda=$(dist/wedge_ab | sed -n 's/^DRIVER .* path=//p')
+export CUPROBE_FAULT_LIBCUDA=$libcuda
+layer=(run device_memory 'stream_order/*sync' victory_atomics --libcuda dist/fault/libcuda.so.1)
+known='error code=801 call=cuMemsetD8'
+CUPROBE_FAULT=$known check 1 'STATUS FAIL' "${layer[@]}" --write-expect "$work/known" --json "$work/known.json"
+CUPROBE_FAULT=$known check 0 'STATUS OK' "${layer[@]}" --expect "$work/known"
+CUPROBE_FAULT=$known,cuMemcpyDtoD check 1 'STATUS FAIL' "${layer[@]}" --expect "$work/known" --json "$work/worse.json"
+has output 'device_memory/device_copy: new failure'
+check 1 'COMPARE regressed=' compare "$work/known.json" "$work/worse.json"
+has output 'device_memory/device_copy: OK -> FAIL'
+
+CUPROBE_FAULT='drop-launch from=2' check 1 'STATUS FAIL' run launch_abi wedge_ab wedge_recover --libcuda dist/fault/libcuda.so.1
+[[ $(grep -c 'replay:' "$work/output") == 1 ]] || wrong "one wedge is not one finding"
+CUPROBE_FAULT='hang call=cuCtxSynchronize' check 1 'STATUS FAIL' run launch_abi --timeout 2 --libcuda dist/fault/libcuda.so.1
+has output '3 failed, 7 not run'
+CUPROBE_FAULT='hang call=cuLaunchKernel' check 1 'STATUS FAIL' run --timeout 2 -- wedge_ab --no-fork --libcuda dist/fault/libcuda.so.1
+has output '^wedge_ab: hang'
+
+# Three "versions": the real library, twice, and the fault driver over it.
 mkdir "$work"/{first,second,third}
 ln -s "$libcuda" "$work/first/libcuda.so.1"
 ln -s "$libcuda" "$work/second/libcuda.so.1"
 cp dist/fault/libcuda.so.1 "$work/third/"
 printf '%s\n' first second third >"$work/versions"
 # The failure always shows, so the good end needs fewer runs than by default.
-CUPROBE_FAULT='drop-launch from=2' CUPROBE_FAULT_LIBCUDA=$libcuda check 0 'BISECT first-bad=third ' \
+CUPROBE_FAULT='drop-launch from=2' check 0 'BISECT first-bad=third ' \
     bisect --versions "$work/versions" --state "$work/state" --end-runs 14 -- wedge_ab --libcuda "$work/{}/libcuda.so.1"
 
 echo "cuprobe check: $failures wrong"

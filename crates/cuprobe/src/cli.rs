@@ -57,7 +57,8 @@ pub fn parse(words: Vec<OsString>) -> Result<Option<(Subcommand, Vec<OsString>)>
             None => Err(Error::usage("give one of doctor, run, compare and bisect; --help says more")),
         },
         Err(exit) if exit.status.is_ok() => {
-            console::say(exit.output.trim_end());
+            // argh doubles the braces in a subcommand's description.
+            console::say(&exit.output.trim_end().replace("{{}}", "{}"));
             Ok(None)
         }
         Err(exit) => Err(Error::usage(exit.output.trim_end())),

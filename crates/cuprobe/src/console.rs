@@ -1,22 +1,46 @@
 //! Output for people. A closed pipe is not an error: the saved files and the exit code still count.
 
+use crate::error::{Error, Result};
+use crate::process;
 use crate::text::printable;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::io::{self, Write};
+use std::sync::OnceLock;
 use std::time::Duration;
 
+/// Why standard output could not be written, as on a full disk.
+static FAILURE: OnceLock<String> = OnceLock::new();
+
+/// A failure shows in [`check`].
 pub fn say(text: &str) {
-    write_lines(io::stdout().lock(), text);
+    let _ = write_bytes(lines(text).as_bytes());
+}
+
+pub fn say_on_standard_error(text: &str) {
+    let _ = io::stderr().write_all(lines(text).as_bytes());
 }
 
 pub fn warn(text: &str) {
-    write_lines(io::stderr().lock(), &format!("cuprobe: {text}"));
+    say_on_standard_error(&format!("cuprobe: {text}"));
 }
 
-fn write_lines(mut out: impl Write, text: &str) {
-    for line in text.split('\n') {
-        let _ = writeln!(out, "{}", printable(line));
+fn lines(text: &str) -> String {
+    text.split('\n').map(|line| printable(line) + "\n").collect()
+}
+
+pub fn write_bytes(bytes: &[u8]) -> Result<()> {
+    let mut out = io::stdout().lock();
+    if let Err(error) = out.write_all(bytes).and_then(|()| out.flush())
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        FAILURE.get_or_init(|| format!("cannot write the output: {error}"));
     }
+    check()
+}
+
+/// Fails if anything that was said got lost.
+pub fn check() -> Result<()> {
+    FAILURE.get().map_or(Ok(()), |why| Err(Error::CannotTest(why.clone())))
 }
 
 /// Shows what is going on until it is dropped, and only if standard error is a terminal.
@@ -28,7 +52,13 @@ pub fn progress(message: &str) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
         .with_message(printable(message));
     if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(200));
+        let weak = bar.downgrade();
+        // Where no thread is to be had, the spinner stands still. indicatif's own would panic.
+        let _ = process::start_thread(move || {
+            while weak.upgrade().map(|bar| bar.tick()).is_some() {
+                std::thread::sleep(Duration::from_millis(200));
+            }
+        });
     }
     bar
 }

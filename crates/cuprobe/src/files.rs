@@ -1,7 +1,7 @@
 //! Reading the user's files within a limit, and saving ours so that a crash leaves a whole one.
 
 use crate::error::{Error, Result};
-use crate::text::bytes_contain;
+use rustix::fs::{FlockOperation, flock};
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -27,6 +27,37 @@ pub fn read_text(path: &Path, most_mib: u64) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&read(path, most_mib)?).0.into_owned())
 }
 
+/// A line of a file that a person has typed.
+pub struct TypedLine {
+    pub number: usize,
+    /// All of it.
+    pub text: String,
+    /// Without the comment, and without the blanks around it.
+    pub content: String,
+    /// From the `#` on.
+    pub comment: String,
+}
+
+/// The lines of a text, whichever line ends it has. A `#` starts a comment unless it is inside a word,
+/// as in `pr#12`.
+pub fn read_typed(path: &Path, most_mib: u64) -> Result<Vec<TypedLine>> {
+    let is_blank = |c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}' | '\u{1a}');
+    let text = read_text(path, most_mib)?.replace("\r\n", "\n");
+    let mut lines = Vec::new();
+    for (line, number) in text.split_terminator(['\n', '\r']).zip(1..) {
+        let starts_word = |&at: &usize| line[..at].chars().next_back().is_none_or(is_blank);
+        let comment_start = line.match_indices('#').map(|(at, _)| at).find(starts_word);
+        let (content, comment) = line.split_at(comment_start.unwrap_or(line.len()));
+        lines.push(TypedLine {
+            number,
+            text: line.trim_end_matches(is_blank).into(),
+            content: content.trim_matches(is_blank).into(),
+            comment: comment.trim_end_matches(is_blank).into(),
+        });
+    }
+    Ok(lines)
+}
+
 pub fn folder_of(path: &Path) -> &Path {
     match path.parent() {
         Some(folder) if folder != Path::new("") => folder,
@@ -39,64 +70,56 @@ pub fn sync_folder_of(path: &Path) {
     let _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
 }
 
-/// A file that is saved again and again while a run goes on.
-#[derive(PartialEq)]
-pub struct Output {
-    path: PathBuf,
-    /// A pipe or a device cannot be rewritten, so it gets only the last version.
-    is_stream: bool,
+/// Returns false if another process has the file locked. One on a file system without locks is free.
+pub fn try_lock(file: &File) -> bool {
+    flock(file, FlockOperation::NonBlockingLockExclusive) != Err(rustix::io::Errno::AGAIN)
 }
 
-impl Output {
-    /// Refuses a file that has content, unless `mark` near its start shows that it is ours.
-    pub fn claim(path: &Path, mark: &str) -> Result<Self> {
+/// Where something is to be saved.
+#[derive(PartialEq)]
+pub enum Destination {
+    /// Asked for with `-`.
+    StandardOutput,
+    /// A pipe or a device.
+    Stream(PathBuf),
+    /// With its links followed.
+    File(PathBuf),
+}
+
+impl Destination {
+    pub fn new(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Self::StandardOutput);
+        }
         let failed = |error| Error::file(path, error);
         let names_a_descriptor =
             ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|name| path.starts_with(name));
-        let resolved = match fs::metadata(path) {
-            Ok(found) if found.is_dir() => return Err(Error::file(path, "is a folder")),
-            Ok(found) if !found.is_file() || names_a_descriptor => {
-                return Ok(Self { path: path.into(), is_stream: true });
-            }
-            Ok(_) => {
-                let start = read_start(path, 256).map_err(failed)?;
-                if !start.is_empty() && !bytes_contain(&start, mark) {
-                    let problem = "exists and is not an earlier result; choose another name";
-                    return Err(Error::file(path, problem));
-                }
-                path.canonicalize().map_err(failed)?
-            }
+        match fs::metadata(path) {
+            Ok(found) if found.is_dir() => Err(Error::file(path, "is a folder")),
+            Ok(found) if !found.is_file() || names_a_descriptor => Ok(Self::Stream(path.into())),
+            Ok(_) => Ok(Self::File(path.canonicalize().map_err(failed)?)),
             Err(error) => {
                 // A link to a file that is yet to be made stays a link.
                 let target = fs::read_link(path).map(|target| folder_of(path).join(target));
                 let path = target.as_deref().unwrap_or(path);
                 let name = path.file_name().ok_or(error).map_err(failed)?;
-                folder_of(path).canonicalize().map_err(failed)?.join(name)
+                Ok(Self::File(folder_of(path).canonicalize().map_err(failed)?.join(name)))
             }
-        };
-        Ok(Self { path: resolved, is_stream: false })
+        }
     }
+}
 
-    pub fn save(&self, content: &[u8], is_last: bool) -> Result<()> {
-        let saved = match (self.is_stream, is_last) {
-            (false, _) => self.replace(content),
-            (true, true) => (File::options().append(true).open(&self.path))
-                .and_then(|mut stream| stream.write_all(content)),
-            (true, false) => Ok(()),
-        };
-        saved.map_err(|error| Error::file(&self.path, format!("cannot save: {error}")))
-    }
-
-    fn replace(&self, content: &[u8]) -> io::Result<()> {
-        let permissions = fs::metadata(&self.path).map(|old| old.permissions());
-        let mut draft = tempfile::Builder::new()
-            .prefix(".cuprobe")
-            .permissions(permissions.unwrap_or(Permissions::from_mode(0o666)))
-            .tempfile_in(folder_of(&self.path))?;
-        draft.write_all(content)?;
-        draft.as_file().sync_all()?;
-        draft.persist(&self.path)?;
-        sync_folder_of(&self.path);
-        Ok(())
-    }
+/// Puts a new file in the place of the old, at once. It is locked for as long as the result is kept.
+pub fn replace(path: &Path, content: &[u8]) -> io::Result<File> {
+    let permissions = fs::metadata(path).map(|old| old.permissions());
+    let mut draft = tempfile::Builder::new()
+        .prefix(".cuprobe")
+        .permissions(permissions.unwrap_or(Permissions::from_mode(0o666)))
+        .tempfile_in(folder_of(path))?;
+    draft.write_all(content)?;
+    draft.as_file().sync_all()?;
+    try_lock(draft.as_file());
+    let file = draft.persist(path)?;
+    sync_folder_of(path);
+    Ok(file)
 }

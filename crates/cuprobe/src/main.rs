@@ -8,17 +8,23 @@ mod compare;
 mod console;
 mod doctor;
 mod error;
+mod expect;
 mod files;
 mod interruption;
 mod judge;
+mod kind;
 mod machine;
+mod output;
+mod pattern;
 mod process;
 mod program;
 mod report;
 mod run;
 mod seconds;
+mod select;
 mod signature;
 mod ssh;
+mod status;
 mod system;
 mod text;
 
@@ -27,7 +33,8 @@ use error::{Error, Exit, Result};
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let exit = dispatch().unwrap_or_else(|error| {
+    let outcome = dispatch().and_then(|exit| console::check().map(|()| exit));
+    let exit = outcome.unwrap_or_else(|error| {
         console::warn(&error.to_string());
         error.exit()
     });
@@ -36,6 +43,7 @@ fn main() -> ExitCode {
 }
 
 fn dispatch() -> Result<Exit> {
+    process::prepare()?;
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     // cuprobe starts copies of itself in these roles; they are not for users.
     match words.as_slice() {

@@ -4,11 +4,15 @@ use crate::error::{Error, Result};
 use crate::seconds::Seconds;
 use crate::text::bytes_contain;
 use crate::{console, files, process};
+use probe_core::contract::MAX_HANGS_VARIABLE;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::{ffi::OsStrExt, fs::MetadataExt};
 use std::path::{Path, PathBuf};
 
 pub const KNOWN: &[&str] = include!(concat!(env!("OUT_DIR"), "/probes.rs"));
+
+/// Each hang costs a whole timeout, so a probe that cuprobe starts by name stops after this many.
+pub const MOST_HANGS: u32 = 3;
 
 #[derive(Clone)]
 pub struct Program {
@@ -21,7 +25,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// A known name is the probe beside cuprobe; any other word means what it does to a shell.
+    /// The name of a probe beside cuprobe is that probe; any other word means what it does to a shell.
     pub fn find(word: &OsStr) -> Self {
         let file = match word.as_bytes().contains(&b'/') {
             true => Some(PathBuf::from(word)).filter(|path| path.is_file()),
@@ -60,9 +64,19 @@ impl Program {
         }
     }
 
+    /// Whether, after a failure, it would go on for many minutes and show no further case.
+    pub fn must_fail_fast(&self) -> bool {
+        self.is_ours && self.name() == "wedge_recover"
+    }
+
     pub fn local_path(&self) -> &OsStr {
         self.file.as_ref().map_or(&self.word, |file| file.as_os_str())
     }
+}
+
+/// The variable that sets a probe's limit.
+pub fn limit_on_hangs() -> (String, String) {
+    (MAX_HANGS_VARIABLE.into(), MOST_HANGS.to_string())
 }
 
 pub fn has_flag(args: &[OsString], flag: &str) -> bool {
@@ -74,8 +88,8 @@ fn is_known(name: &OsStr) -> bool {
 }
 
 fn beside_us(name: &OsStr) -> Option<PathBuf> {
-    let own = process::own_path().ok().filter(|_| is_known(name))?;
-    let path = own.with_file_name(name);
+    let own = process::own_path().ok()?;
+    let path = Some(own.with_file_name(name)).filter(|path| is_known(name) || is_our_probe(path))?;
     let owner = path.symlink_metadata().ok()?.uid();
     let anyone_can_plant = files::folder_of(&own).metadata().ok()?.mode() & 0o002 != 0;
     let trusted = [0, rustix::process::geteuid().as_raw(), own.metadata().ok()?.uid()];
@@ -87,8 +101,14 @@ fn beside_us(name: &OsStr) -> Option<PathBuf> {
 }
 
 /// The C originals have the same names, and one reads `--fail-fast` as "0 iterations" and passes.
-/// Asking with a flag would run them, so look in the file. A script is taken to wrap our probe.
+/// Asking with a flag would run them, so look in the file for probe-core's help text. A script with a
+/// known name is taken to wrap that probe.
 fn is_our_probe(path: &Path) -> bool {
-    let takes_our_flags = |code: Vec<u8>| code.starts_with(b"#!") || bytes_contain(&code, "fail-fast");
-    path.file_name().is_some_and(is_known) && files::read_start(path, 64 << 20).is_ok_and(takes_our_flags)
+    // Put together here, or cuprobe itself would hold it.
+    let line_of_help = format!("{:18}stop after the first failure and its diagnosis", "--fail-fast");
+    let has_known_name = path.file_name().is_some_and(is_known);
+    path.is_file()
+        && files::read_start(path, 64 << 20).is_ok_and(|code| {
+            (has_known_name && code.starts_with(b"#!")) || bytes_contain(&code, &line_of_help)
+        })
 }

@@ -27,14 +27,30 @@ pub fn shorten(text: &str, most: usize) -> String {
     }
 }
 
-/// One shell word. Bytes that cannot be shown are written as `$'\xff'`.
+/// One word for any POSIX shell, on one line.
 pub fn quote(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref();
-    let shown = word.to_str().filter(|text| !text.contains(is_unprintable));
-    match shown.and_then(|text| shlex::try_quote(text).ok()) {
-        Some(quoted) => quoted.into(),
-        None => format!("$'{}'", word.as_bytes().escape_ascii()),
+    quote_if_printable(word).unwrap_or_else(|| quote_with_printf(word.as_bytes()))
+}
+
+pub fn quote_if_printable(word: &OsStr) -> Option<String> {
+    let text = word.to_str().filter(|text| !text.contains(is_unprintable))?;
+    shlex::try_quote(text).ok().map(String::from)
+}
+
+/// Older shells, dash among them, do not know `$'\t'`.
+fn quote_with_printf(word: &[u8]) -> String {
+    let final_newlines = word.iter().rev().take_while(|&&byte| byte == b'\n').count();
+    let mut format = String::new();
+    for &byte in &word[..word.len() - final_newlines] {
+        if byte.is_ascii_alphanumeric() || b" ./_=".contains(&byte) {
+            format.push(byte.into());
+        } else {
+            format += &format!("\\{byte:03o}");
+        }
     }
+    // `$(...)` drops final newlines. A shell's IFS is a space, a tab and a newline.
+    format!("\"$(printf '{format}'){}\"", "${IFS#??}".repeat(final_newlines))
 }
 
 pub fn quote_all(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
@@ -58,13 +74,13 @@ pub fn first_word(text: &str) -> &str {
     text.split_whitespace().next().unwrap_or("")
 }
 
-/// The names that share each key, in order of appearance.
-pub fn group_by<'a, K: PartialEq>(all: impl Iterator<Item = (K, &'a str)>) -> Vec<(K, Vec<&'a str>)> {
-    let mut groups: Vec<(K, Vec<&str>)> = Vec::new();
-    for (key, name) in all {
+/// The items that share each key, in order of appearance.
+pub fn group_by<K: PartialEq, T>(all: impl Iterator<Item = (K, T)>) -> Vec<(K, Vec<T>)> {
+    let mut groups: Vec<(K, Vec<T>)> = Vec::new();
+    for (key, item) in all {
         match groups.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, names)) => names.push(name),
-            None => groups.push((key, vec![name])),
+            Some((_, items)) => items.push(item),
+            None => groups.push((key, vec![item])),
         }
     }
     groups

@@ -1,27 +1,26 @@
-//! What `bisect` prints at the end: the raw counts, a sentence, and the BISECT line.
+//! What `bisect` prints at the end: the raw counts, the answer in words, and the BISECT line.
 
-use super::history::{History, Tally};
-use super::search::Answer;
+use super::bug::Bug;
+use super::commits;
+use super::history::History;
+use super::journal::Identity;
+use super::order::{self, Order};
+use super::search::{Answer, Boundary};
+use super::tally::Standing;
 use crate::error::Exit;
+use crate::pattern::{OWN_RESULT, full_name};
 use crate::text::{quote, table};
 
-pub fn standing(tally: &Tally) -> &'static str {
-    match tally.counts {
-        counts if counts.bad > 0 => "bad",
-        counts if counts.is_untestable() => "untestable",
-        counts if counts.clean > 0 => "good",
-        _ => "unfinished",
-    }
-}
+const RETRY: &str = "Once the cause is mended, add --retry-untestable.";
 
 /// The table of every version that was tried, a sentence, and `BISECT <fields> ...`.
 pub fn page(labels: &[String], history: &History, sentence: &str, fields: &str) -> String {
     let head = ["version", "result", "bad", "clean", "other", "lost", "note"];
     let mut rows = vec![head.map(String::from).to_vec()];
-    for (label, tally) in labels.iter().zip(&history.tallies) {
-        let counts = [tally.counts.bad, tally.counts.clean, tally.other, tally.lost];
+    for (index, tally) in history.tallies.iter().enumerate() {
+        let counts = [tally.counts.bad, tally.passes, tally.other, history.evidence[index].lost];
         if counts != [0; 4] || tally.counts.is_blocked {
-            let mut row = vec![label.clone(), standing(tally).into()];
+            let mut row = vec![labels[index].clone(), tally.standing().word().into()];
             row.extend(counts.map(|count| count.to_string()));
             row.push(tally.note.clone());
             rows.push(row);
@@ -32,29 +31,22 @@ pub fn page(labels: &[String], history: &History, sentence: &str, fields: &str) 
     format!("{table}{sentence}\nBISECT {fields} switches={switches} runs={runs}")
 }
 
-pub fn conclude(labels: &[String], history: &History, answer: &Answer) -> (String, Exit) {
-    let retry = "Once the cause is mended, add --retry-untestable.";
-    let (sentence, fields, exit) = match *answer {
-        Answer::Boundary { is_fix, first, last, confidence } => {
-            let kind = if is_fix { "fixed" } else { "bad" };
-            // Rounded down: it is never certain.
-            let confidence = format!("confidence={:.3}", ((confidence * 1e3).floor() / 1e3).min(0.999));
-            let (from, to) = (&labels[first], &labels[last]);
-            if first == last {
-                let sentence =
-                    format!("{to} is the first {kind} version; {} comes before it.", labels[first - 1]);
-                (sentence, format!("first-{kind}={} {confidence}", quote(to)), Exit::Success)
-            } else {
-                let sentence = format!(
-                    "The first {kind} version is one of {from} to {to}; untestable versions hide which. {retry}"
-                );
-                let range = format!("first-{kind}-range={}..{} {confidence}", quote(from), quote(to));
-                (sentence, range, Exit::Failure)
-            }
-        }
+/// `probe/case`, as far as the program has named them.
+pub fn subject(bug: &Bug) -> String {
+    match &bug.probe {
+        Some(probe) => full_name(probe, &bug.case),
+        None if bug.case == OWN_RESULT => "the command".into(),
+        None => bug.case.clone(),
+    }
+}
+
+pub fn conclude(identity: &Identity, history: &History, answer: &Answer) -> (String, Exit) {
+    let labels = &identity.versions;
+    let (sentence, fields, exit) = match answer {
+        Answer::Boundary(boundary) => explain_boundary(identity, history, boundary),
         Answer::NeitherEndFails(ends) => {
             let [first, last] =
-                ends.map(|end| format!("{} runs of {}", history.tallies[end].counts.clean, labels[end]));
+                ends.map(|end| format!("{} runs of {}", history.tallies[end].passes, labels[end]));
             let sentence =
                 format!("Neither end fails, in {first} and {last}. For a rarer failure, raise --end-runs.");
             (sentence, "neither-end-fails".into(), Exit::Failure)
@@ -67,8 +59,100 @@ pub fn conclude(labels: &[String], history: &History, answer: &Answer) -> (Strin
             (sentence, "both-ends-fail".into(), Exit::Failure)
         }
         Answer::TooFewTestable => {
-            (format!("Fewer than two versions can be tested. {retry}"), "untestable".into(), Exit::CannotTest)
+            (format!("Fewer than two versions can be tested. {RETRY}"), "untestable".into(), Exit::CannotTest)
         }
     };
     (page(labels, history, &sentence, &fields), exit)
+}
+
+fn explain_boundary(identity: &Identity, history: &History, boundary: &Boundary) -> (String, String, Exit) {
+    let &Boundary { is_fix, first, last, confidence } = boundary;
+    let labels = &identity.versions;
+    let name = |index: usize| match identity.commits {
+        Some(_) => commits::describe(&labels[index]),
+        None => labels[index].clone(),
+    };
+    let (before, after) = (name(first - 1), name(last));
+    let without_the_bug = history.tallies[if is_fix { last } else { first - 1 }].standing();
+    let subject = history.target.bug.as_ref().map_or(String::new(), subject);
+    let change = Change::new(without_the_bug, is_fix);
+
+    let mut sentences = Vec::new();
+    sentences.extend(change.summary.map(|summary| format!("The result of {subject} {summary}.")));
+    if first == last {
+        sentences.push(format!(
+            "{after} is the first {} version; {before} is the last {} one.",
+            change.after, change.before
+        ));
+    } else {
+        sentences.push(format!(
+            "The first {} version is one of {} to {after}; untestable versions hide which. \
+             {before} is the last that is known to be {}. {RETRY}",
+            change.after,
+            name(first),
+            change.before
+        ));
+    }
+    if order::of(labels) == Order::NewestFirst {
+        let forward = Change::new(without_the_bug, !is_fix);
+        sentences.push(format!(
+            "That is in the order of the list, which has the newest first. \
+             By version number, {after} is the last {} version that was tested, and {before} the first {} one.",
+            forward.before, forward.after
+        ));
+    }
+
+    // Rounded down: it is never certain.
+    let confidence = format!("confidence={:.3}", ((confidence * 1e3).floor() / 1e3).min(0.999));
+    let (key, from, to) = (change.key, quote(&labels[first]), quote(&labels[last]));
+    let fields = if first == last {
+        format!("{key}={to} {confidence}")
+    } else {
+        format!("{key}-range={from}..{to} {confidence}")
+    };
+    let is_named = first == last && change.summary.is_none();
+    (sentences.join("\n"), fields, if is_named { Exit::Success } else { Exit::Failure })
+}
+
+/// The words for what happens at a boundary.
+struct Change {
+    key: &'static str,
+    before: &'static str,
+    after: &'static str,
+    /// For a change that is neither a regression nor a fix, since the bug may only be out of sight.
+    summary: Option<&'static str>,
+}
+
+impl Change {
+    fn new(without_the_bug: Standing, is_fix: bool) -> Self {
+        let (key, before, after, summary) = match (without_the_bug, is_fix) {
+            (Standing::Skipped, true) => (
+                "fail-to-skip",
+                "failing",
+                "skipping",
+                Some("goes from FAIL to SKIP, which need not be a fix"),
+            ),
+            (Standing::Skipped, false) => (
+                "skip-to-fail",
+                "skipping",
+                "failing",
+                Some("goes from SKIP to FAIL, so the bug may be older"),
+            ),
+            (Standing::Masked, true) => (
+                "failure-changes",
+                "bad",
+                "masked",
+                Some("changes to another failure, which may mask this one"),
+            ),
+            (Standing::Masked, false) => (
+                "failure-changes",
+                "masked",
+                "bad",
+                Some("changes from another failure, which may have masked this one"),
+            ),
+            (_, true) => ("first-fixed", "bad", "fixed", None),
+            (_, false) => ("first-bad", "good", "bad", None),
+        };
+        Self { key, before, after, summary }
+    }
 }

@@ -1,40 +1,17 @@
-//! What the events so far add up to: which runs count as the failure, and what is untestable.
+//! What the events so far add up to: the evidence on each version, and the step that is in flight.
 
-use super::journal::{Event, Run};
-use super::search::Counts;
-use crate::judge::Status;
+use super::bug::{Bug, Rules, Target};
+use super::journal::{Event, Identity};
+use super::run::Run;
+use super::tally::{Evidence, Tally};
+use crate::kind::Kind;
 use crate::signature::GUEST_LOST;
+use crate::status::Status;
 use std::collections::HashMap;
+use std::ops::Range;
 
 /// The user may stop cuprobe or the machine too, so one lost run is not held against a version.
 const LOSSES_TO_BELIEVE: u32 = 3;
-
-#[derive(Clone, Default)]
-pub struct Tally {
-    pub counts: Counts,
-    /// Runs that failed in another way, or tested nothing.
-    pub other: u32,
-    pub lost: u32,
-    /// The signature of its first bad run, or why it is untestable.
-    pub note: String,
-    pub had_wrong_driver: bool,
-    machine_downs: u32,
-    /// Runs or switches that were begun since one last ended.
-    unfinished: u32,
-}
-
-impl Tally {
-    fn set_note(&mut self, note: &str) {
-        if self.counts.bad == 0 && !self.counts.is_untestable() {
-            self.note = note.into();
-        }
-    }
-
-    fn block(&mut self, reason: &str) {
-        self.set_note(reason);
-        self.counts.is_blocked = true;
-    }
-}
 
 /// A run or a switch that has begun and not ended.
 #[derive(Clone)]
@@ -44,44 +21,56 @@ pub struct InFlight {
     pub boot_id: Option<String>,
 }
 
-#[derive(Default)]
 pub struct History {
+    pub evidence: Vec<Evidence>,
+    /// Follow from the evidence and the target.
     pub tallies: Vec<Tally>,
-    /// The first word of the failure that is searched for: that of the first one seen.
-    failure: Option<String>,
+    pub target: Target,
+    /// Every bug that has been the target.
+    pub followed: Vec<Bug>,
     pub in_flight: Option<InFlight>,
     /// The version that was last switched to, and the one that the user is to install.
     pub switched_to: Option<usize>,
     pub asked_for: Option<usize>,
     pub switches: u32,
     pub runs: u32,
-    bad_text: Option<String>,
+    /// The versions of [`Bug::hidden_between`].
+    hidden: Range<usize>,
     is_manual: bool,
     indices: HashMap<String, usize>,
 }
 
 impl History {
-    pub fn new(labels: &[String], bad_text: Option<String>, is_manual: bool) -> Self {
+    pub fn new(identity: &Identity) -> Self {
+        let labels = &identity.versions;
         Self {
+            evidence: vec![Evidence::default(); labels.len()],
             tallies: vec![Tally::default(); labels.len()],
+            target: Target { rules: identity.rules, text: identity.bad.clone(), bug: None },
+            followed: Vec::new(),
+            in_flight: None,
+            switched_to: None,
+            asked_for: None,
+            switches: 0,
+            runs: 0,
+            hidden: 0..0,
+            is_manual: identity.manual,
             indices: labels.iter().cloned().zip(0..).collect(),
-            bad_text,
-            is_manual,
-            ..Self::default()
         }
     }
 
+    fn find(&self, label: &str) -> Result<usize, String> {
+        self.indices.get(label).copied().ok_or(format!("{label} is not in the version list"))
+    }
+
     pub fn apply(&mut self, event: &Event) -> Result<(), String> {
-        let find = |label: &String| {
-            self.indices.get(label).copied().ok_or(format!("{label} is not in the version list"))
-        };
         let was_in_flight = self.in_flight.take();
         match event {
             Event::Asked { version } => {
-                (self.asked_for, self.switched_to) = (Some(find(version)?), None);
+                (self.asked_for, self.switched_to) = (Some(self.find(version)?), None);
             }
             Event::Switching { version, boot_id } | Event::Running { version, boot_id } => {
-                let (index, is_run) = (find(version)?, matches!(event, Event::Running { .. }));
+                let (index, is_run) = (self.find(version)?, matches!(event, Event::Running { .. }));
                 self.in_flight = Some(InFlight { index, is_run, boot_id: boot_id.clone() });
                 self.runs += u32::from(is_run);
                 if !is_run {
@@ -90,22 +79,26 @@ impl History {
                 }
             }
             Event::Switched { version } => {
-                (self.asked_for, self.switched_to) = (None, Some(find(version)?));
+                (self.asked_for, self.switched_to) = (None, Some(self.find(version)?));
                 // A hook's switch was counted when it began.
                 self.switches += u32::from(was_in_flight.is_none());
             }
             Event::Untestable { version, reason } => {
-                self.tallies[find(version)?].block(reason);
+                self.block(self.find(version)?, reason);
                 self.asked_for = None;
             }
-            Event::Ran { version, run } => self.count(find(version)?, run),
+            Event::Ran { version, run } => self.add_run(self.find(version)?, run),
             Event::Lost { version, machine_down } => {
                 let was_a_run = was_in_flight.is_some_and(|flight| flight.is_run);
-                self.lose(find(version)?, was_a_run, *machine_down);
+                self.lose(self.find(version)?, was_a_run, *machine_down);
             }
+            Event::Following(bug) => self.follow(bug)?,
             Event::Retry => {
-                for tally in self.tallies.iter_mut().filter(|tally| tally.counts.is_untestable()) {
-                    *tally = Tally::default();
+                for index in 0..self.tallies.len() {
+                    if self.tallies[index].counts.is_untestable() {
+                        self.evidence[index] = Evidence::default();
+                        self.count(index);
+                    }
                 }
             }
             Event::Cancelled => {}
@@ -114,67 +107,67 @@ impl History {
         Ok(())
     }
 
-    fn count(&mut self, index: usize, run: &Run) {
-        let tally = &mut self.tallies[index];
-        tally.unfinished = 0;
-        if let Some(contradiction) = &run.wrong_driver {
-            tally.other += 1;
-            // A person may simply have forgotten to install it, and is asked once more.
-            if self.is_manual && !tally.had_wrong_driver {
-                self.switched_to = None;
-            } else {
-                tally.block(contradiction);
-            }
-            tally.had_wrong_driver = true;
-        } else if matches!(run.status, Status::Skip | Status::Untested) {
-            tally.other += 1;
-            tally.block(&run.signature.to_string());
-        } else if run.status == Status::Pass && !run.matched {
-            tally.counts.clean += 1;
-        } else {
-            tally.counts.is_costly |= run.unkillable;
-            let is_bad = self.is_the_failure(run.signature.kind(), run.matched);
-            self.fail(index, &run.signature.to_string(), is_bad);
-        }
+    fn count(&mut self, index: usize) {
+        self.tallies[index] = Tally::new(&self.evidence[index], &self.target, self.hidden.contains(&index));
     }
 
-    fn is_the_failure(&mut self, kind: &str, matched: bool) -> bool {
-        match self.bad_text {
-            Some(_) => matched,
-            None => self.failure.get_or_insert_with(|| kind.into()) == kind,
+    fn follow(&mut self, bug: &Bug) -> Result<(), String> {
+        self.hidden = match &bug.hidden_between {
+            Some([first, last]) => self.find(first)?..self.find(last)? + 1,
+            None => 0..0,
+        };
+        self.target.bug = Some(bug.clone());
+        self.followed.push(bug.clone());
+        for index in 0..self.tallies.len() {
+            self.count(index);
         }
+        Ok(())
     }
 
-    fn fail(&mut self, index: usize, signature: &str, is_bad: bool) {
-        let tally = &mut self.tallies[index];
-        if is_bad {
-            if tally.counts.bad == 0 {
-                tally.note = signature.into();
+    fn block(&mut self, index: usize, reason: &str) {
+        self.evidence[index].obstacle.get_or_insert_with(|| reason.into());
+        self.count(index);
+    }
+
+    fn add_run(&mut self, index: usize, run: &Run) {
+        let evidence = &mut self.evidence[index];
+        evidence.unfinished = 0;
+        match &run.wrong_driver {
+            Some(contradiction) => {
+                evidence.wrong_drivers += 1;
+                // A person may simply have forgotten to install it, and is asked once more.
+                if self.is_manual && evidence.wrong_drivers == 1 {
+                    self.switched_to = None;
+                } else {
+                    self.block(index, contradiction);
+                }
             }
-            tally.counts.bad += 1;
-        } else {
-            tally.set_note(&format!("fails in another way: {signature}"));
-            tally.other += 1;
-            tally.counts.other_failures += 1;
+            None => evidence.runs.push(run.clone()),
         }
+        let is_first_failure =
+            self.target.bug.is_none() && run.status == Status::Fail && run.wrong_driver.is_none();
+        if self.target.rules == Rules::FirstWord && is_first_failure {
+            self.target.bug = Some(Bug { kind: Kind::from_words(&[run.signature.kind()]), ..Bug::default() });
+        }
+        self.count(index);
     }
 
     fn lose(&mut self, index: usize, was_a_run: bool, machine_down: bool) {
-        let is_asked_for = self.bad_text.as_ref().is_some_and(|text| GUEST_LOST.contains(text));
-        let is_searched_for = is_asked_for || self.failure.as_deref() == Some(GUEST_LOST);
-        let tally = &mut self.tallies[index];
-        tally.lost += u32::from(was_a_run);
+        let is_searched_for = match (&self.target.text, &self.target.bug) {
+            (Some(text), _) => GUEST_LOST.contains(text),
+            (None, bug) => bug.as_ref().is_some_and(|bug| bug.kind.fits(&GUEST_LOST.into())),
+        };
+        let evidence = &mut self.evidence[index];
+        evidence.lost += u32::from(was_a_run);
         if was_a_run && machine_down {
-            tally.machine_downs += 1;
-            if is_searched_for || tally.machine_downs >= LOSSES_TO_BELIEVE {
-                tally.counts.is_costly = true;
-                let is_bad = self.is_the_failure(GUEST_LOST, is_asked_for);
-                self.fail(index, GUEST_LOST, is_bad);
+            evidence.machine_downs += 1;
+            if is_searched_for || evidence.machine_downs >= LOSSES_TO_BELIEVE {
+                self.add_run(index, &Run::that_lost_the_guest(is_searched_for && self.target.text.is_some()));
             }
         } else {
-            tally.unfinished += 1;
-            if tally.unfinished >= LOSSES_TO_BELIEVE {
-                tally.block(&format!("{LOSSES_TO_BELIEVE} attempts in a row never finished"));
+            evidence.unfinished += 1;
+            if evidence.unfinished >= LOSSES_TO_BELIEVE {
+                self.block(index, &format!("{LOSSES_TO_BELIEVE} attempts in a row never finished"));
             }
         }
     }

@@ -2,15 +2,17 @@
 //!
 //! Fields may be added within a format version; none is removed or redefined.
 
+use super::bug::{Bug, Rules};
+use super::run::Run;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::judge::{Driver, Status};
 use crate::report::Stamp;
-use probe_core::Verdict;
-use rustix::fs::{FlockOperation, flock};
+use crate::text::quote_if_printable;
 use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 const FORMAT: &str = "cuprobe-bisect";
@@ -27,6 +29,18 @@ pub struct Identity {
     pub switch: Option<String>,
     pub manual: bool,
     pub ssh: Option<String>,
+    #[serde(default)]
+    pub commits: Option<String>,
+    #[serde(default)]
+    pub rules: Rules,
+}
+
+/// The command in [`Identity`]. It is quoted as in release 0.1.1, whose files must still match.
+pub fn command_as_stored(words: &[OsString]) -> String {
+    let quote = |word: &OsString| {
+        quote_if_printable(word).unwrap_or_else(|| format!("$'{}'", word.as_bytes().escape_ascii()))
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 #[derive(Serialize)]
@@ -72,6 +86,8 @@ pub enum Event {
         version: String,
         machine_down: bool,
     },
+    /// From here on, this is the bug that is searched for.
+    Following(Bug),
     /// The step in flight was called off, and says nothing about its version.
     Cancelled,
     /// Untestable versions get another chance.
@@ -80,21 +96,14 @@ pub enum Event {
     Torn,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Run {
-    pub status: Status,
-    #[serde(with = "crate::signature")]
-    pub signature: Verdict,
-    /// Whether the text of `--bad` was seen.
-    pub matched: bool,
-    pub unkillable: bool,
-    pub seed: Option<String>,
-    pub driver: Option<Driver>,
-    /// How the DRIVER line contradicts the label.
-    pub wrong_driver: Option<String>,
-}
-
 impl Identity {
+    /// `None` for a file that is absent or unreadable, of which [`Journal::open`] will tell.
+    pub fn of_begun_search(path: &Path) -> Option<Self> {
+        let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
+        let header = BufReader::new(file.take(LARGEST_FILE_MIB << 20)).lines().next()?.ok()?;
+        serde_json::from_str(&header).ok()
+    }
+
     fn difference(&self, other: &Self) -> Option<&'static str> {
         let differences = [
             (self.versions != other.versions, "version list"),
@@ -125,8 +134,7 @@ impl Journal {
         }
         let file = File::options().append(true).create(true).open(path);
         let file = file.map_err(|error| Error::file(path, error))?;
-        // Other errors mean a file system without locks.
-        if flock(&file, FlockOperation::NonBlockingLockExclusive) == Err(rustix::io::Errno::AGAIN) {
+        if !files::try_lock(&file) {
             return Err(Error::file(path, "is in use by another cuprobe"));
         }
         let content = files::read(path, LARGEST_FILE_MIB)?;

@@ -1,40 +1,64 @@
 //! `cuprobe bisect`: finds the first bad or first fixed version, even if the failure is flaky.
 
 mod answer;
+mod bug;
+mod command;
+mod commits;
 mod history;
+mod hook;
 mod journal;
 mod labels;
 mod options;
+mod order;
 mod placeholder;
+mod run;
 mod search;
 mod session;
+mod survey;
+mod tally;
 mod testbed;
 mod verify;
 
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::ssh::Address;
-use crate::{interruption, seconds, text};
+use crate::{interruption, seconds};
+use bug::Rules;
+use command::Command;
 use journal::Identity;
 pub use options::Options;
 use session::Session;
 use std::ffi::OsString;
 use testbed::Testbed;
 
-pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
-    options.check(command)?;
+pub fn main(options: &Options, words: &[OsString]) -> Result<Exit> {
+    options.check(words)?;
     let (ssh, folder) = (options.ssh.as_deref(), options.remote_dir.as_deref());
     let address = Address::new(ssh, folder, options.guest_timeout)?;
-    let timeout = seconds::timeout(options.timeout)?;
+    let begun = Identity::of_begun_search(&options.state);
     let identity = Identity {
-        versions: labels::read(&options.versions)?,
-        command: text::quote_all(command),
+        versions: versions(options, begun.as_ref())?,
+        command: journal::command_as_stored(words),
         bad: options.bad.clone(),
         switch: options.switch.clone(),
         manual: options.manual,
         ssh: options.ssh.clone(),
+        commits: options.commits.clone(),
+        rules: begun.map_or(Rules::OneBug, |begun| begun.rules),
     };
+    let command = Command::new(words, options, &identity, seconds::timeout(options.timeout)?)?;
     let testbed = Testbed::new(address.as_ref(), options);
-    let session = Session::open(options, command, timeout, &identity, testbed)?;
+    let session = Session::open(options, command, &identity, testbed)?;
     interruption::catch()?;
     session.search()
+}
+
+fn versions(options: &Options, begun: Option<&Identity>) -> Result<Vec<String>> {
+    match (&options.versions, &options.commits, begun) {
+        // A search that has begun keeps its list, whatever that looks like.
+        (Some(path), None, _) => labels::read(path, options.as_listed || begun.is_some()),
+        // A hook that checks commits out has moved HEAD since.
+        (None, Some(_), Some(begun)) if begun.commits == options.commits => Ok(begun.versions.clone()),
+        (None, Some(range), _) => commits::list(range),
+        _ => Err(Error::usage("give either --versions FILE or --commits OLD..NEW")),
+    }
 }

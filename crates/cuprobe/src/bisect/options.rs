@@ -3,7 +3,6 @@
 use super::placeholder;
 use super::verify::Verify;
 use crate::error::{Error, Result};
-use crate::program::{KNOWN, Program};
 use crate::seconds::{Seconds, positive_seconds};
 use crate::ssh;
 use argh::FromArgs;
@@ -11,21 +10,30 @@ use std::{ffi::OsString, num::NonZeroU16, path::PathBuf};
 
 const DEFAULT_END_RUNS: NonZeroU16 = NonZeroU16::new(60).unwrap();
 
-/// Find the first bad or first fixed version for `-- COMMAND ARGS`, in which {} is the label.
+/// Find the first bad or first fixed version for `-- PROBE/CASE` or `-- COMMAND ARGS`, in which {} is the label.
 #[derive(FromArgs)]
 #[argh(subcommand, name = "bisect", help_triggers("-h", "--help"))]
-#[argh(error_code(1, "no single version can be named"), error_code(2, "bad usage"))]
+#[argh(error_code(1, "no first bad or first fixed version can be named"), error_code(2, "bad usage"))]
 #[argh(error_code(3, "--manual waits for an install"), error_code(125, "it cannot test or go on"))]
 pub struct Options {
-    /// a file of labels in order, one a line
+    /// a file of labels, one a line, oldest first
     #[argh(option)]
-    pub versions: PathBuf,
+    pub versions: Option<PathBuf>,
+    /// in place of --versions: OLD..NEW, along the first parents of the git repository here
+    #[argh(option)]
+    pub commits: Option<String>,
+    /// take the file of labels as it is, even if it looks misordered or pasted
+    #[argh(switch)]
+    pub as_listed: bool,
     /// the file that records the search; the same command resumes it
     #[argh(option)]
     pub state: PathBuf,
     /// a shell command, run on this side, that installs the version {}
     #[argh(option)]
     pub switch: Option<String>,
+    /// seconds that the --switch command may take (default 14400)
+    #[argh(option, from_str_fn(positive_seconds), default = "Seconds::new(14_400)")]
+    pub switch_timeout: Seconds,
     /// say which version to install, and go on when run again
     #[argh(switch)]
     pub manual: bool,
@@ -58,7 +66,7 @@ pub struct Options {
     /// seconds of silence after which the guest counts as gone (default 30)
     #[argh(option, from_str_fn(positive_seconds), default = "ssh::DEFAULT_SILENCE")]
     pub guest_timeout: Seconds,
-    /// seconds to wait for a guest to come back (default 600)
+    /// seconds to wait for a guest to come back, or for an earlier --switch command to end (default 600)
     #[argh(option, default = "Seconds::new(600)")]
     pub wait: Seconds,
     /// seconds to watch, after the switch, whether the guest starts to reboot (default 10)
@@ -84,9 +92,7 @@ impl Options {
         } else if !self.installs() && !command.iter().any(|word| placeholder::is_in(word)) {
             "every version would run the same thing: put {} in the command, or give --switch or --manual"
         } else {
-            // Said now, or it would cost a switch to find out.
-            let name = command[0].to_str().filter(|name| KNOWN.contains(name));
-            return name.map(Program::named).transpose().map(drop);
+            return Ok(());
         };
         Err(Error::usage(problem))
     }

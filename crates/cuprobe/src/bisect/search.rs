@@ -28,6 +28,13 @@ impl Counts {
     pub fn is_untestable(&self) -> bool {
         self.bad == 0 && (self.is_blocked || self.other_failures > 0)
     }
+
+    /// A few failures give the rate, and show whether another failure merely came first.
+    pub fn needs_more_failures(&self, end_runs: u32) -> bool {
+        (1..FAILURES_FOR_A_RATE).contains(&self.bad.max(self.other_failures))
+            && self.clean < end_runs.saturating_mul(FAILURES_FOR_A_RATE)
+            && !(self.is_costly || self.is_blocked)
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -38,23 +45,26 @@ pub enum Step {
 
 #[derive(Debug, PartialEq)]
 pub enum Answer {
-    /// The change is at one of the versions `first..=last`; all but `last` are untestable.
-    Boundary {
-        is_fix: bool,
-        first: usize,
-        last: usize,
-        confidence: f64,
-    },
+    Boundary(Boundary),
     NeitherEndFails([usize; 2]),
     BothEndsFail([usize; 2]),
     TooFewTestable,
+}
+
+/// The change is at one of the versions `first..=last`; all but `last` are untestable.
+#[derive(Debug, PartialEq)]
+pub struct Boundary {
+    pub is_fix: bool,
+    pub first: usize,
+    pub last: usize,
+    pub confidence: f64,
 }
 
 pub struct Search<'a> {
     pub versions: &'a [Counts],
     /// Clean runs after which an end counts as not failing.
     pub end_runs: u32,
-    /// The user said which failure to look for, so an end with another one is merely untestable.
+    /// The failure to look for is settled, so an end with another one is merely untestable.
     pub failure_is_given: bool,
 }
 
@@ -68,7 +78,9 @@ fn chance_to_hide(clean: u32, (failures, passes): (u32, u32)) -> f64 {
 impl Search<'_> {
     /// `current` is the version that can be run without a switch.
     pub fn next(&self, current: Option<usize>) -> Step {
-        if let Some(current) = current.filter(|&index| self.needs_more_failures(index)) {
+        if let Some(current) =
+            current.filter(|&index| self.versions[index].needs_more_failures(self.end_runs))
+        {
             return Step::Run(current);
         }
         let versions = self.versions;
@@ -96,14 +108,6 @@ impl Search<'_> {
         }
     }
 
-    /// A few failures give the rate, and show whether another failure merely came first.
-    fn needs_more_failures(&self, index: usize) -> bool {
-        let counts = self.versions[index];
-        (1..FAILURES_FOR_A_RATE).contains(&counts.bad.max(counts.other_failures))
-            && counts.clean < self.end_runs.saturating_mul(FAILURES_FOR_A_RATE)
-            && !(counts.is_costly || counts.is_blocked)
-    }
-
     /// `path` leads from the good end to the bad one.
     fn narrow(&self, mut path: Vec<usize>, current: Option<usize>) -> Step {
         let is_fix = path.first() > path.last();
@@ -122,7 +126,7 @@ impl Search<'_> {
         let (last_good, confidence) = (open[open.len() - 1], 1.0 - doubts[open.len() - 1]);
         if confidence >= CONFIDENCE && self.versions[last_good].clean >= fewest {
             let (first, last) = (last_good.min(bad[0]) + 1, last_good.max(bad[0]));
-            return Step::Done(Answer::Boundary { is_fix, first, last, confidence });
+            return Step::Done(Answer::Boundary(Boundary { is_fix, first, last, confidence }));
         }
         let imbalance = |at: &usize| (doubts[*at] - 0.5).abs();
         let middle = (0..open.len()).min_by(|a, b| imbalance(a).total_cmp(&imbalance(b)));
@@ -204,7 +208,7 @@ mod tests {
                 _ => rate,
             };
             let (answer, switches, runs) = search(rate_of, &mut random);
-            if let Answer::Boundary { is_fix, first, last, confidence } = answer {
+            if let Answer::Boundary(Boundary { is_fix, first, last, confidence }) = answer {
                 assert!(confidence >= CONFIDENCE);
                 if (is_fix, first, last) == (fix, boundary, boundary) {
                     figures.right += share;

@@ -1,22 +1,22 @@
 //! Carries a search out: switches, runs, and records each step before it is taken.
 
+use super::bug::Bug;
+use super::command::Command;
 use super::history::{History, InFlight};
-use super::journal::{Event, Identity, Journal, Run};
+use super::journal::{Event, Identity, Journal};
 use super::options::Options;
-use super::search::{Search, Step};
+use super::search::Step;
+use super::survey::{Next, Survey};
 use super::testbed::Testbed;
-use super::verify::{self, Verify};
-use super::{answer, placeholder};
+use super::{answer, hook, verify};
 use crate::error::{Error, Exit, Result};
-use crate::judge::Judgement;
-use crate::machine::{Invocation, Machine};
+use crate::judge::{CaseJudgement, Judgement};
+use crate::machine::Machine;
+use crate::pattern::OWN_RESULT;
 use crate::process::Ending;
-use crate::program::{Program, has_flag};
-use crate::seconds::{DEFAULT_TIMEOUT, Seconds};
 use crate::signature::{BAD_USAGE, GUEST_LOST, NOT_STARTED};
-use crate::{console, interruption, process, text};
-use std::ffi::OsString;
-use std::process::ExitStatus;
+use crate::{console, text};
+use indicatif::ProgressBar;
 
 /// What ssh exits with when the other side goes away, as it does in `ssh guest reboot`.
 const SSH_LOST_CONNECTION: i32 = 255;
@@ -24,10 +24,9 @@ const IF_NO_TYPO: &str = "If this version alone is at fault, run the same comman
 
 pub struct Session<'a> {
     options: &'a Options,
-    command: &'a [OsString],
-    timeout: Option<Seconds>,
+    command: Command<'a>,
+    identity: &'a Identity,
     labels: &'a [String],
-    driver_versions: Vec<Option<&'a str>>,
     journal: Journal,
     history: History,
     testbed: Testbed<'a>,
@@ -39,16 +38,14 @@ impl<'a> Session<'a> {
     /// Starts the state file, or reads back what it holds.
     pub fn open(
         options: &'a Options,
-        command: &'a [OsString],
-        timeout: Option<Seconds>,
+        command: Command<'a>,
         identity: &'a Identity,
         testbed: Testbed<'a>,
     ) -> Result<Self> {
         let labels = &identity.versions;
-        let mut history = History::new(labels, options.bad.clone(), options.manual);
+        let mut history = History::new(identity);
         let journal = Journal::open(&options.state, identity, |event| history.apply(event))?;
-        let (driver_versions, explained) = (verify::driver_versions(labels), Vec::new());
-        Ok(Self { options, command, timeout, labels, driver_versions, journal, history, testbed, explained })
+        Ok(Self { options, command, identity, labels, journal, history, testbed, explained: Vec::new() })
     }
 
     pub fn search(mut self) -> Result<Exit> {
@@ -73,6 +70,10 @@ impl<'a> Session<'a> {
     }
 
     fn resume(&mut self) -> Result<()> {
+        hook::await_earlier(&self.options.state, self.options.wait.0)?;
+        if let Some(bug) = self.history.followed.last() {
+            self.announce(bug);
+        }
         if let Some(flight) = self.history.in_flight.clone() {
             self.account_for(flight)?;
         }
@@ -94,7 +95,7 @@ impl<'a> Session<'a> {
         let version = self.labels[flight.index].clone();
         let now = self.machine()?.system();
         let machine_down = flight.boot_id.is_some() && now.boot_id.is_some() && flight.boot_id != now.boot_id;
-        let wanted = self.driver_versions[flight.index].zip(now.module_version);
+        let wanted = self.command.driver_versions[flight.index].zip(now.module_version);
         let is_loaded = wanted.is_some_and(|(wanted, loaded)| verify::is_release_of(wanted, &loaded));
         if !flight.is_run && machine_down && is_loaded {
             // The hook rebooted this machine, and running it again might never end.
@@ -109,13 +110,20 @@ impl<'a> Session<'a> {
 
     fn go_on(&mut self) -> Result<Exit> {
         // The version being worked on, and its progress line once the runs have begun.
-        let mut batch = None;
+        let mut batch: Option<(usize, Option<ProgressBar>)> = None;
         loop {
-            let versions: Vec<_> = self.history.tallies.iter().map(|tally| tally.counts).collect();
             let end_runs = self.options.end_runs.get().into();
-            let search =
-                Search { versions: &versions, end_runs, failure_is_given: self.options.bad.is_some() };
-            let step = search.next(self.history.switched_to);
+            let step = match (Survey { history: &self.history, labels: self.labels, end_runs }).next() {
+                Next::Step(step) => step,
+                Next::Follow(bug) => {
+                    if let Some((_, progress)) = &mut batch {
+                        *progress = None;
+                    }
+                    self.announce(&bug);
+                    self.record(Event::Following(bug))?;
+                    continue;
+                }
+            };
             if let Some((index, progress)) = batch.take_if(|(index, _)| step != Step::Run(*index)) {
                 drop(progress);
                 self.report_batch(index);
@@ -123,7 +131,7 @@ impl<'a> Session<'a> {
             let index = match step {
                 Step::Run(index) => index,
                 Step::Done(answer) => {
-                    let (page, exit) = answer::conclude(self.labels, &self.history, &answer);
+                    let (page, exit) = answer::conclude(self.identity, &self.history, &answer);
                     console::say(&page);
                     return Ok(exit);
                 }
@@ -142,7 +150,7 @@ impl<'a> Session<'a> {
                 batch = Some((index, None));
                 self.machine()?;
             } else {
-                let counts = versions[index];
+                let counts = self.history.tallies[index].counts;
                 let message = format!("{}: {} bad, {} clean", self.labels[index], counts.bad, counts.clean);
                 let (_, progress) = batch.get_or_insert((index, None));
                 progress.get_or_insert_with(|| console::progress("")).set_message(message);
@@ -151,15 +159,23 @@ impl<'a> Session<'a> {
         }
     }
 
+    fn announce(&self, bug: &Bug) {
+        let what = match &self.options.bad {
+            Some(wanted) => format!("output with {}", text::quote(wanted)),
+            None => bug.kind.to_string(),
+        };
+        console::say(&format!("FOLLOWING {}: {what}", answer::subject(bug)));
+    }
+
     fn report_batch(&self, index: usize) {
         let tally = &self.history.tallies[index];
-        let (label, standing) = (text::quote(&self.labels[index]), answer::standing(tally));
+        let (label, standing) = (text::quote(&self.labels[index]), tally.standing().word());
         console::say(format!("TESTED {label} {standing} {}", tally.note).trim_end());
     }
 
     fn ask_for(&mut self, index: usize) -> Result<Exit> {
         let version = self.labels[index].clone();
-        let reminder = match self.history.tallies[index].had_wrong_driver {
+        let reminder = match self.history.evidence[index].wrong_drivers > 0 {
             true => "The DRIVER line shows another version; is the old module still loaded?\n",
             false => "",
         };
@@ -168,6 +184,7 @@ impl<'a> Session<'a> {
         );
         // Shown before it is recorded, so that no install is assumed that was never asked for.
         self.show_page(&sentence, &format!("install={}", text::quote(&version)));
+        console::check()?;
         self.record(Event::Asked { version })?;
         Ok(Exit::AwaitingInstall)
     }
@@ -186,8 +203,13 @@ impl<'a> Session<'a> {
         console::say(&format!("SWITCH {}", text::quote(&version)));
         self.record(Event::Switching { version: version.clone(), boot_id: self.testbed.boot_id() })?;
         let hook = self.options.switch.as_deref().unwrap_or_default();
-        let status = run_hook(hook, &version)?;
-        interruption::check()?;
+        let Some(status) = hook::run(hook, &version, &self.options.state, self.options.switch_timeout.0)?
+        else {
+            self.record(Event::Lost { version, machine_down: false })?;
+            return Err(Error::CannotTest(
+                "the --switch command did not end in time (--switch-timeout)".into(),
+            ));
+        };
         let is_same_program = !text::first_word(hook).contains("{}");
         if matches!(status.code(), Some(126 | 127)) && is_same_program && self.history.switches == 1 {
             self.record(Event::Cancelled)?;
@@ -208,22 +230,15 @@ impl<'a> Session<'a> {
         self.record(Event::Switched { version })
     }
 
-    fn invocation(&self, label: &str) -> Invocation {
-        let mut args = placeholder::fill(self.command, label);
-        let program = Program::find(&args.remove(0));
-        let is_by_name = program.is_ours && program.word == *program.name();
-        if is_by_name && !has_flag(&args, "--fail-fast") {
-            // The first mismatch sets the verdict, so the rest of the run would only cost time.
-            args.push("--fail-fast".into());
-        }
-        program.pass_timeout(&mut args, self.timeout);
-        let env = vec![(placeholder::VARIABLE.into(), label.into())];
-        Invocation { program, args, env, deadline: self.timeout.unwrap_or(DEFAULT_TIMEOUT).0 }
-    }
-
     fn run(&mut self, index: usize) -> Result<()> {
         let version = self.labels[index].clone();
-        let call = self.invocation(&version);
+        let call = match self.command.invocation(index) {
+            // This version's probe lacks the case.
+            Err(Error::Usage(reason)) if self.command.program_varies() => {
+                return self.record(Event::Untestable { version, reason: text::shorten(&reason, 100) });
+            }
+            call => call?,
+        };
         self.record(Event::Running { version: version.clone(), boot_id: self.testbed.boot_id() })?;
         let mut matched = false;
         let bad = self.options.bad.as_deref();
@@ -239,7 +254,7 @@ impl<'a> Session<'a> {
         }
         // An install can leave the loader without a library, but seldom takes the program away.
         let is_absent = judgement.signature.kind() == NOT_STARTED
-            && !placeholder::is_in(&self.command[0])
+            && !self.command.program_varies()
             && !(self.options.installs() && matches!(judgement.ending, Ending::Exited(_)));
         let is_a_typo = judgement.signature.kind() == BAD_USAGE || is_absent;
         if is_a_typo && self.history.runs == 1 {
@@ -250,7 +265,7 @@ impl<'a> Session<'a> {
             )));
         }
         self.explain(&version, &judgement);
-        let run = self.journal_entry(index, judgement, matched);
+        let run = self.command.journal_entry(index, judgement, matched);
         let unkillable = run.unkillable;
         self.record(Event::Ran { version, run })?;
         match unkillable {
@@ -261,31 +276,14 @@ impl<'a> Session<'a> {
 
     /// A mistake in the command looks like any other failure, until its output is seen.
     fn explain(&mut self, version: &str, judgement: &Judgement) {
-        let Judgement { signature, diagnosis, .. } = judgement;
-        let word = signature.kind().to_owned();
-        if !diagnosis.is_empty() && !self.explained.contains(&word) {
-            self.explained.push(word);
-            console::warn(&format!("{version}: {signature}\n  {}", diagnosis.join("\n  ")));
+        for CaseJudgement { name, status, signature, diagnosis } in &judgement.cases {
+            let word = signature.kind().to_owned();
+            let is_worth_showing = !diagnosis.is_empty() && (status.is_problem() || name == OWN_RESULT);
+            if is_worth_showing && !self.explained.contains(&word) {
+                self.explained.push(word);
+                let case = if name == OWN_RESULT { String::new() } else { format!("{name}: ") };
+                console::warn(&format!("{version}: {case}{signature}\n  {}", diagnosis.join("\n  ")));
+            }
         }
     }
-
-    fn journal_entry(&self, index: usize, judgement: Judgement, matched: bool) -> Run {
-        let Judgement { status, signature, transcript, .. } = judgement;
-        let default = if self.options.installs() { Verify::Both } else { Verify::Library };
-        let verify = self.options.verify.unwrap_or(default);
-        let wrong_driver = (self.driver_versions[index].zip(transcript.driver.as_ref()))
-            .and_then(|(wanted, driver)| verify::contradiction(wanted, driver, verify));
-        let (unkillable, seed, driver) = (transcript.unkillable, transcript.seed, transcript.driver);
-        Run { status, signature, matched, unkillable, seed, driver, wrong_driver }
-    }
-}
-
-/// The hook keeps the terminal, since an installer may ask for a password, and has no deadline.
-fn run_hook(hook: &str, label: &str) -> Result<ExitStatus> {
-    let is_one_word = !hook.contains(char::is_whitespace) && !hook.contains("{}");
-    let hook = if is_one_word { format!("{hook} {{}}") } else { hook.into() };
-    let mut shell = process::tied_command("sh");
-    shell.arg("-c").arg(placeholder::shell_script(hook.as_ref())).args(["sh", label]);
-    shell.env(placeholder::VARIABLE, label).stdout(std::io::stderr());
-    process::wait_for(&mut shell)
 }

@@ -1,7 +1,8 @@
-//! What changed between runs, probe by probe.
+//! What changed between runs: case by case, or probe by probe where a file has no cases.
 
-use crate::judge::Status;
-use crate::report::{Outcome, ProbeResult, Report};
+use super::run::{Cell, Run};
+use crate::kind::Kind;
+use crate::status::Status;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,117 +14,95 @@ pub enum Change {
     New,
 }
 
-/// One probe's result in one run.
-#[derive(Clone, Default, PartialEq)]
-pub struct Cell {
-    pub status: Option<Status>,
-    pub signatures: BTreeSet<String>,
-    pub text: String,
-    /// The first problem's diagnosis and replay.
-    pub details: Vec<String>,
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    WholeProbe,
+    OwnResult,
+    Case,
 }
 
-impl Cell {
-    pub fn new(report: &Report, result: &ProbeResult) -> Self {
-        let mut signatures: BTreeSet<_> = result.problems().map(|o| o.signature.to_string()).collect();
-        let mut notes: Vec<_> = result.problems().map(|o| result.describe(o)).collect();
-        let (mut status, mut word) = (result.status(), result.status_word());
-        if report.is_running(result) {
-            // The file ends here: the probe may have taken the machine down.
-            (status, word) = (Some(Status::Fail), "FAIL");
-            signatures.insert("never finished".into());
-            notes.push("never finished".into());
-        }
-        let details = result.problems().take(1).flat_map(Outcome::details);
-        let text = format!("{word} {}", notes.join("; ")).trim_end().into();
-        Self { status, signatures, text, details: details.collect() }
-    }
+/// One result in the first run, and in another.
+pub struct Pair {
+    pub title: String,
+    pub before: Cell,
+    pub after: Cell,
+    level: Level,
+}
 
-    pub fn is_tested(&self) -> bool {
-        matches!(self.status, Some(Status::Pass | Status::Fail))
-    }
-
-    pub fn change_from(&self, base: &Self) -> Option<Change> {
-        use Status::{Fail, Pass, Untested};
-        match (base.status, self.status) {
-            (Some(Pass), Some(Pass)) => None,
-            (Some(Pass), Some(Fail | Untested)) => Some(Change::Regressed),
-            (Some(Fail | Untested), Some(Pass)) => Some(Change::Fixed),
-            (Some(Fail | Untested), Some(Fail | Untested)) => {
-                (base.signatures != self.signatures).then_some(Change::FailingDifferently)
+impl Pair {
+    fn change(&self) -> Option<Change> {
+        use Status::{Fail, NotRun, Pass, Skip, Untested};
+        match (self.before.status, self.after.status) {
+            (Pass, Fail | Untested) => Some(Change::Regressed),
+            (Skip, Fail) if self.level == Level::Case => Some(Change::Regressed),
+            (Fail | Untested, Pass) => Some(Change::Fixed),
+            (Fail | Untested, Fail | Untested) => {
+                self.fails_differently().then_some(Change::FailingDifferently)
             }
             (before, after) if before == after => None,
-            (Some(Pass | Fail | Untested), _) | (_, None) => Some(Change::Missing),
+            (Pass | Fail | Untested, _) | (_, NotRun) => Some(Change::Missing),
             _ => Some(Change::New),
         }
     }
-}
 
-pub struct Run {
-    pub name: String,
-    pub cells: BTreeMap<String, Cell>,
-    pub environment: BTreeMap<String, String>,
-}
-
-impl Run {
-    pub fn new(name: String, report: &Report, with_device: bool) -> Self {
-        let cell = |result: &ProbeResult| (result.title(with_device), Cell::new(report, result));
-        let cells = report.results.iter().map(cell).collect();
-        Self { name, cells, environment: environment(report) }
+    fn fails_differently(&self) -> bool {
+        let texts = |cell: &Cell| cell.signatures.iter().map(ToString::to_string).collect::<BTreeSet<_>>();
+        match self.level {
+            Level::WholeProbe => texts(&self.before) != texts(&self.after),
+            _ => self.has_changed_kind(),
+        }
     }
 
-    pub fn cell(&self, probe: &str) -> Cell {
-        let absent = || Cell { text: "absent".into(), ..Cell::default() };
-        self.cells.get(probe).cloned().unwrap_or_else(absent)
+    fn has_changed_kind(&self) -> bool {
+        let has_another_kind = |cell: &Cell, other: &Cell| {
+            let is_shared =
+                |signature| other.signatures.iter().any(|theirs| Kind::of(signature).fits(theirs));
+            !cell.signatures.iter().all(is_shared)
+        };
+        has_another_kind(&self.before, &self.after) || has_another_kind(&self.after, &self.before)
+    }
+
+    /// Whether the runs can be told apart, or alike, by it.
+    fn is_a_shared_test(&self) -> bool {
+        let statuses = [self.before.status, self.after.status];
+        statuses.iter().any(|status| status.is_tested())
+            && statuses.iter().all(|status| !matches!(status, Status::Skip | Status::NotRun))
     }
 }
 
-fn environment(report: &Report) -> BTreeMap<String, String> {
-    let system = &report.system;
-    let mut facts = BTreeMap::<String, BTreeSet<String>>::new();
-    let mut note = |name: &str, value: Option<&str>| {
-        facts.entry(name.into()).or_default().extend(value.map(String::from));
+fn pairs(base: &Run, other: &Run, probe: &str) -> Vec<Pair> {
+    let (Some(before), Some(after)) = (base.cases(probe), other.cases(probe)) else {
+        let level = Level::WholeProbe;
+        return vec![Pair { title: probe.into(), before: base.cell(probe), after: other.cell(probe), level }];
     };
-    note("cuprobe", Some(&report.cuprobe));
-    note("hostname", system.hostname.as_deref());
-    note("kernel", system.kernel.as_deref());
-    note("guest", system.guest.as_deref());
-    note("module version", system.module_version.as_deref());
-    note("module flavour", system.module_flavour.as_deref());
-    for (name, value) in &system.variables {
-        note(name, Some(value));
+    let mut pairs = Vec::new();
+    for title in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
+        let level = if title == probe { Level::OwnResult } else { Level::Case };
+        let cell = |cases: &BTreeMap<String, Cell>| match cases.get(title) {
+            Some(cell) => cell.clone(),
+            None if level == Level::OwnResult => Cell::passed(),
+            None => Cell::absent(),
+        };
+        pairs.push(Pair { title: title.clone(), before: cell(before), after: cell(after), level });
     }
-    for result in &report.results {
-        for (name, value) in result.driver.iter().flat_map(|driver| driver.fields()) {
-            note(&format!("driver {name}"), Some(value));
-        }
-        note("device", result.gpu.as_deref());
-        note("device number", Some(&result.device.to_string()));
-        note("image", result.image.as_deref());
-        let args = result.args.iter().filter(|&arg| arg != "--fail-fast");
-        note("arguments", Some(&*crate::text::quote_all(args)).filter(|args| !args.is_empty()));
-        for case in &result.skipped_cases {
-            note("skipped cases", Some(&format!("{}/{case}", result.probe)));
-        }
+    // A probe that has stopped starting is one change, and not one more for each case.
+    if pairs.iter().any(|pair| pair.level == Level::OwnResult && pair.change() == Some(Change::Regressed)) {
+        pairs.retain(|pair| pair.after.status != Status::NotRun);
     }
-    let join = |values: BTreeSet<String>| Vec::from_iter(values).join(", ");
-    let known = facts.into_iter().filter(|(_, values)| !values.is_empty());
-    known.map(|(name, values)| (name, join(values))).collect()
+    pairs
 }
 
 /// Runs that differ from the first in the same way.
-pub struct Finding<'a> {
+pub struct Difference<'a> {
     pub change: Change,
-    pub probe: &'a str,
-    pub before: Cell,
-    pub after: Cell,
+    pub pair: Pair,
     pub runs: Vec<&'a str>,
 }
 
 pub struct Comparison<'a> {
     pub runs: &'a [Run],
     pub probes: BTreeSet<&'a str>,
-    pub findings: Vec<Finding<'a>>,
+    pub differences: Vec<Difference<'a>>,
     /// Runs of which nothing can be said.
     pub unrelated: Vec<&'a str>,
 }
@@ -131,33 +110,35 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     pub fn new(runs: &'a [Run]) -> Self {
         let (base, others) = (&runs[0], &runs[1..]);
-        let probes: BTreeSet<_> = runs.iter().flat_map(|run| run.cells.keys()).map(|p| &**p).collect();
-        let mut findings = BTreeMap::new();
-        for &probe in &probes {
-            for run in others {
-                let (before, after) = (base.cell(probe), run.cell(probe));
-                let Some(change) = after.change_from(&before) else {
-                    continue;
-                };
-                let key = (change, probe, after.text.clone());
-                let first = Finding { change, probe, before, after, runs: Vec::new() };
-                findings.entry(key).or_insert(first).runs.push(&*run.name);
+        let probes: BTreeSet<_> = runs.iter().flat_map(|run| run.probes.keys()).map(String::as_str).collect();
+        let mut differences = BTreeMap::new();
+        let mut unrelated = Vec::new();
+        for run in others {
+            let pairs: Vec<_> = probes.iter().flat_map(|probe| pairs(base, run, probe)).collect();
+            if !pairs.iter().any(Pair::is_a_shared_test) {
+                unrelated.push(run.name.as_str());
+            }
+            for pair in pairs {
+                let Some(change) = pair.change() else { continue };
+                let key = (change, pair.title.clone(), pair.after.text.clone());
+                let first = Difference { change, pair, runs: Vec::new() };
+                differences.entry(key).or_insert(first).runs.push(run.name.as_str());
             }
         }
-        let shares_a_test = |run: &Run| {
-            probes.iter().any(|probe| {
-                let pair = [base.cell(probe), run.cell(probe)];
-                pair.iter().any(Cell::is_tested)
-                    && pair.iter().all(|cell| cell.status.is_some_and(|s| s != Status::Skip))
-            })
-        };
-        let unrelated = others.iter().filter(|run| !shares_a_test(run)).map(|run| &*run.name);
-        let unrelated = unrelated.collect();
-        Self { runs, probes, findings: findings.into_values().collect(), unrelated }
+        Self { runs, probes, differences: differences.into_values().collect(), unrelated }
     }
 
     pub fn count(&self, change: Change) -> usize {
-        let matching = self.findings.iter().filter(|finding| finding.change == change);
-        matching.map(|finding| finding.runs.len()).sum()
+        let matching = self.differences.iter().filter(|difference| difference.change == change);
+        matching.map(|difference| difference.runs.len()).sum()
+    }
+
+    /// Whether a failure has changed its kind, or something is no longer tested.
+    pub fn fails_if_strict(&self) -> bool {
+        self.differences.iter().any(|Difference { change, pair, .. }| match change {
+            Change::FailingDifferently => pair.has_changed_kind(),
+            Change::Missing => pair.before.status.is_tested(),
+            _ => false,
+        })
     }
 }

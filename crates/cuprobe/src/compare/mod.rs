@@ -1,32 +1,46 @@
 //! `cuprobe compare`: sets saved runs side by side, each against the first.
 
+mod bug_report;
 mod comparison;
+mod page;
 mod render;
+mod run;
 
 use crate::console;
 use crate::error::{Error, Exit, Result};
 use crate::report::Report;
 use argh::FromArgs;
-use comparison::{Change, Comparison, Run};
+use comparison::{Change, Comparison};
+use run::Run;
 use std::path::PathBuf;
 
 /// Set runs saved by `run --json` side by side, each against the first.
 #[derive(FromArgs)]
 #[argh(subcommand, name = "compare", help_triggers("-h", "--help"))]
 #[argh(error_code(1, "something regressed"), error_code(2, "bad usage, or an unreadable file"))]
-#[argh(error_code(125, "a run has no tested probe in common with the first"))]
+#[argh(error_code(125, "a run has no tested case in common with the first"))]
 pub struct Options {
-    /// two or more result files
+    /// two or more result files; or one, with --markdown
     #[argh(positional, arg_name = "file")]
     files: Vec<PathBuf>,
     /// write Markdown, for a bug report
     #[argh(switch)]
     markdown: bool,
+    /// also exit 1 if a failure has changed its kind, or something is no longer tested
+    #[argh(switch)]
+    strict: bool,
 }
 
 pub fn main(options: &Options) -> Result<Exit> {
-    if options.files.len() < 2 {
-        return Err(Error::usage("compare needs two or more files from `cuprobe run --json`"));
+    if let [file] = &options.files[..]
+        && options.markdown
+    {
+        console::say(&bug_report::page(&Report::load(file)?));
+        return Ok(Exit::Success);
+    } else if options.files.len() < 2 {
+        return Err(Error::usage(
+            "compare needs two or more files from `cuprobe run --json`, or one and --markdown",
+        ));
     }
     let reports: Vec<_> = options.files.iter().map(|f| Report::load(f)).collect::<Result<_>>()?;
     // Runs on one GPU each are compared with each other, whichever number the GPU had.
@@ -41,6 +55,10 @@ pub fn main(options: &Options) -> Result<Exit> {
     let comparison = Comparison::new(&runs);
     console::say(&render::page(&comparison, options.markdown));
     Ok(match comparison.count(Change::Regressed) {
+        0 if options.strict && comparison.fails_if_strict() => {
+            console::warn("--strict: a failure has changed its kind, or something is no longer tested");
+            Exit::Failure
+        }
         0 if comparison.unrelated.is_empty() => Exit::Success,
         0 => Exit::CannotTest,
         _ => Exit::Failure,

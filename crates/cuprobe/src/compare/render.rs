@@ -1,7 +1,9 @@
 //! A comparison as plain text or as Markdown.
 
-use super::comparison::{Change, Comparison, Run};
-use crate::text::{group_by, markdown_code, printable, table};
+use super::comparison::{Change, Comparison, Difference};
+use super::page::{Page, code_block};
+use super::run::Run;
+use crate::text::group_by;
 use std::collections::BTreeSet;
 
 /// Runs with the same results share a column. Past this many, only the changes are listed.
@@ -16,48 +18,7 @@ const CHANGES: [(Change, &str, &str); 5] = [
     (Change::New, "Without a result in the first run", "new"),
 ];
 
-struct Page {
-    is_markdown: bool,
-    blocks: Vec<String>,
-}
-
 impl Page {
-    /// Text from a result file.
-    fn literal(&self, text: &str) -> String {
-        if self.is_markdown { markdown_code(text) } else { printable(text) }
-    }
-
-    fn list(&self, names: &[&str]) -> String {
-        names.iter().map(|name| self.literal(name)).collect::<Vec<_>>().join(", ")
-    }
-
-    fn group(&self, names: &[&str]) -> String {
-        match names {
-            [first, _, _, ..] => format!("{} and {} more", self.literal(first), names.len() - 1),
-            _ => self.list(names),
-        }
-    }
-
-    fn section(&mut self, title: &str, body: String) {
-        self.blocks.push(match self.is_markdown {
-            true => format!("### {title}\n\n{body}"),
-            false => format!("{title}:\n  {}", body.replace('\n', "\n  ")),
-        });
-    }
-
-    fn table(&self, rows: &[Vec<String>]) -> String {
-        if !self.is_markdown {
-            return table(rows);
-        }
-        let line = |row: &Vec<String>| {
-            let cells: String = row.iter().map(|c| format!(" {} |", c.replace('|', "\\|"))).collect();
-            format!("|{cells}")
-        };
-        let mut lines: Vec<_> = rows.iter().map(line).collect();
-        lines.insert(1, format!("|{}", "---|".repeat(rows[0].len())));
-        lines.join("\n")
-    }
-
     fn results(&mut self, comparison: &Comparison) {
         let texts = |run: &Run| comparison.probes.iter().map(|p| run.cell(p).text).collect();
         let (base, others) = comparison.runs.split_at(1);
@@ -75,17 +36,21 @@ impl Page {
         self.blocks.push(self.table(&rows));
     }
 
-    fn findings(&mut self, comparison: &Comparison, change: Change, title: &str) {
+    fn differences(&mut self, comparison: &Comparison, change: Change, title: &str) {
         let mut lines = Vec::new();
-        for finding in comparison.findings.iter().filter(|finding| finding.change == change) {
-            let [probe, before, after] =
-                [finding.probe, &finding.before.text, &finding.after.text].map(|t| self.literal(t));
-            lines.push(format!("- {probe}: {before} -> {after} in {}", self.list(&finding.runs)));
-            if self.is_markdown && !finding.after.details.is_empty() {
-                // Indented code has no closing fence for a probe's output to imitate.
-                lines.push(String::new());
-                lines.extend(finding.after.details.iter().map(|l| format!("      {}", printable(l))));
-                lines.push(String::new());
+        let mut explained = Vec::new();
+        for Difference { pair, runs, .. } in
+            comparison.differences.iter().filter(|found| found.change == change)
+        {
+            let [title, before, after] =
+                [&pair.title, &pair.before.text, &pair.after.text].map(|text| self.literal(text));
+            lines.push(format!("- {title}: {before} -> {after} in {}", self.list(runs)));
+            if self.is_markdown
+                && !pair.after.details.is_empty()
+                && !explained.contains(&&pair.after.signatures)
+            {
+                explained.push(&pair.after.signatures);
+                lines.push(format!("\n{}\n", code_block(&pair.after.details, 2)));
             }
         }
         if !lines.is_empty() {
@@ -129,7 +94,7 @@ pub fn page(comparison: &Comparison, is_markdown: bool) -> String {
     let mut page = Page { is_markdown, blocks: Vec::new() };
     page.results(comparison);
     for (change, title, _) in CHANGES {
-        page.findings(comparison, change, title);
+        page.differences(comparison, change, title);
     }
     if !comparison.unrelated.is_empty() {
         page.section("No tested probe in common with the first", page.list(&comparison.unrelated));

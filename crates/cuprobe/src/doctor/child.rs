@@ -49,13 +49,12 @@ fn send(message: &Message) {
 
 pub fn ask(task: &Task, deadline: Duration) -> Result<(Vec<Message>, Ending)> {
     let task = serde_json::to_string(task).map_err(io::Error::from)?;
-    let args = vec![ROLE.into(), task.into()];
-    let job = Job { program: process::own_path()?.into(), args, env: Vec::new(), deadline };
+    let job = Job::new(process::own_path()?, [ROLE, &task], deadline);
     let mut messages = Vec::new();
     let ending = process::execute(&job, &mut |line| messages.extend(serde_json::from_str(line).ok()))?;
     match ending {
         Ending::NotFound | Ending::NotStarted(_) => {
-            Err(Error::CannotTest(format!("cannot start a copy of cuprobe: {ending:?}")))
+            Err(Error::CannotTest(format!("a copy of cuprobe {ending}")))
         }
         _ => Ok((messages, ending)),
     }

@@ -1,11 +1,14 @@
 //! Runs one program under a deadline, and leaves nothing of it behind.
 
+mod deadline;
 mod pipes;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::interruption::{self, TICK};
+use deadline::Deadline;
+pub use deadline::Stopwatch;
 use pipes::Pipes;
-use probe_core::contract::is_banner;
+use probe_core::contract::HEARTBEAT_VARIABLE;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
 use std::ffi::{OsStr, OsString};
@@ -13,11 +16,30 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use std::{fmt, io, thread};
 
 const TIME_TO_DIE: Duration = Duration::from_secs(2);
+
+/// Sets handlers that do nothing, and that children do not inherit.
+pub fn prepare() -> io::Result<()> {
+    // A caller may have left this ignored, and then no child can be waited for.
+    signal_hook::flag::register(signal_hook::consts::SIGCHLD, Arc::default())?;
+    // A write past a limit on file size must be an error, like one on a full disk.
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
+    Ok(())
+}
+
+pub fn start_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<thread::JoinHandle<T>> {
+    thread::Builder::new().spawn(work).map_err(|error| {
+        Error::CannotTest(format!(
+            "cannot start a thread: {error}; is there a limit on processes (ulimit -u)?"
+        ))
+    })
+}
 
 /// This program's file, even where /proc is not mounted.
 pub fn own_path() -> io::Result<PathBuf> {
@@ -39,22 +61,22 @@ pub fn tied_command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Runs a command that shares our terminal, and passes an interruption on to it.
-pub fn wait_for(command: &mut Command) -> Result<ExitStatus> {
+/// Runs a command that shares our terminal, and passes an interruption on to it. Gives `None` if it had
+/// to be stopped at the deadline.
+pub fn wait_for(command: &mut Command, deadline: Duration) -> Result<Option<ExitStatus>> {
     let mut child = command.spawn()?;
     let pid = Pid::from_child(&child);
     let (exited, exit) = mpsc::channel();
-    thread::spawn(move || exited.send(child.wait()));
-    loop {
+    start_thread(move || exited.send(child.wait()))?;
+    let mut stopwatch = Stopwatch::start();
+    while interruption::check().is_ok() && !stopwatch.has_passed(deadline) {
         if let Ok(status) = exit.recv_timeout(TICK) {
-            return Ok(status?);
-        }
-        if let Err(interrupted) = interruption::check() {
-            let _ = kill_process(pid, Signal::TERM);
-            let _ = exit.recv_timeout(TIME_TO_DIE);
-            return Err(interrupted);
+            return Ok(Some(status?));
         }
     }
+    let _ = kill_process(pid, Signal::TERM);
+    let _ = exit.recv_timeout(TIME_TO_DIE);
+    interruption::check().map(|()| None)
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -62,8 +84,23 @@ pub struct Job {
     pub program: OsString,
     pub args: Vec<OsString>,
     pub env: Vec<(String, String)>,
-    /// Suspended from a probe's PROBE line to its STATUS line, since a probe times itself.
+    /// For the whole of another program, and for the silence of a probe.
     pub deadline: Duration,
+}
+
+impl Job {
+    pub fn new(
+        program: impl Into<OsString>,
+        args: impl IntoIterator<Item = impl Into<OsString>>,
+        deadline: Duration,
+    ) -> Self {
+        Self {
+            program: program.into(),
+            args: args.into_iter().map(Into::into).collect(),
+            env: Vec::new(),
+            deadline,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,10 +115,23 @@ pub enum Ending {
     GuestLost(String),
 }
 
+impl fmt::Display for Ending {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Exited(code) => write!(out, "exited with {code}"),
+            Self::Signalled(signal) => write!(out, "died of signal {signal}"),
+            Self::TimedOut | Self::Unkillable => out.write_str("did not end in time"),
+            Self::NotFound => out.write_str("was not found"),
+            Self::NotStarted(why) => write!(out, "could not be started: {why}"),
+            Self::GuestLost(how) => write!(out, "was lost with the guest: {how}"),
+        }
+    }
+}
+
 pub fn execute(job: &Job, on_line: &mut dyn FnMut(&str)) -> Result<Ending> {
     interruption::check()?;
     let mut command = tied_command(&job.program);
-    command.args(&job.args).envs(job.env.iter().cloned());
+    command.args(&job.args).envs(job.env.iter().cloned()).env(HEARTBEAT_VARIABLE, "1");
     // A closed pipe stands in for /dev/null, which a bare root lacks.
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (exit_notice, exit_notifier) = io::pipe()?;
@@ -92,36 +142,36 @@ pub fn execute(job: &Job, on_line: &mut dyn FnMut(&str)) -> Result<Ending> {
     };
     let group = Group(Pid::from_child(&child));
     let mut pipes = Pipes::new(&mut child, exit_notice);
-    let waiter = thread::spawn(move || {
+    let waiter = start_thread(move || {
         let _closed_on_exit = exit_notifier;
         child.wait()
-    });
+    })?;
 
-    let mut clock = Some(Instant::now());
-    let mut killed_at: Option<Instant> = None;
+    let mut deadline = Deadline::new(job.deadline);
+    let mut since_kill: Option<Stopwatch> = None;
     while !pipes.has_exited() {
         pipes.read(&mut |line| {
-            if is_banner(line) {
-                clock = None;
-            } else if clock.is_none() && line.starts_with("STATUS ") {
-                clock = Some(Instant::now());
+            if deadline.hear(line) {
+                on_line(line);
             }
-            on_line(line);
         })?;
         interruption::check()?;
-        match killed_at {
-            _ if pipes.has_exited() => {}
-            Some(time) if time.elapsed() > TIME_TO_DIE => return Ok(Ending::Unkillable),
-            None if clock.is_some_and(|start| start.elapsed() > job.deadline) => {
-                group.kill();
-                killed_at = Some(Instant::now());
-            }
-            _ => {}
+        if pipes.has_exited() {
+            break;
+        } else if since_kill.as_mut().is_some_and(|stopwatch| stopwatch.has_passed(TIME_TO_DIE)) {
+            return Ok(Ending::Unkillable);
+        } else if since_kill.is_none() && deadline.has_passed() {
+            group.kill();
+            since_kill = Some(Stopwatch::start());
         }
     }
-    pipes.drain(on_line)?;
+    pipes.drain(&mut |line| {
+        if deadline.hear(line) {
+            on_line(line);
+        }
+    })?;
     let status = waiter.join().map_err(|_| io::Error::other("lost the child"))??;
-    Ok(match (status.code(), killed_at) {
+    Ok(match (status.code(), since_kill) {
         (Some(code), _) => Ending::Exited(code),
         (None, Some(_)) => Ending::TimedOut,
         (None, None) => Ending::Signalled(status.signal().unwrap_or(0)),

@@ -1,7 +1,8 @@
 //! A run as JUnit XML. Whatever keeps the exit code from 0 is a failure or an error here too.
 
-use crate::judge::Status;
-use crate::report::{Outcome, ProbeResult, Report};
+use crate::pattern::OWN_RESULT;
+use crate::report::{CaseResult, Outcome, Outcomes, ProbeResult, Report, Unexpected};
+use crate::status::Status;
 use crate::text::printable;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
@@ -9,8 +10,10 @@ use std::io;
 
 pub const MARK: &str = "<testsuites name=\"cuprobe\"";
 
-struct Case {
+struct TestCase {
     name: String,
+    /// `cuprobe` for a probe, and `cuprobe.PROBE` for each of its cases.
+    class: String,
     seconds: f64,
     /// `failure`, `error` or `skipped`; `None` for a pass.
     element: Option<&'static str>,
@@ -18,19 +21,74 @@ struct Case {
     details: Vec<String>,
 }
 
-fn case(report: &Report, result: &ProbeResult) -> Case {
-    let signatures: Vec<_> = result.problems().map(|outcome| result.describe(outcome)).collect();
-    let (element, message) = match result.status() {
-        Some(Status::Fail) => (Some("failure"), signatures.join("; ")),
-        Some(Status::Untested) => (Some("error"), signatures.join("; ")),
-        _ if report.is_running(result) => (Some("error"), "was running when the run ended".into()),
-        _ if !result.is_complete() => (Some("skipped"), "not run".into()),
-        Some(Status::Pass) => (None, String::new()),
-        _ => (Some("skipped"), "unsupported".into()),
-    };
-    let details = result.problems().flat_map(Outcome::details);
-    let name = result.title(report.covers_several_devices());
-    Case { name, seconds: result.seconds, element, message, details: details.collect() }
+impl TestCase {
+    fn new(name: String, class: String, outcomes: &Outcomes) -> Self {
+        let reason = outcomes.iter().flat_map(|outcome| outcome.diagnosis.first()).next().cloned();
+        let signatures = outcomes.describe_problems().join("; ");
+        let (element, message) = match outcomes.status() {
+            Status::Fail => (Some("failure"), signatures),
+            Status::Untested => (Some("error"), signatures),
+            Status::Pass => (None, String::new()),
+            Status::Skip => (Some("skipped"), "unsupported".into()),
+            Status::NotRun => (Some("skipped"), "not run".into()),
+        };
+        let details = match outcomes.status() {
+            Status::Skip => Vec::from_iter(reason),
+            _ => outcomes.problems().flat_map(Outcome::details).collect(),
+        };
+        Self { name, class, seconds: 0.0, element, message, details }
+    }
+
+    fn of_probe(report: &Report, result: &ProbeResult) -> Self {
+        let mut test = Self::new(report.title(result, OWN_RESULT), "cuprobe".into(), &result.outcomes);
+        test.seconds = result.seconds;
+        if report.is_running(result) && !result.status().is_problem() {
+            test.mark("error", "was running when the run ended".into());
+        } else if result.is_omitted() {
+            test.mark("skipped", "omitted".into());
+        } else if !result.is_complete() && !result.status().is_problem() {
+            test.mark("skipped", "not run".into());
+        }
+        test.apply_expectations(report, result, &result.cases);
+        test
+    }
+
+    fn of_case(report: &Report, result: &ProbeResult, case: &CaseResult) -> Self {
+        let mut test =
+            Self::new(report.title(result, &case.name), format!("cuprobe.{}", result.probe), &case.outcomes);
+        if case.is_omitted() {
+            test.mark("skipped", "omitted".into());
+        }
+        test.apply_expectations(report, result, std::slice::from_ref(case));
+        test
+    }
+
+    /// With an expectations file, only the unexpected is red, as in the exit code.
+    fn apply_expectations(&mut self, report: &Report, result: &ProbeResult, cases: &[CaseResult]) {
+        if report.expect.is_none() {
+            return;
+        }
+        let mut surprises = Vec::new();
+        for case in cases {
+            if let Some(Unexpected { name, what }) = report.unexpected(result, case) {
+                let words = [vec![format!("{name}: {what}")], case.outcomes.describe_problems()];
+                surprises.push(words.concat().join(": "));
+            }
+        }
+        let mut problems = cases.iter().filter(|case| case.outcomes.status().is_problem());
+        if !surprises.is_empty() {
+            self.mark("failure", surprises.join("; "));
+        } else if self.element == Some("failure")
+            && problems.all(|case| report.is_known_failure(result, case))
+        {
+            self.mark("skipped", format!("known failure: {}", self.message));
+        }
+    }
+
+    fn mark(&mut self, element: &'static str, message: String) {
+        self.element = Some(element);
+        self.message = message;
+    }
 }
 
 fn properties(report: &Report) -> Vec<(String, String)> {
@@ -57,7 +115,11 @@ fn properties(report: &Report) -> Vec<(String, String)> {
 }
 
 pub fn render(report: &Report) -> io::Result<Vec<u8>> {
-    let mut cases: Vec<_> = report.results.iter().map(|result| case(report, result)).collect();
+    let mut cases = Vec::new();
+    for result in &report.results {
+        cases.push(TestCase::of_probe(report, result));
+        cases.extend(result.named_cases().map(|case| TestCase::of_case(report, result, case)));
+    }
     let is_red = cases.iter().any(|case| matches!(case.element, Some("failure" | "error")));
     if report.exit != Some(0) && !is_red {
         let message = match (&report.stopped, report.exit) {
@@ -65,8 +127,9 @@ pub fn render(report: &Report) -> io::Result<Vec<u8>> {
             (None, Some(_)) => "nothing was tested".into(),
             (None, None) => "the run did not finish".into(),
         };
-        let (name, element) = ("cuprobe run".into(), Some("error"));
-        cases.push(Case { name, seconds: 0.0, element, message, details: Vec::new() });
+        let mut whole = TestCase::new("cuprobe run".into(), "cuprobe".into(), &Outcomes::default());
+        whole.mark("error", message);
+        cases.push(whole);
     }
     let count = |element| cases.iter().filter(|case| case.element == Some(element)).count();
     let totals = [
@@ -106,14 +169,16 @@ fn write_properties(xml: &mut Writer<Vec<u8>>, report: &Report) -> io::Result<()
     Ok(())
 }
 
-fn write_case(xml: &mut Writer<Vec<u8>>, case: &Case) -> io::Result<()> {
+fn write_case(xml: &mut Writer<Vec<u8>>, case: &TestCase) -> io::Result<()> {
     let time = format!("{:.3}", case.seconds);
-    let attributes = [("classname", "cuprobe"), ("name", &case.name), ("time", &time)];
+    let attributes = [("classname", &*case.class), ("name", &case.name), ("time", &time)];
     let element = xml.create_element("testcase").with_attributes(attributes);
     let Some(kind) = case.element else {
         return element.write_empty().map(drop);
     };
-    let details: Vec<_> = case.details.iter().map(|line| printable(line)).collect();
+    // Some viewers show only the text, and others only the message.
+    let details: Vec<_> =
+        [&case.message].into_iter().chain(&case.details).map(|line| printable(line)).collect();
     element.write_inner_content(|xml| {
         xml.create_element(kind)
             .with_attribute(("message", &*printable(&case.message)))

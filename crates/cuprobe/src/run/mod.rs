@@ -1,68 +1,94 @@
 //! `cuprobe run`: each probe in a fresh process, with the results saved as they come.
 
+mod gate;
 mod junit;
 mod options;
 mod plan;
+mod replay;
+mod saved;
 mod summary;
 
 use crate::error::{Error, Exit, Result};
-use crate::files::Output;
-use crate::judge::Status;
+use crate::judge::Judgement;
 use crate::machine::Machine;
-use crate::report::{self, ProbeResult, Report, Running};
+use crate::report::{ProbeResult, Report, Running};
 use crate::seconds;
 use crate::signature::BAD_USAGE;
 use crate::ssh::Address;
+use crate::status::Status;
 use crate::{console, interruption};
+use gate::Gate;
 use options::Devices;
 pub use options::Options;
-use plan::Plan;
+use plan::{Item, Plan};
 use probe_core::contract::{Verdict, set_up};
-use std::{ffi::OsString, path::PathBuf, time::Instant};
+use saved::SavedFiles;
+use std::{ffi::OsString, time::Instant};
 
 const MOST_DEVICES: u32 = 64;
 
 pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     let (ssh, folder) = (options.ssh.as_deref(), options.remote_dir.as_deref());
     let address = Address::new(ssh, folder, options.guest_timeout)?;
-    let plan = Plan::new(options, seconds::timeout(options.timeout)?, command)?;
-    let claim = |path: &Option<PathBuf>, mark| path.as_ref().map(|p| Output::claim(p, mark)).transpose();
+    let gate = Gate::new(options)?;
+    let plan = Plan::new(options, seconds::timeout(options.timeout)?, command, &gate.files())?;
+    gate.warn_of_unmatched_omits(&plan);
     let mut run = Run {
         report: Report::new(options.label.clone(), options.ssh.clone()),
-        json: claim(&options.json, &format!("\"{}\"", report::FORMAT))?,
-        junit: claim(&options.junit, junit::MARK)?,
+        files: SavedFiles::claim(options, gate.destination())?,
         plan: &plan,
+        gate: &gate,
         address: address.as_ref(),
     };
-    if run.json.is_some() && run.json == run.junit {
-        return Err(Error::usage("--json and --junit name the same file"));
-    }
     run.report.results = plan.results(plan.first_device());
     // Before anything can go wrong, so that an older result never passes for this one.
     run.save()?;
     interruption::catch()?;
 
-    let obstacle = run.all_devices().err();
-    let mut exit = run.conclude(obstacle);
-    // Before the last line, which must agree with the exit code.
-    if let Err(error) = run.save() {
-        exit = run.conclude(Some(error));
-        // A file that did get the earlier exit code gets this one.
-        let _ = run.save();
+    let mut obstacle = run.all_devices().err();
+    let mut notes = Vec::new();
+    if !plan.absent.is_empty() {
+        notes.push(format!("Not beside cuprobe: {}", plan.absent.join(" ")));
     }
-    console::say(&summary::render(&run.report, &plan.absent, exit));
-    Ok(exit)
+    if !matches!(obstacle, Some(Error::Interrupted)) {
+        match gate.finish(&plan, &run.report) {
+            Ok(note) => notes.extend(note),
+            Err(error) => obstacle = Some(error),
+        }
+    }
+    // Before the last line, which must agree with the exit code.
+    let exit = run.conclude(obstacle);
+    let summary = summary::render(&run.report, gate.review(&run.report).as_ref(), &notes, exit);
+    if run.files.take_standard_output {
+        console::say_on_standard_error(&summary);
+    } else {
+        console::say(&summary);
+    }
+    Ok(match console::check() {
+        Ok(()) => exit,
+        Err(error) => run.conclude(Some(error)),
+    })
 }
 
 fn exit_code(report: &Report, early_exit: Option<Exit>) -> Exit {
-    let any = |status| report.results.iter().any(|result| result.status() == Some(status));
-    if any(Status::Fail) {
+    let any = |status| report.results.iter().any(|result| result.status() == status);
+    let problems = || report.cases().flat_map(|(_, case)| case.outcomes.problems());
+    let (has_failed, has_tested) = match &report.expect {
+        Some(expect) => {
+            (!expect.unexpected.is_empty(), any(Status::Pass) || any(Status::Fail) || any(Status::Skip))
+        }
+        None => (any(Status::Fail), any(Status::Pass)),
+    };
+    if has_failed {
         Exit::Failure
-    } else if report.results.iter().any(|result| result.has_problem(|problem| problem.kind() == BAD_USAGE)) {
+    } else if problems().any(|problem| problem.signature.kind() == BAD_USAGE) {
         Exit::Usage
     } else if let Some(exit) = early_exit {
         exit
-    } else if any(Status::Untested) || !any(Status::Pass) {
+    } else if any(Status::Untested)
+        || problems().any(|problem| problem.status == Status::Untested)
+        || !has_tested
+    {
         Exit::CannotTest
     } else {
         Exit::Success
@@ -71,19 +97,39 @@ fn exit_code(report: &Report, early_exit: Option<Exit>) -> Exit {
 
 struct Run<'a> {
     plan: &'a Plan,
+    gate: &'a Gate,
     address: Option<&'a Address>,
     report: Report,
-    json: Option<Output>,
-    junit: Option<Output>,
+    files: SavedFiles,
 }
 
 impl Run<'_> {
+    /// Ends the report, and saves it.
     fn conclude(&mut self, obstacle: Option<Error>) -> Exit {
+        let exit = self.end_report(obstacle);
+        let Err(error) = self.files.save(&self.report) else { return exit };
+        let exit = self.end_report(Some(error));
+        // A file that did get the earlier exit code gets this one.
+        let _ = self.files.save(&self.report);
+        exit
+    }
+
+    fn end_report(&mut self, obstacle: Option<Error>) -> Exit {
+        self.judge();
         let exit = exit_code(&self.report, obstacle.as_ref().map(Error::exit));
         self.report.stopped = obstacle.map(|error| error.to_string());
         self.report.running = None;
         self.report.exit = Some(exit as u8);
         exit
+    }
+
+    fn judge(&mut self) {
+        self.report.expect = self.gate.review(&self.report).map(|review| review.for_the_report());
+    }
+
+    fn save(&mut self) -> Result<()> {
+        self.judge();
+        self.files.save(&self.report)
     }
 
     fn all_devices(&mut self) -> Result<()> {
@@ -104,8 +150,7 @@ impl Run<'_> {
             if self.plan.devices != Some(Devices::All) {
                 break;
             }
-            let reached =
-                |result: &ProbeResult| result.gpu.is_some() || result.status() == Some(Status::Pass);
+            let reached = |result: &ProbeResult| result.gpu.is_some() || result.status() == Status::Pass;
             let reached_it = self.report.results[first..].iter().any(reached);
             if !reached_it || device + 1 == MOST_DEVICES {
                 return Err(Error::CannotTest(format!("no device after {device} was tried")));
@@ -120,9 +165,9 @@ impl Run<'_> {
         let Plan { items, repeat, .. } = self.plan;
         let mut may_be_absent = self.plan.devices == Some(Devices::All) && device > 0;
         for (index, item) in items.iter().enumerate() {
-            let call = self.plan.invocation(item, device);
+            let call = self.plan.invocation(item, item.selection.flags(), device);
             let progress = console::progress(&item.name);
-            for round in 1..=*repeat {
+            for round in 1..=self.plan.runs_of(item) {
                 let (probe, total) = (item.name.clone(), items.len());
                 progress.set_message(format!(
                     "{probe} ({} of {total}), device {device}, run {round} of {repeat}",
@@ -146,10 +191,10 @@ impl Run<'_> {
                 } else {
                     None
                 };
-                let replay = plan::replay(&call, &judgement, self.address);
-                let result = &mut self.report.results[first + index];
+                let mut result = std::mem::take(&mut self.report.results[first + index]);
                 result.seconds = ((result.seconds + start.elapsed().as_secs_f64()) * 1e3).round() / 1e3;
-                result.add(judgement, replay);
+                result.add(&judgement, |case| self.replay(item, device, &judgement, case));
+                self.report.results[first + index] = result;
                 if let Some(obstacle) = obstacle {
                     return Err(Error::CannotTest(format!("{}: {obstacle}", item.name)));
                 }
@@ -158,15 +203,10 @@ impl Run<'_> {
         Ok(true)
     }
 
-    fn save(&self) -> Result<()> {
-        let is_last = self.report.exit.is_some();
-        if let Some(file) = &self.json {
-            let json = serde_json::to_string_pretty(&self.report).map_err(std::io::Error::from)?;
-            file.save((json + "\n").as_bytes(), is_last)?;
-        }
-        if let Some(file) = &self.junit {
-            file.save(&junit::render(&self.report)?, is_last)?;
-        }
-        Ok(())
+    fn replay(&self, item: &Item, device: u32, judgement: &Judgement, case: &str) -> String {
+        let can_choose = item.selection.program.is_ours && !item.chooses_cases_by_hand();
+        let flags = replay::flags_for_case(judgement, case).filter(|_| can_choose);
+        let call = self.plan.invocation(item, flags.unwrap_or_else(|| item.selection.flags()), device);
+        replay::command(&call, judgement, self.address)
     }
 }

@@ -8,12 +8,24 @@ use std::{num::NonZeroU32, path::PathBuf, str::FromStr};
 /// Run the probes beside cuprobe, or the ones named, or `-- COMMAND ARGS`.
 #[derive(FromArgs)]
 #[argh(subcommand, name = "run", help_triggers("-h", "--help"))]
-#[argh(error_code(1, "something failed"), error_code(2, "bad usage"))]
+#[argh(
+    error_code(1, "something failed; with --expect, something is not as expected"),
+    error_code(2, "bad usage")
+)]
 #[argh(error_code(125, "something could not be tested, or nothing was"))]
 pub struct Options {
-    /// a probe's name, or the path of a program
+    /// a probe's name, probe/case, a pattern such as 'stream_order/*sync', or the path of a program
     #[argh(positional, arg_name = "probe")]
     pub probes: Vec<String>,
+    /// stop each probe at its first failure
+    #[argh(switch)]
+    pub fail_fast: bool,
+    /// judge the run against this file of known results
+    #[argh(option)]
+    pub expect: Option<PathBuf>,
+    /// bring this file of known results up to date, or make it
+    #[argh(option)]
+    pub write_expect: Option<PathBuf>,
     /// run each probe this many times (default 1)
     #[argh(option, default = "NonZeroU32::MIN")]
     pub repeat: NonZeroU32,
@@ -33,7 +45,7 @@ pub struct Options {
     /// the kernel image: cubin or ptx
     #[argh(option, from_str_fn(image))]
     pub image: Option<String>,
-    /// save the run to this file as it goes, for `cuprobe compare`
+    /// save the run to this file as it goes, for `cuprobe compare`; - is standard output
     #[argh(option)]
     pub json: Option<PathBuf>,
     /// save the run to this file as JUnit XML

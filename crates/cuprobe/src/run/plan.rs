@@ -1,21 +1,24 @@
-//! Turns the options of `run` into command lines, and a finished run into its replay.
+//! Turns the options of `run` into command lines.
 
 use super::options::{Devices, Options};
 use crate::error::{Error, Result};
-use crate::judge::Judgement;
+use crate::expect::{Expectations, Inventory};
 use crate::machine::Invocation;
-use crate::process::Ending;
-use crate::program::{KNOWN, Program, has_flag};
-use crate::report::ProbeResult;
+use crate::pattern::OWN_RESULT;
+use crate::program::{KNOWN, Program, has_flag, limit_on_hangs};
+use crate::report::{CaseResult, ProbeResult};
 use crate::seconds::{DEFAULT_TIMEOUT, Seconds};
-use crate::ssh::Address;
-use crate::text::{printable, quote, quote_all};
-use std::{ffi::OsString, path::Path, time::Duration};
+use crate::select::Selection;
+use crate::text::{printable, quote};
+use std::{ffi::OsString, time::Duration};
 
 pub struct Item {
     pub name: String,
-    program: Program,
+    pub selection: Selection,
+    /// All but those that choose the cases and the device.
     args: Vec<OsString>,
+    /// The cases that an expectations file leaves out; or [`OWN_RESULT`], for the whole probe.
+    omitted: Vec<String>,
 }
 
 pub struct Plan {
@@ -24,45 +27,50 @@ pub struct Plan {
     pub absent: Vec<&'static str>,
     pub devices: Option<Devices>,
     pub repeat: u32,
+    /// Whether the user has written the command line, after `--`.
+    pub has_own_arguments: bool,
     deadline: Duration,
 }
 
 impl Plan {
-    pub fn new(options: &Options, timeout: Option<Seconds>, command: &[OsString]) -> Result<Self> {
+    pub fn new(
+        options: &Options,
+        timeout: Option<Seconds>,
+        command: &[OsString],
+        expectations: &[&Expectations],
+    ) -> Result<Self> {
         let mut absent = Vec::new();
-        let mut programs = Vec::new();
+        let mut selections = Vec::new();
         match (command.first(), options.probes.as_slice()) {
-            (Some(word), []) => programs.push(Program::find(word)),
+            (Some(word), []) => selections.push(Selection::of_command(word)?),
             (Some(_), _) => return Err(Error::usage("give probes or `-- COMMAND`, not both")),
             (None, []) => {
                 for &name in KNOWN {
                     match Program::named(name) {
-                        Ok(program) => programs.push(program),
+                        Ok(program) => selections.push(Selection::whole(program)),
                         Err(_) => absent.push(name),
                     }
                 }
             }
-            (None, words) => {
-                for (index, word) in words.iter().enumerate() {
-                    if words[..index].contains(word) {
-                        return Err(Error::usage(format!("{word} is named twice; use --repeat")));
-                    }
-                    programs.push(Program::named(word)?);
-                }
-            }
+            (None, words) => selections = select(words)?,
         }
         let mut items = Vec::new();
-        for program in &programs {
-            let is_ambiguous = programs.iter().filter(|p| p.name() == program.name()).count() > 1;
+        for selection in &selections {
+            let program = &selection.program;
+            let is_ambiguous =
+                selections.iter().filter(|other| other.program.name() == program.name()).count() > 1;
             let name = if is_ambiguous { quote(&program.word) } else { printable(&program.name()) };
             let args = arguments(program, options, timeout, command)?;
-            items.push(Item { name, program: program.clone(), args });
+            let mut item = Item { name, selection: selection.clone(), args, omitted: Vec::new() };
+            item.omit(expectations)?;
+            items.push(item);
         }
         Ok(Self {
             items,
             absent,
             devices: options.device,
             repeat: options.repeat.get(),
+            has_own_arguments: !command.is_empty(),
             deadline: timeout.unwrap_or(DEFAULT_TIMEOUT).0,
         })
     }
@@ -74,25 +82,86 @@ impl Plan {
         }
     }
 
+    pub fn runs_of(&self, item: &Item) -> u32 {
+        let is_omitted = item.omitted == [OWN_RESULT] || item.selection.has_nothing_to_run();
+        if is_omitted { 0 } else { self.repeat }
+    }
+
     pub fn results(&self, device: u32) -> Vec<ProbeResult> {
         let pending = |item: &Item| ProbeResult {
             probe: item.name.clone(),
             device,
-            args: item.args.iter().map(|arg| arg.to_string_lossy().into()).collect(),
-            planned: self.repeat,
+            args: item
+                .selection
+                .flags()
+                .iter()
+                .chain(&item.args)
+                .map(|arg| arg.to_string_lossy().into())
+                .collect(),
+            planned: self.runs_of(item),
+            cases: item.omitted.iter().map(|name| CaseResult::new(name)).collect(),
             ..ProbeResult::default()
         };
         self.items.iter().map(pending).collect()
     }
 
-    pub fn invocation(&self, item: &Item, device: u32) -> Invocation {
-        let mut args = item.args.clone();
+    /// `case_flags` choose the cases.
+    pub fn invocation(&self, item: &Item, case_flags: Vec<OsString>, device: u32) -> Invocation {
+        let program = item.selection.program.clone();
+        let mut args = [case_flags, item.args.clone()].concat();
         if self.devices.is_some() {
             args.extend(["--device".into(), device.to_string().into()]);
         }
-        let program = item.program.clone();
-        Invocation { program, args, env: Vec::new(), deadline: self.deadline }
+        let env = if self.has_own_arguments { Vec::new() } else { vec![limit_on_hangs()] };
+        Invocation { program, args, env, deadline: self.deadline }
     }
+}
+
+impl Item {
+    fn omit(&mut self, expectations: &[&Expectations]) -> Result<()> {
+        let is_omitted = |case: &str| expectations.iter().any(|file| file.omits(&self.name, case));
+        if expectations.iter().any(|file| file.omit_rules().next().is_some()) {
+            self.omitted = self.selection.keep_cases(|case| !is_omitted(case))?;
+        }
+        if is_omitted(OWN_RESULT) {
+            self.omitted = vec![OWN_RESULT.into()];
+        } else if !self.omitted.is_empty() && self.chooses_cases_by_hand() {
+            let name = &self.name;
+            return Err(Error::usage(format!(
+                "a case of {name} is to be omitted; choose as {name}/CASE, not with --case"
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn chooses_cases_by_hand(&self) -> bool {
+        has_flag(&self.args, "--case")
+    }
+
+    /// Without cases, unless the probe has been asked for them.
+    pub fn inventory(&self) -> Inventory<'_> {
+        Inventory {
+            probe: &self.name,
+            cases: self.selection.all_cases().iter().map(String::as_str).collect(),
+        }
+    }
+}
+
+/// One selection for each program, however many words choose from it.
+fn select(words: &[String]) -> Result<Vec<Selection>> {
+    let mut selections: Vec<Selection> = Vec::new();
+    for (index, word) in words.iter().enumerate() {
+        if words[..index].contains(word) {
+            return Err(Error::usage(format!("{word} is named twice; use --repeat")));
+        }
+        for new in Selection::of_word(word)? {
+            match selections.iter_mut().find(|earlier| earlier.program.word == new.program.word) {
+                Some(earlier) => earlier.add(new),
+                None => selections.push(new),
+            }
+        }
+    }
+    Ok(selections)
 }
 
 fn arguments(
@@ -102,7 +171,8 @@ fn arguments(
     command: &[OsString],
 ) -> Result<Vec<OsString>> {
     let mut args = command.get(1..).unwrap_or_default().to_vec();
-    if program.is_ours && command.is_empty() {
+    let fails_fast = options.fail_fast || (command.is_empty() && program.must_fail_fast());
+    if fails_fast && program.is_ours && !has_flag(&args, "--fail-fast") {
         args.push("--fail-fast".into());
     }
     let flags = [
@@ -129,35 +199,4 @@ fn arguments(
     }
     program.pass_timeout(&mut args, timeout);
     Ok(args)
-}
-
-/// A shell command that repeats the run, with the seed that it drew.
-pub fn replay(call: &Invocation, judgement: &Judgement, address: Option<&Address>) -> String {
-    let mut words: Vec<OsString> = Vec::new();
-    let needs_deadline = matches!(judgement.ending, Ending::TimedOut | Ending::Unkillable);
-    if address.is_some() || needs_deadline {
-        words.extend(std::env::args_os().next());
-        words.push("run".into());
-        words.extend(address.iter().flat_map(|to| to.flags()).map(OsString::from));
-        if needs_deadline {
-            words.extend(["--timeout".into(), call.deadline.as_secs_f64().to_string().into()]);
-        }
-        words.extend(["--".into(), call.program.word.clone()]);
-    } else {
-        words.push(call.program.local_path().into());
-    }
-    words.extend(call.args.iter().cloned());
-
-    let transcript = &judgement.transcript;
-    let line = quote_all(&words);
-    let is_the_probe = |word: &OsString| {
-        Path::new(word).file_name().and_then(|name| name.to_str()) == transcript.probe.as_deref()
-    };
-    match &transcript.seed {
-        Some(_) if has_flag(&call.args, "--seed") => line,
-        Some(seed) if words.iter().any(is_the_probe) => format!("{line} --seed {}", quote(seed)),
-        // A script started the probe, and may not pass a flag on.
-        Some(seed) => format!("{line} # the probe needs --seed {}", quote(seed)),
-        None => line,
-    }
 }

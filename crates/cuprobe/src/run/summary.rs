@@ -1,12 +1,15 @@
-//! What `run` prints: a table, each failure's diagnosis and replay, and a last line to believe.
+//! What `run` prints: a table, each kind of failure once, what was unexpected, and a last line to believe.
 
 use crate::error::Exit;
-use crate::judge::Status;
-use crate::report::{ProbeResult, Report};
-use crate::text::table;
-use probe_core::Verdict;
+use crate::expect::Review;
+use crate::pattern::OWN_RESULT;
+use crate::program::MOST_HANGS;
+use crate::report::{CaseResult, ProbeResult, Report, findings};
+use crate::status::Status;
+use crate::text::{shorten, table};
 
-pub fn render(report: &Report, absent: &[&str], exit: Exit) -> String {
+/// `notes` are further lines about the run as a whole.
+pub fn render(report: &Report, review: Option<&Review>, notes: &[String], exit: Exit) -> String {
     let with_device = report.covers_several_devices();
     let mut lines = Vec::new();
     for line in report.results.iter().flat_map(|result| identity(result, with_device)) {
@@ -14,46 +17,42 @@ pub fn render(report: &Report, absent: &[&str], exit: Exit) -> String {
             lines.push(line);
         }
     }
-    let rows = report.results.iter().flat_map(|result| rows(result, with_device));
-    lines.extend(Some(table(&rows.collect::<Vec<_>>())).filter(|table| !table.is_empty()));
+    let rows: Vec<_> = report.results.iter().map(|result| row(report, result)).collect();
+    lines.extend(Some(table(&rows)).filter(|table| !table.is_empty()));
 
-    let mut explained = Vec::new();
-    for result in &report.results {
-        for outcome in result.problems() {
-            // A missing driver is the same story from every probe.
-            if outcome.signature.is_no_driver() && explained.contains(&&outcome.signature) {
-                continue;
-            }
-            explained.push(&outcome.signature);
-            lines.push(format!("\n{}: {}", result.title(with_device), result.describe(outcome)));
-            lines.extend(outcome.details().map(|line| format!("  {line}")));
-        }
+    for finding in findings(report, |result, case| !report.is_known_failure(result, case)) {
+        lines.push(format!("\n{}", finding.heading()));
+        lines.extend(finding.details().iter().map(|line| format!("  {line}")));
     }
+    lines.extend(review.map(unexpected).unwrap_or_default());
     lines.push(String::new());
-    if report.results.iter().any(|result| result.has_problem(Verdict::is_no_driver)) {
+
+    let mut problems = report.results.iter().flat_map(|result| result.outcomes.problems());
+    if problems.any(|outcome| outcome.signature.is_no_driver()) {
         lines.push("`cuprobe doctor` shows why CUDA does not start.".into());
     }
-    if !absent.is_empty() {
-        lines.push(format!("Not beside cuprobe: {}", absent.join(" ")));
+    if report.results.iter().any(stopped_for_hangs) {
+        lines.push(format!("A probe stops after {MOST_HANGS} hangs. To reach its other cases, name them, or omit those that hang."));
     }
+    lines.extend_from_slice(notes);
     lines.extend(report.stopped.iter().map(|why| format!("Stopped: {why}")));
+    lines.extend(totals(report));
 
-    let count = |status| report.results.iter().filter(|result| result.status() == status).count();
-    lines.push(format!(
-        "RUN ok={} failed={} skipped={} untested={} not-run={}",
-        count(Some(Status::Pass)),
-        count(Some(Status::Fail)),
-        count(Some(Status::Skip)),
-        count(Some(Status::Untested)),
-        count(None),
-    ));
-    let only_skips = count(Some(Status::Skip)) == report.results.len() && report.stopped.is_none();
+    let only_skips =
+        report.results.iter().all(|result| result.status() == Status::Skip) && report.stopped.is_none();
     lines.push(match exit {
         Exit::Success => "STATUS OK".into(),
-        _ if only_skips => "STATUS SKIP".into(),
+        Exit::CannotTest if only_skips => "STATUS SKIP".into(),
         _ => "STATUS FAIL".into(),
     });
     lines.join("\n").trim_start().into()
+}
+
+fn stopped_for_hangs(result: &ProbeResult) -> bool {
+    let hangs =
+        |case: &&CaseResult| case.outcomes.problems().any(|outcome| outcome.signature.kind() == "hang");
+    result.cases.iter().filter(hangs).count() >= MOST_HANGS as usize
+        && result.cases.iter().any(|case| case.outcomes.has(Status::NotRun))
 }
 
 fn identity(result: &ProbeResult, with_device: bool) -> impl Iterator<Item = String> {
@@ -68,24 +67,65 @@ fn identity(result: &ProbeResult, with_device: bool) -> impl Iterator<Item = Str
     driver.into_iter().chain(gpu)
 }
 
-fn rows(result: &ProbeResult, with_device: bool) -> Vec<Vec<String>> {
-    let runs = result.runs();
-    let unusual = result.outcomes.iter().filter(|outcome| outcome.status != Status::Pass);
-    let mut notes: Vec<_> = unusual.map(|outcome| result.describe(outcome)).collect();
-    if notes.is_empty() && runs > 1 {
-        notes.push(format!("0 failures in {runs}"));
+fn row(report: &Report, result: &ProbeResult) -> Vec<String> {
+    let runs = result.outcomes.runs();
+    let mut notes = vec![result.case_counts()];
+    if result.is_omitted() {
+        notes = vec!["omitted".into()];
+    } else if result.status() == Status::Skip && result.skipped_cases.is_empty() {
+        notes.push("unsupported".into());
+    }
+    let known = result.cases.iter().filter(|case| report.is_known_failure(result, case)).count();
+    if known > 0 {
+        notes.push(format!("known failures: {known}"));
+    }
+    if runs > 1 {
+        let failures: u32 = result.outcomes.problems().map(|outcome| outcome.count).sum();
+        notes.push(format!("{failures} failures in {runs}"));
     }
     if runs > 0 && !result.is_complete() {
         notes.push(format!("{} more not run", u64::from(result.planned) - runs));
     }
-    if result.status() != Some(Status::Skip) && !result.skipped_cases.is_empty() {
+    if result.status() != Status::Skip && !result.skipped_cases.is_empty() {
         let cases: Vec<_> = result.skipped_cases.iter().map(String::as_str).collect();
-        notes.push(format!("skipped: {}", cases.join(" ")));
+        notes.push(format!("skipped: {}", shorten(&cases.join(" "), 150)));
     }
+    notes.retain(|note| !note.is_empty());
     let time = if runs > 0 { format!("{:.2} s", result.seconds) } else { String::new() };
-    let mut notes = notes.into_iter();
-    let first_note = notes.next().unwrap_or_default();
-    let mut rows = vec![vec![result.title(with_device), result.status_word().into(), time, first_note]];
-    rows.extend(notes.map(|note| vec![String::new(), String::new(), String::new(), note]));
-    rows
+    vec![report.title(result, OWN_RESULT), result.status().word().into(), time, notes.join("; ")]
+}
+
+fn unexpected(review: &Review) -> Vec<String> {
+    if review.edits.is_empty() {
+        return Vec::new();
+    }
+    let mut lines = vec![format!("\nNot as {} expects:", review.file.path.display())];
+    for edit in &review.edits {
+        let what = edit.surprise.unwrap_or("covered by a line that has to go");
+        let removals =
+            edit.remove.iter().map(|rule| format!("remove line {}: {}", rule.line.number, rule.line.content));
+        let additions = edit.add.iter().map(|line| format!("add: {line}"));
+        let parts: Vec<_> =
+            [format!("  {}: {what}", edit.name)].into_iter().chain(removals).chain(additions).collect();
+        lines.push(parts.join("; "));
+    }
+    lines
+}
+
+/// CASES counts every result, a port's own among them. RUN counts the probes.
+fn totals(report: &Report) -> Vec<String> {
+    let line = |head: &str, statuses: Vec<Status>| {
+        let count = |wanted| statuses.iter().filter(|&&status| status == wanted).count();
+        let [ok, failed, skipped, untested, not_run] =
+            [Status::Pass, Status::Fail, Status::Skip, Status::Untested, Status::NotRun].map(count);
+        format!("{head} ok={ok} failed={failed} skipped={skipped} untested={untested} not-run={not_run}")
+    };
+    let mut lines = Vec::new();
+    if let Some(expect) = &report.expect {
+        let known = report.cases().filter(|(result, case)| report.is_known_failure(result, case)).count();
+        lines.push(format!("EXPECT known-failures={known} unexpected={}", expect.unexpected.len()));
+    }
+    lines.push(line("CASES", report.cases().map(|(_, case)| case.outcomes.status()).collect()));
+    lines.push(line("RUN", report.results.iter().map(ProbeResult::status).collect()));
+    lines
 }

@@ -11,7 +11,7 @@ use std::io::{self, BufRead, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Sender};
-use std::{thread, time::Duration};
+use std::time::Duration;
 
 pub const ROLE: &str = "internal-agent";
 const HEARTBEAT: Duration = Duration::from_millis(250);
@@ -47,17 +47,17 @@ fn reply(message: &Reply) {
 /// Serves until the connection ends. The shell that started it then removes `folder`.
 pub fn serve(folder: &Path) -> Result<Exit> {
     reply(&Reply::Hello(Box::new(System::read(&Root::real()))));
-    thread::spawn(|| {
+    process::start_thread(|| {
         while interruption::pause(HEARTBEAT).is_ok() {
             reply(&Reply::Alive);
         }
-    });
+    })?;
     let (queue, jobs) = mpsc::channel();
     let folder = folder.to_owned();
-    thread::spawn(move || {
+    process::start_thread(move || {
         let _ = take_requests(&folder, &queue);
         interruption::raise();
-    });
+    })?;
     for job in jobs {
         match process::execute(&job, &mut |line| reply(&Reply::Line(line.into()))) {
             Ok(ending) => reply(&Reply::Ended(ending)),

@@ -7,7 +7,6 @@ use crate::text::printable;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread;
 use std::time::{Duration, Instant};
 
 const LONGEST_MESSAGE: u64 = 1 << 20;
@@ -64,7 +63,7 @@ impl Link {
         let (events, incoming) = mpsc::sync_channel(64);
         let (complain, complaints) = mpsc::sync_channel(MOST_COMPLAINTS);
         let progress = events.clone();
-        thread::spawn(move || {
+        process::start_thread(move || {
             for message in to_send {
                 for part in message.chunks(1 << 15) {
                     input.write_all(part)?;
@@ -72,12 +71,12 @@ impl Link {
                 }
             }
             std::io::Result::Ok(())
-        });
-        thread::spawn(move || {
+        })?;
+        process::start_thread(move || {
             let mut all = lines(output).map(Event::Line).chain([Event::Closed]);
             all.try_for_each(|event| events.send(event))
-        });
-        thread::spawn(move || lines(errors).for_each(|line| drop(complain.try_send(line))));
+        })?;
+        process::start_thread(move || lines(errors).for_each(|line| drop(complain.try_send(line))))?;
         Ok(Self { ssh, outgoing: Some(outgoing), incoming, complaints, is_open: true })
     }
 

@@ -68,6 +68,22 @@ impl Bench {
         self.script(name, &format!("{opening}\n{body}"));
     }
 
+    /// A probe with cases. Each result is what follows `CASE`, as in `a OK`. It adds its arguments to `log`.
+    pub fn probe_with_cases(&self, name: &str, results: &[&str]) {
+        let names: Vec<_> = results.iter().filter_map(|result| result.split(' ').next()).collect();
+        let mut body = format!("[ \"$1\" = --list ] && exec printf '%s\\n' {}\n", names.join(" "));
+        body += &format!("echo {name} \"$@\" >>log; echo PROBE {name} version=stand-in seed=0x2a\n");
+        body += "chosen() { case \" $args \" in *\" --case $1 \"*) ;; *--case*) false ;; esac; }; args=$*\n";
+        for (case, result) in names.iter().zip(results) {
+            let failure =
+                result.split_once(" FAIL ").map(|(_, signature)| format!("first=${{first:-'{signature}'}}"));
+            body +=
+                &format!("if chosen {case}; then echo CASE {result}; {}\nfi\n", failure.unwrap_or_default());
+        }
+        body += &format!("[ -z \"$first\" ] && {{ {PASS}; }}; echo VERDICT $first; echo STATUS FAIL; exit 1");
+        self.script(name, &body);
+    }
+
     pub fn command(&self, args: &[impl AsRef<OsStr>]) -> Command {
         let mut command = self.command_of(&self.path("cuprobe"));
         command.args(args);

@@ -20,7 +20,7 @@ pub fn bisect(bench: &Bench, args: &[&str]) -> Ran {
     bench.run(&[&BISECT, args].concat())
 }
 
-fn search(count: u32, body: &str, flags: &[&str]) -> Ran {
+pub fn search(count: u32, body: &str, flags: &[&str]) -> Ran {
     bisect(&versions(count, body), &[flags, &["--end-runs=14", "--", "./p", "{}"]].concat())
 }
 
@@ -54,7 +54,18 @@ fn bad_picks_one_of_two_failures() {
     search(8, &body, &["--bad", "stage=launch"]).exits(0).ends("BISECT first-bad=6 ").says("\n1 untestable");
     search(8, &body, &["--bad", "hang"]).exits(0).ends("BISECT first-fixed=2 ");
     search(8, &fails_if("$v -ge 4", "echo slow path"), &["--bad=slow path"]).ends("BISECT first-bad=4 ");
-    search(8, &fails_if("$v -ge 4", NO_DEVICE), &["--bad=no-driver"]).ends("BISECT neither-end-fails");
+}
+
+#[test]
+fn bad_can_choose_a_failure_to_start() {
+    let body = fails_if("$v -ge 4", &format!("echo CUDA_ERROR none found; {NO_DEVICE}"));
+    search(8, &body, &["--bad=no-driver"]).exits(0).ends("BISECT first-bad=4 ");
+    search(8, &body, &["--bad=none found"]).exits(0).ends("BISECT first-bad=4 ");
+    search(8, &body, &[]).ends("BISECT neither-end-fails");
+    // Where the text has chosen a failure of a driver that starts, one that does not start is untestable.
+    let error = fails_if("$v -ge 6", "echo CUDA_ERROR unknown error; exit 1");
+    let body = fails_if("$v = 4", &format!("echo CUDA_ERROR none found; {NO_DEVICE}")) + &error;
+    search(8, &body, &["--bad=CUDA_ERROR"]).says("\n4 untestable").ends("BISECT first-bad=6 ");
 }
 
 #[test]

@@ -137,3 +137,59 @@ fn format_1_stays_readable() {
         .says("580.178.04 good 0 5 0 1\n")
         .ends("BISECT first-bad=590.48.01 ");
 }
+
+#[test]
+fn a_search_begun_by_release_0_1_1_keeps_its_rules_its_list_and_its_command() {
+    let upload = WRONG_DATA.replace("launch", "upload");
+    let bench = versions(0, &(fails_if("$v = 10", &upload) + &fails_if("$v = 2", WRONG_DATA)));
+    // In `ls` order, and with a tab in the command, which that release quoted in another way.
+    bench.write("list", "1\n10\n2\n");
+    let header = r#"{"format":"cuprobe-bisect","format_version":1,"versions":["1","10","2"],"command":"./p '{}' $'a\\tb'","bad":null,"switch":null,"manual":false,"ssh":null}"#;
+    bench.write("state", format!("{header}\n"));
+    let args = ["--end-runs=5", "--", "./p", "{}", "a\tb"];
+    bisect(&bench, &args).exits(0).lacks("FOLLOWING").ends("BISECT first-bad=10 ");
+    bench.write("state", "");
+    bisect(&bench, &[&["--as-listed"], &args[..]].concat())
+        .says("FOLLOWING")
+        .ends("BISECT first-bad-range=10..2 ");
+}
+
+#[test]
+fn a_hook_that_outlives_cuprobe_is_waited_for_and_named() {
+    for signal in [Signal::KILL, Signal::TERM] {
+        let bench = versions(4, &fails_if("$v -ge 3", HANG));
+        let slow = "echo $$ >pid; while [ ! -e go ]; do sleep 0.01; done; echo 4 >installed; exit";
+        bench.script("install", &format!("{}echo $1 >installed", fails_if("! -e pid", slow)));
+        let args = ["--end-runs=5", "--switch=./install {} >/dev/null 2>&1; true", "--", "./p"];
+        let cuprobe = bench.start(&[&BISECT[..], &args].concat());
+        let pid = bench.await_file("pid");
+        stop(cuprobe, signal);
+
+        let impatient = bisect(&bench, &[&["--wait=0.2"], &args[..]].concat());
+        impatient
+            .exits(125)
+            .says(&format!("as process {pid} (install)"))
+            .lacks("SWITCH")
+            .ends("BISECT stopped");
+        let patient = bench.start(&[&BISECT[..], &args].concat());
+        bench.write("go", "");
+        Ran::new(patient.wait_with_output().unwrap()).exits(0).ends("BISECT first-bad=3 ");
+    }
+}
+
+#[test]
+fn a_server_that_a_finished_hook_has_started_is_not_waited_for() {
+    let bench = versions(2, &fails_if("$v = 2", HANG));
+    let hook = "--switch=echo {} >installed; (while [ -e list ]; do sleep 0.1; done) >/dev/null 2>&1 &";
+    for _ in 0..2 {
+        bisect(&bench, &["--end-runs=5", "--wait=1", hook, "--", "./p"]).exits(0).lacks("still running");
+    }
+}
+
+#[test]
+fn a_hook_has_a_deadline() {
+    let bench = versions(2, "");
+    (bisect(&bench, &["--switch=exec sleep 600", "--switch-timeout=0.2", "--", "./p"]).exits(125))
+        .says("--switch-timeout")
+        .ends("BISECT stopped");
+}

@@ -1,6 +1,7 @@
 //! `cuprobe compare`.
 
 use crate::bench::*;
+use crate::real_probes::faulty;
 
 const PROBES: [&str; 4] = ["streams_events_probe", "victory_atomics", "wedge_ab", "wedge_recover"];
 
@@ -110,4 +111,111 @@ fn a_truncated_or_foreign_file_is_named_with_its_line() {
     bench.run(&["compare", "good.json", "/dev/zero"]).exits(2).says("larger than");
     bench.run(&["compare", "good.json", "absent.json"]).exits(2).says("absent.json");
     bench.run(&["compare", "good.json"]).exits(2);
+}
+
+/// Saves a run of one probe with these cases.
+fn save_cases(bench: &Bench, file: &str, results: &[&str]) {
+    bench.probe_with_cases("stream_order", results);
+    bench.run(&["run", "stream_order", "--json", file]);
+}
+
+#[test]
+fn more_failing_cases_behind_the_same_verdict_are_regressions() {
+    let bench = Bench::new();
+    let fault = "error code=801 call=cuMemsetD8,cuMemHostRegister";
+    for (file, fault) in [("a.json", fault), ("b.json", &format!("{fault},cuMemcpyDtoD,cuMemAllocManaged"))] {
+        Ran::of(&mut faulty(&bench, &["run", "device_memory", "host_memory", "--json", file], fault))
+            .exits(1);
+    }
+    (bench.run(&["compare", "a.json", "b.json"]).exits(1))
+        .says("- device_memory/device_copy: OK -> FAIL driver-error call=cuMemcpyDtoD_v2 code=801")
+        .says("- host_memory/managed: OK -> FAIL")
+        .lacks("host_memory/registered:");
+    bench
+        .run(&["compare", "b.json", "a.json"])
+        .exits(0)
+        .says("Fixed:")
+        .ends("COMPARE regressed=0 different=0 ");
+}
+
+#[test]
+fn strict_also_fails_on_another_kind_and_on_lost_coverage() {
+    const KNOWN: &str = "a FAIL wrong-data stage=launch pattern=stale";
+    let cases: [(&[&str], &str, i32, i32); 8] = [
+        (
+            &["a FAIL wrong-data stage=launch pattern=zeros", "b OK", "c SKIP"],
+            "regressed=0 different=0 fixed=0 missing=0",
+            0,
+            0,
+        ),
+        (
+            &["a FAIL wrong-data stage=unknown pattern=junk", "b OK", "c SKIP"],
+            "regressed=0 different=0",
+            0,
+            0,
+        ),
+        (
+            &["a FAIL wrong-data stage=upload pattern=stale", "b OK", "c SKIP"],
+            "regressed=0 different=1",
+            0,
+            1,
+        ),
+        (&[KNOWN, "b SKIP", "c SKIP"], "regressed=0 different=0 fixed=0 missing=1", 0, 1),
+        (&[KNOWN, "c SKIP"], "regressed=0 different=0 fixed=0 missing=1", 0, 1),
+        (&[KNOWN, "b OK", "c OK", "d OK"], "regressed=0 different=0 fixed=0 missing=0 new=2", 0, 0),
+        (&[KNOWN, "b OK", "c FAIL hang call=x"], "regressed=1 ", 1, 1),
+        (&["a OK", "b FAIL hang call=x", "c SKIP"], "regressed=1 different=0 fixed=1", 1, 1),
+    ];
+    let bench = Bench::new();
+    save_cases(&bench, "base.json", &[KNOWN, "b OK", "c SKIP"]);
+    for (results, counts, exit, strict_exit) in cases {
+        save_cases(&bench, "new.json", results);
+        bench.run(&["compare", "base.json", "new.json"]).exits(exit).ends(&format!("COMPARE {counts}"));
+        bench.run(&["compare", "--strict", "base.json", "new.json"]).exits(strict_exit);
+    }
+}
+
+#[test]
+fn a_probe_with_a_failing_case_can_still_regress_as_a_whole() {
+    let bench = Bench::new();
+    save_cases(&bench, "base.json", &["a FAIL hang call=x", "b OK"]);
+    for body in [NO_DEVICE, HANG, "kill -KILL $PPID"] {
+        bench.probe("stream_order", body);
+        bench.run(&["run", "stream_order", "--json=new.json"]);
+        let ran = bench.run(&["compare", "base.json", "new.json"]);
+        ran.exits(1).ends("COMPARE regressed=1 different=0 fixed=0 missing=0");
+    }
+}
+
+#[test]
+fn a_file_without_cases_is_compared_probe_by_probe() {
+    let bench = Bench::new();
+    bench.write("old.json", fixture("run-v1.json"));
+    bench.probe_with_cases("victory_atomics", &["a OK", "b FAIL hang call=x", "c FAIL hang call=x"]);
+    bench.run(&["run", "victory_atomics", "--json=new.json"]).exits(1);
+    bench
+        .run(&["compare", "old.json", "new.json"])
+        .exits(1)
+        .says("- victory_atomics: OK -> FAIL")
+        .ends("COMPARE regressed=1 ");
+}
+
+#[test]
+fn one_file_in_markdown_is_a_bug_report() {
+    let bench = Bench::new();
+    bench.probe("wedge_ab", &format!("echo 'DIAG ``` <b>'; {WRONG_DATA}"));
+    bench.probe_with_cases("stream_order", &["a OK", "b FAIL wrong-data stage=launch pattern=zeros"]);
+    bench.run(&["run", "--json=r.json", "--label=@all|x"]).exits(1);
+    (bench.run(&["compare", "--markdown", "r.json"]).exits(0))
+        .says("| `stream_order` | FAIL | 1 ok, 1 failed |")
+        .says("### `wedge_ab: wrong-data stage=launch pattern=stale`\n\n DIAG ``` <b>\n")
+        .says(" also in: stream_order/b\n replay: ")
+        .says("| label | `@all\\|x` |")
+        .says("| `driver version` | `580.1` |");
+    bench.write("old.json", fixture("run-v1.json"));
+    bench
+        .run(&["compare", "--markdown", "old.json"])
+        .exits(0)
+        .says("### `wedge_ab: 1 in 3: wrong-data")
+        .says("never finished");
 }

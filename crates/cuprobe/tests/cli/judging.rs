@@ -28,6 +28,16 @@ fn a_pass_needs_every_sign_to_agree() {
             125,
             "no-driver reason=no-device",
         ),
+        (
+            "echo CUDA_ERROR PTX JIT compiler library not found at line 9; exit 1",
+            125,
+            "no-driver reason=no-image",
+        ),
+        (
+            "echo CUDA_ERROR the provided PTX was compiled with an unsupported toolchain. at line 9; exit 1",
+            125,
+            "no-driver reason=no-image",
+        ),
         ("echo SUMMARY iters=0 fails=0; echo STATUS OK", 125, "nothing-checked"),
         ("echo STATUS SKIP", 125, "unsupported"),
         ("echo STATUS SKIP; echo PROBE x version=1 seed=1", 1, "no-status"),
@@ -81,23 +91,6 @@ fn a_program_that_is_missing_or_not_executable_is_not_a_success() {
 }
 
 #[test]
-fn another_program_is_killed_at_the_deadline_with_its_children() {
-    let bench = Bench::new();
-    bench.script("slow", "sleep 600 & echo $! >pid; echo STATUS OK; wait");
-    bench.run(&["run", "--timeout=1", "./slow"]).exits(1).says("slow: hang").says("--timeout 1 -- ./slow");
-    await_death(&bench.await_file("pid"));
-}
-
-#[test]
-fn a_probe_times_itself_until_its_status_line() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", &format!("sleep 2; {PASS}"));
-    bench.run(&["run", "--timeout", "1"]).exits(0);
-    bench.probe("wedge_ab", "echo STATUS OK; sleep 600");
-    bench.run(&["run", "--timeout", "1"]).exits(1).says("hang");
-}
-
-#[test]
 fn a_descendant_that_keeps_the_pipe_does_not_hold_up_the_result() {
     let bench = Bench::new();
     bench.script("parent", "sleep 600 & echo $! >pid; echo STATUS OK");
@@ -122,11 +115,6 @@ fn a_flood_of_output_fits_in_a_fixed_amount_of_memory() {
 }
 
 #[test]
-fn endless_output_still_meets_the_deadline() {
-    Bench::new().run(&["run", "--timeout", "0.5", "--", "yes"]).exits(1).says("hang");
-}
-
-#[test]
 fn a_stopped_cuprobe_leaves_no_probe_and_no_status_ok() {
     for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
         let bench = Bench::new();
@@ -137,4 +125,21 @@ fn a_stopped_cuprobe_leaves_no_probe_and_no_status_ok() {
         assert_eq!(stop(cuprobe, signal).lacks("STATUS OK").code, None);
         await_death(&pid);
     }
+}
+
+#[test]
+fn it_works_when_started_with_sigchld_ignored() {
+    let bench = Bench::new();
+    let mut command = bench.command_of("env".as_ref());
+    Ran::of(command.args(["--ignore-signal=CHLD", "./cuprobe", "run", "--", "false"]))
+        .exits(1)
+        .says("failed exit=1");
+}
+
+#[test]
+fn a_lack_of_threads_is_a_message() {
+    // A limit on processes does not bind root. No thread can have a stack of this size either.
+    let ran =
+        Ran::of(Bench::new().command(&["run", "--", "true"]).env("RUST_MIN_STACK", (1u64 << 60).to_string()));
+    ran.exits(125).says("cannot start a thread").lacks("panicked").ends("STATUS FAIL");
 }

@@ -2,11 +2,17 @@
 
 mod bench;
 mod bisect;
+mod bisect_lists;
+mod bisect_one_bug;
 mod bisect_state;
+mod cases;
 mod compare;
+mod deadlines;
 mod doctor;
+mod expect;
 mod judging;
 mod real_probes;
 mod run;
+mod saving;
 mod ssh;
 mod sshd;

@@ -10,13 +10,20 @@ use std::process::Command;
 
 const PORTS: [&str; 4] = ["streams_events_probe", "victory_atomics", "wedge_ab", "wedge_recover"];
 
-fn on_simulator(bench: &Bench, program: impl AsRef<Path>) -> Command {
+pub fn on_simulator(bench: &Bench, program: impl AsRef<Path>) -> Command {
     let mut command = bench.command_of(program.as_ref());
     command.env("LD_LIBRARY_PATH", dist("sim")).env("CUPROBE_FAULT_LIBCUDA", dist("sim/libcuda.so.1"));
     command
 }
 
-fn cuprobe(bench: &Bench, args: &[&str]) -> Command {
+/// Under the fault driver, which `--libcuda` need not name.
+pub fn faulty(bench: &Bench, args: &[&str], fault: &str) -> Command {
+    let mut command = cuprobe(bench, args);
+    command.env("LD_LIBRARY_PATH", dist("fault")).env("CUPROBE_FAULT", fault);
+    command
+}
+
+pub fn cuprobe(bench: &Bench, args: &[&str]) -> Command {
     let mut command = on_simulator(bench, dist("cuprobe"));
     command.args(args);
     command

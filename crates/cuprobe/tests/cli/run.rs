@@ -13,9 +13,10 @@ fn runs_only_the_known_names_beside_it() {
     bench.script("stranger", "touch ran");
     bench.run(&["run"]).exits(0).says("RUN ok=2 failed=0").says("Not beside cuprobe:").ends("STATUS OK");
     assert!(!bench.path("ran").exists());
-    assert_eq!(bench.read("args"), "--fail-fast\n");
+    assert_eq!(bench.read("args"), "\n");
 
-    let flags = ["--seed=10", "--libcuda", "/x y", "--image=ptx", "--timeout", "7", "--device=1"];
+    let flags =
+        ["--fail-fast", "--seed=10", "--libcuda", "/x y", "--image=ptx", "--timeout", "7", "--device=1"];
     bench.run(&[&["run", "wedge_ab"], &flags[..]].concat()).exits(0).says("RUN ok=1 ");
     let passed = "--fail-fast --seed 0x0000000a --libcuda /x y --image ptx --timeout 7 --device 1\n";
     assert_eq!(bench.read("args"), passed);
@@ -34,11 +35,17 @@ fn a_c_original_with_a_probes_name_gets_none_of_our_flags() {
 fn a_failure_has_its_diagnosis_and_a_replay_that_works() {
     let bench = Bench::new();
     bench.probe("wedge_ab", &format!(r#"printf '[%s]' "$@" >args; {WRONG_DATA}"#));
-    let ran = bench.run(&["run", "--", "wedge_ab", AWKWARD, "two\nlines"]);
+    let unprintable = ["two\nlines", "a\tb'; touch pwned; echo '%s\\", "-\x1b\n\n"];
+    let ran = bench.run(&[&["run", "--", "wedge_ab", AWKWARD], &unprintable[..]].concat());
     ran.exits(1).says("wrong-data stage=launch").says("DIAG buffer=c").says("HINT look here");
-    assert_eq!(bench.read("args"), format!("[{AWKWARD}][two\nlines]"));
-    Ran::of(Command::new("bash").args(["-c", ran.replay()]).current_dir(bench.path(""))).exits(1);
-    assert_eq!(bench.read("args"), format!("[{AWKWARD}][two\nlines][--seed][0x0000002a]"));
+    let args = format!("[{AWKWARD}][{}]", unprintable.join("]["));
+    assert_eq!(bench.read("args"), args);
+    // Debian's sh is dash.
+    for shell in ["sh", "bash"] {
+        Ran::of(Command::new(shell).args(["-c", ran.replay()]).current_dir(bench.path(""))).exits(1);
+        assert_eq!(bench.read("args"), format!("{args}[--seed][0x0000002a]"));
+    }
+    assert!(!bench.path("pwned").exists());
 }
 
 #[test]
@@ -73,7 +80,7 @@ fn the_exit_code_sums_up_the_probes() {
 #[test]
 fn device_all_covers_every_gpu() {
     let bench = Bench::new();
-    bench.probe("wedge_ab", &format!("case $3 in 1) {HANG} ;; 3) {NO_DEVICE} ;; esac; {PASS}"));
+    bench.probe("wedge_ab", &format!("case $2 in 1) {HANG} ;; 3) {NO_DEVICE} ;; esac; {PASS}"));
     let ran = bench.run(&["run", "--device", "all"]);
     ran.exits(1).says("(device 0) OK").says("(device 1) FAIL").says("(device 2) OK").lacks("device 3");
     assert!(ran.replay().contains("--device 1"));
@@ -184,6 +191,7 @@ fn bad_usage_exits_2_and_names_the_cause() {
         bench.run(args).exits(2).says(cause).lacks("STATUS");
     }
     bench.run(&["--version"]).exits(0).says(env!("CARGO_PKG_VERSION")).says("wedge_recover");
+    bench.run(&["--help"]).exits(0).says(" {} ").lacks("{{");
     bench.run(&["run", "-h"]).exits(0).says("--repeat");
 }
 

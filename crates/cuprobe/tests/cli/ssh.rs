@@ -35,7 +35,7 @@ fn probes_run_from_a_private_folder_that_is_removed() {
     bench.probe("wedge_ab", WRONG_DATA);
     let ran = bench.run(&["run", "--ssh", "guest", "--json", "r.json"]);
     ran.exits(1).says("RUN ok=1 failed=1").says("HINT look here");
-    assert!(ran.replay().ends_with("run --ssh guest -- wedge_ab --fail-fast --seed 0x0000002a"));
+    assert!(ran.replay().ends_with("run --ssh guest -- wedge_ab --seed 0x0000002a"));
     assert!(bench.json("r.json")["system"]["boot_id"].is_string());
     let place = bench.await_file("where");
     let folder = place.strip_suffix(" 700").unwrap();

@@ -1,0 +1,123 @@
+//! The one bug that a search follows, and what a run shows of it.
+
+use super::run::{CaseRun, Run};
+use crate::kind::Kind;
+use crate::pattern::OWN_RESULT;
+use crate::status::Status;
+use probe_core::Verdict;
+use serde::{Deserialize, Serialize};
+
+/// A search keeps the rules with which it began.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rules {
+    /// Those of release 0.1.1: the first failure sets the bug, and only its signature's first word counts.
+    #[default]
+    FirstWord,
+    OneBug,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bug {
+    pub probe: Option<String>,
+    pub case: String,
+    pub kind: Kind,
+    /// Whether `--bad` has chosen a run that could not test.
+    pub fails_to_start: bool,
+    /// The two ends, if one of them does not pass the case, but skips it or fails it in another way. The
+    /// search between them is then for the version at which the bug comes into view, or goes out of it.
+    pub hidden_between: Option<[String; 2]>,
+}
+
+pub enum Sighting {
+    Bad(Verdict),
+    Clean,
+    Skipped,
+    /// The case fails in another way, or another failure keeps it from running.
+    Masked(Verdict),
+    Untestable(String),
+}
+
+/// What a search counts as bad.
+pub struct Target {
+    pub rules: Rules,
+    /// `--bad`
+    pub text: Option<String>,
+    /// Until one is chosen, any failure is bad.
+    pub bug: Option<Bug>,
+}
+
+impl Target {
+    pub fn sighting(&self, run: &Run) -> Sighting {
+        match &self.bug {
+            Some(bug) => self.sighting_of(bug, run),
+            None => self.sighting_of_any_bug(run),
+        }
+    }
+
+    pub fn sighting_of(&self, bug: &Bug, run: &Run) -> Sighting {
+        let can_match = run.status.is_tested() || (run.status == Status::Untested && bug.fails_to_start);
+        let (status, signature) = match run.results().iter().find(|result| result.name == bug.case) {
+            Some(CaseRun { status, signature, .. }) => (*status, signature.clone()),
+            None if bug.case == OWN_RESULT => (Status::Pass, Verdict::Pass),
+            None => (Status::NotRun, Verdict::Pass),
+        };
+        match status {
+            Status::Fail if run.matched => Sighting::Bad(signature),
+            _ if run.matched && can_match => Sighting::Bad(run.signature.clone()),
+            Status::Fail if self.text.is_none() && bug.kind.fits(&signature) => Sighting::Bad(signature),
+            Status::Fail => Sighting::Masked(signature),
+            Status::Pass => Sighting::Clean,
+            Status::Skip => self.skipped(),
+            Status::Untested => Sighting::Untestable(signature.to_string()),
+            Status::NotRun if run.status == Status::Fail => Sighting::Masked(run.signature.clone()),
+            Status::NotRun if run.status == Status::Untested => {
+                Sighting::Untestable(run.signature.to_string())
+            }
+            Status::NotRun => Sighting::Untestable(format!("the case {} was not run", bug.case)),
+        }
+    }
+
+    fn sighting_of_any_bug(&self, run: &Run) -> Sighting {
+        let signature = run.signature.clone();
+        match run.status {
+            Status::Skip => self.skipped(),
+            Status::Untested if run.matched && self.rules == Rules::OneBug => Sighting::Bad(signature),
+            Status::Untested | Status::NotRun if !run.has_passing_case() => {
+                Sighting::Untestable(signature.to_string())
+            }
+            _ if run.matched => Sighting::Bad(signature),
+            Status::Fail if self.text.is_none() => Sighting::Bad(signature),
+            Status::Fail if !run.has_passing_case() => Sighting::Masked(signature),
+            _ => Sighting::Clean,
+        }
+    }
+
+    fn skipped(&self) -> Sighting {
+        match self.rules {
+            Rules::FirstWord => Sighting::Untestable(Verdict::Unsupported.to_string()),
+            Rules::OneBug => Sighting::Skipped,
+        }
+    }
+
+    /// The bugs that this run shows. The probe's own result comes last, since the user may have chosen a case.
+    pub fn bugs_in(&self, run: &Run) -> Vec<Bug> {
+        let bug = |case: &str, signature| Bug {
+            probe: run.probe.clone(),
+            case: case.into(),
+            kind: Kind::place_of(signature),
+            fails_to_start: run.status == Status::Untested,
+            hidden_between: None,
+        };
+        let mut results = run.results().into_owned();
+        results.sort_by_key(|result| result.name == OWN_RESULT);
+        let is_wanted =
+            |result: &&CaseRun| result.status == Status::Fail && (self.text.is_none() || result.matched);
+        let bugs: Vec<_> =
+            results.iter().filter(is_wanted).map(|result| bug(&result.name, &result.signature)).collect();
+        if bugs.is_empty() && run.matched && run.status != Status::Skip {
+            return vec![bug(OWN_RESULT, &run.signature)];
+        }
+        bugs
+    }
+}

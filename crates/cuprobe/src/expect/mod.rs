@@ -1,0 +1,13 @@
+//! Expectations: a text file of known failures, against which a run is judged.
+//!
+//! Users keep these files, so every line that a release accepts must keep its meaning.
+
+mod file;
+mod review;
+mod rewrite;
+mod unmatched;
+
+pub use file::{Expect, Expectations};
+pub use review::Review;
+pub use rewrite::rewrite;
+pub use unmatched::Inventory;

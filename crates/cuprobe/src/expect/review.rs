@@ -1,0 +1,171 @@
+//! Sets a run against an expectations file: what is unexpected, and the edits that would make it expected.
+
+use super::file::{Expect, Expectations, Rule};
+use crate::kind::Kind;
+use crate::pattern::{OWN_RESULT, full_name};
+use crate::report::{Expected, Outcome, Report, Unexpected};
+use crate::status::Status;
+use crate::text::group_by;
+
+/// The results of one case, over all runs and devices.
+struct Observed<'a> {
+    probe: &'a str,
+    name: String,
+    outcomes: Vec<&'a Outcome>,
+    /// Whether the probe's bare name is taken by a result of its own.
+    probe_has_own_result: bool,
+}
+
+/// What one case needs done to the file.
+pub struct Edit<'a> {
+    pub name: String,
+    /// `None` if the case was as expected, but by a line that another case needs removed.
+    pub surprise: Option<&'static str>,
+    pub remove: Vec<&'a Rule>,
+    pub add: Vec<String>,
+}
+
+pub struct Review<'a> {
+    pub file: &'a Expectations,
+    pub edits: Vec<Edit<'a>>,
+}
+
+impl<'a> Review<'a> {
+    pub fn new(file: &'a Expectations, report: &Report) -> Self {
+        let all: Vec<_> = file.rules.iter().filter(|rule| rule.expect != Expect::Omit).collect();
+        let mut kept = all.clone();
+        let mut cases = observe(report);
+        // No word says `pass`, so each line that covers a passing case must go. The others then need lines
+        // for whatever that leaves uncovered.
+        cases.sort_by_key(|case| !case.only_passed());
+        let mut edits = Vec::new();
+        for case in cases {
+            let mut edit = Edit {
+                name: case.name.clone(),
+                surprise: case.surprise(&all),
+                remove: Vec::new(),
+                add: Vec::new(),
+            };
+            while case.surprise(&kept).is_some() && edit.add.is_empty() {
+                let mut in_the_way = case.deciding_rules(&kept);
+                if !case.only_passed() {
+                    in_the_way.retain(|rule| rule.pattern.text.eq_ignore_ascii_case(&case.as_pattern()));
+                    edit.add = case.lines();
+                }
+                kept.retain(|rule| !in_the_way.iter().any(|gone| gone.line.number == rule.line.number));
+                edit.remove.extend(in_the_way);
+            }
+            if edit.surprise.is_some() || !edit.add.is_empty() || !edit.remove.is_empty() {
+                edits.push(edit);
+            }
+        }
+        edits.sort_by(|a, b| a.name.cmp(&b.name));
+        Self { file, edits }
+    }
+
+    pub fn for_the_report(&self) -> Expected {
+        let unexpected =
+            |edit: &Edit| Some(Unexpected { name: edit.name.clone(), what: edit.surprise?.into() });
+        Expected {
+            file: self.file.path.display().to_string(),
+            unexpected: self.edits.iter().filter_map(unexpected).collect(),
+        }
+    }
+}
+
+fn observe(report: &Report) -> Vec<Observed<'_>> {
+    let mut seen = Vec::new();
+    for result in &report.results {
+        let own = result.cases.iter().find(|case| case.name == OWN_RESULT);
+        // Such a failure is judged itself, and so is a run that was stopped.
+        let probe_broke_off = own.is_some_and(|own| own.outcomes.status().is_problem());
+        for case in &result.cases {
+            for outcome in case.outcomes.iter() {
+                // No line can excuse a case that could not be tested; the exit code tells of those.
+                if outcome.status != Status::Untested
+                    && !(outcome.status == Status::NotRun && probe_broke_off)
+                {
+                    seen.push(((result.probe.as_str(), case.name.as_str()), outcome));
+                }
+            }
+        }
+    }
+    let has_own_result =
+        |probe| report.cases().any(|(result, case)| result.probe == probe && case.name == OWN_RESULT);
+    let observed = |((probe, case), outcomes)| Observed {
+        probe,
+        name: full_name(probe, case),
+        outcomes,
+        probe_has_own_result: has_own_result(probe),
+    };
+    group_by(seen.into_iter()).into_iter().map(observed).collect()
+}
+
+impl Observed<'_> {
+    fn only_passed(&self) -> bool {
+        self.outcomes.iter().all(|outcome| outcome.status == Status::Pass)
+    }
+
+    /// Of the rules that cover this case, those that spell out most of its name. Any of them may hold.
+    fn deciding_rules<'r>(&self, rules: &[&'r Rule]) -> Vec<&'r Rule> {
+        let covers = |rule: &Rule| {
+            let stands_for_the_cases = rule.expect == Expect::Flaky || !self.probe_has_own_result;
+            rule.pattern.matches(&self.name) || (stands_for_the_cases && rule.pattern.matches(self.probe))
+        };
+        let mut covering: Vec<_> = rules.iter().copied().filter(|rule| covers(rule)).collect();
+        let best = covering.iter().map(|rule| rule.pattern.precision()).max();
+        covering.retain(|rule| Some(rule.pattern.precision()) == best);
+        covering
+    }
+
+    fn surprise(&self, rules: &[&Rule]) -> Option<&'static str> {
+        let rules = self.deciding_rules(rules);
+        let is_expected = |outcome: &Outcome| match outcome.status {
+            Status::Pass if rules.is_empty() => true,
+            _ => rules.iter().any(|rule| accepts(&rule.expect, outcome)),
+        };
+        let unexpected = self.outcomes.iter().filter(|outcome| !is_expected(outcome));
+        Some(match unexpected.map(|outcome| outcome.status).max()? {
+            Status::Fail if rules.iter().any(|rule| matches!(rule.expect, Expect::Fail(_))) => "changed kind",
+            Status::Fail | Status::Untested => "new failure",
+            Status::Pass => "unexpected pass",
+            Status::Skip => "unexpected skip",
+            Status::NotRun => "not run",
+        })
+    }
+
+    /// The name as the first word of a line. Another program's may hold anything.
+    fn as_pattern(&self) -> String {
+        self.name.replace(|c: char| c.is_whitespace() || c == '#', "?")
+    }
+
+    /// The lines that expect just this.
+    fn lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for outcome in &self.outcomes {
+            let words = match outcome.status {
+                Status::Pass => return vec![format!("{} flaky", self.as_pattern())],
+                Status::Skip => "skip".into(),
+                Status::NotRun => "skip not-run".into(),
+                Status::Fail | Status::Untested => {
+                    let kind = Kind::of(&outcome.signature);
+                    let readable = kind.words().filter(|word| Kind::check_word(word).is_ok());
+                    ["fail"].into_iter().chain(readable).collect::<Vec<_>>().join(" ")
+                }
+            };
+            lines.push(format!("{} {words}", self.as_pattern()));
+        }
+        lines.sort();
+        lines.dedup();
+        lines
+    }
+}
+
+fn accepts(expect: &Expect, outcome: &Outcome) -> bool {
+    match expect {
+        Expect::Fail(kind) => outcome.status == Status::Fail && kind.fits(&outcome.signature),
+        Expect::Skip => matches!(outcome.status, Status::Skip | Status::NotRun),
+        Expect::NotRun => outcome.status == Status::NotRun,
+        Expect::Flaky | Expect::Omit => true,
+    }
+}

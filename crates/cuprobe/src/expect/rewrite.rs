@@ -1,0 +1,56 @@
+//! An expectations file with a review's edits made, and sorted.
+
+use super::file::Rule;
+use super::review::Review;
+use crate::text::first_word;
+
+const HEADING: &str = "# Known results, for `cuprobe run --expect`. A case that no line covers must pass.
+# A line is a case or a pattern, and then: fail [KIND], flaky, skip or omit.";
+
+/// A line, and the comments that move with it.
+struct Entry {
+    key: String,
+    lines: Vec<String>,
+}
+
+/// `stale` are further rules to remove. No comment is lost.
+pub fn rewrite(review: &Review, stale: &[&Rule]) -> String {
+    let file = review.file;
+    let removed = review.edits.iter().flat_map(|edit| &edit.remove).chain(stale);
+    let removed: Vec<_> = removed.map(|rule| rule.line.number).collect();
+    let mut added: Vec<_> = review.edits.iter().flat_map(|edit| edit.add.clone()).collect();
+
+    // What comes before the last blank line above the first rule is about the whole file.
+    let (mut top, mut bottom) = (Vec::new(), file.below.clone());
+    match file.rules.first() {
+        Some(first) => top.extend_from_slice(&first.above[..heading_length(&first.above)]),
+        None if bottom.is_empty() => top.extend([HEADING.into(), String::new()]),
+        None => top = std::mem::take(&mut bottom),
+    }
+
+    let mut entries = Vec::new();
+    for (index, rule) in file.rules.iter().enumerate() {
+        let key = rule.pattern.text.to_lowercase();
+        let mut lines = rule.above[if index == 0 { top.len() } else { 0 }..].to_vec();
+        let comment = &rule.line.comment;
+        if !removed.contains(&rule.line.number) {
+            lines.push(rule.line.text.clone());
+        } else if let Some(at) = added.iter().position(|line| first_word(line).to_lowercase() == key) {
+            lines.push(format!("{}  {comment}", added.remove(at)).trim_end().into());
+        } else if !comment.is_empty() {
+            lines.push(format!("# {}  {comment}", rule.pattern.text));
+        }
+        entries.push(Entry { key, lines });
+    }
+    entries.extend(
+        added.into_iter().map(|line| Entry { key: first_word(&line).to_lowercase(), lines: vec![line] }),
+    );
+    entries.sort_by(|a, b| a.key.cmp(&b.key));
+
+    let lines = top.into_iter().chain(entries.into_iter().flat_map(|entry| entry.lines)).chain(bottom);
+    lines.map(|line| line + "\n").collect()
+}
+
+fn heading_length(lines: &[String]) -> usize {
+    lines.iter().rposition(String::is_empty).map_or(0, |blank| blank + 1)
+}

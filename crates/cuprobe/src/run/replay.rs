@@ -1,0 +1,61 @@
+//! The shell command that repeats a failure.
+
+use crate::judge::Judgement;
+use crate::machine::Invocation;
+use crate::pattern::OWN_RESULT;
+use crate::process::Ending;
+use crate::program::has_flag;
+use crate::select::flag_for_each;
+use crate::ssh::Address;
+use crate::status::Status;
+use crate::text::{quote, quote_all};
+use std::{ffi::OsString, path::Path};
+
+/// A failure that needs more cases than this is replayed with all of them.
+const MOST_CASES: usize = 12;
+
+/// The flags that run a case, and those that its worker ran before it. A bug may need those: a wedge
+/// strikes only the second launch. `None` if only the whole probe will do, as with a port.
+pub fn flags_for_case(judgement: &Judgement, name: &str) -> Option<Vec<OsString>> {
+    let cases = &judgement.cases;
+    if cases.iter().any(|case| case.name == OWN_RESULT) {
+        return None;
+    }
+    let position = cases.iter().position(|case| case.name == name)?;
+    // Each failure ends its worker.
+    let first =
+        cases[..position].iter().rposition(|case| case.status.is_problem()).map_or(0, |failed| failed + 1);
+    let needed = cases[first..=position].iter().filter(|case| case.status != Status::NotRun);
+    (position - first < MOST_CASES).then(|| flag_for_each("--case", needed.map(|case| &case.name)))
+}
+
+/// A shell command that repeats the run, with the seed that it drew.
+pub fn command(call: &Invocation, judgement: &Judgement, address: Option<&Address>) -> String {
+    let mut words: Vec<OsString> = Vec::new();
+    let needs_deadline = matches!(judgement.ending, Ending::TimedOut | Ending::Unkillable);
+    if address.is_some() || needs_deadline {
+        words.extend(std::env::args_os().next());
+        words.push("run".into());
+        words.extend(address.iter().flat_map(|to| to.flags()).map(OsString::from));
+        if needs_deadline {
+            words.extend(["--timeout".into(), call.deadline.as_secs_f64().to_string().into()]);
+        }
+        words.extend(["--".into(), call.program.word.clone()]);
+    } else {
+        words.push(call.program.local_path().into());
+    }
+    words.extend(call.args.iter().cloned());
+
+    let transcript = &judgement.transcript;
+    let line = quote_all(&words);
+    let is_the_probe = |word: &OsString| {
+        Path::new(word).file_name().and_then(|name| name.to_str()) == transcript.probe.as_deref()
+    };
+    match &transcript.seed {
+        Some(_) if has_flag(&call.args, "--seed") => line,
+        Some(seed) if words.iter().any(is_the_probe) => format!("{line} --seed {}", quote(seed)),
+        // A script started the probe, and may not pass a flag on.
+        Some(seed) => format!("{line} # the probe needs --seed {}", quote(seed)),
+        None => line,
+    }
+}

@@ -1,0 +1,272 @@
+//! `--expect` and `--write-expect`.
+
+use crate::bench::*;
+use crate::real_probes::faulty;
+
+const A_FAILS: &str = "a FAIL wrong-data stage=launch pattern=stale";
+
+fn judge(expectations: impl AsRef<[u8]>, results: &[&str]) -> Ran {
+    let bench = Bench::new();
+    bench.write("known", expectations);
+    bench.probe_with_cases("stream_order", results);
+    bench.run(&["run", "--expect=known"])
+}
+
+#[test]
+fn a_written_file_passes_until_something_changes() {
+    let bench = Bench::new();
+    let run = |flag, fault: &str| {
+        Ran::of(&mut faulty(&bench, &["run", "device_memory", "module_load", "victory_atomics", flag], fault))
+    };
+    let known = "error code=801 call=cuMemsetD8";
+    run("--write-expect=known", known).exits(1).says("Wrote the expectations");
+    let written = bench.read("known");
+    assert!(written.contains("\ndevice_memory/past_4g skip\n"), "{written}");
+    assert!(
+        written.contains("\nvictory_atomics fail driver-error call=cuMemsetD8_v2 code=801\n"),
+        "{written}"
+    );
+    assert!(written.lines().filter(|line| !line.starts_with('#')).is_sorted(), "{written}");
+    run("--expect=known", known).exits(0).lacks("replay:").lacks("warning").ends("STATUS OK");
+    run("--write-expect=known", known).says("0 lines added, 0 removed");
+    assert_eq!(bench.read("known"), written);
+
+    (run("--expect=known", &format!("{known},cuMemcpyDtoD")).exits(1))
+        .says("device_memory/device_copy: new failure; add: device_memory/device_copy fail driver-error call=cuMemcpyDtoD_v2 code=801")
+        .ends("STATUS FAIL");
+    run("--expect=known", "none").exits(1).says("victory_atomics: unexpected pass; remove line ");
+}
+
+#[test]
+fn each_surprise_exits_1_and_comes_with_its_edit() {
+    let known = "stream_order/a fail wrong-data stage=launch\nstream_order/c skip\n";
+    let surprises: [(&[&str], &str); 7] = [
+        (
+            &[A_FAILS, "b FAIL hang call=x", "c SKIP"],
+            "stream_order/b: new failure; add: stream_order/b fail hang call=x\n",
+        ),
+        (
+            &["a OK", "b OK", "c SKIP"],
+            "stream_order/a: unexpected pass; remove line 1: stream_order/a fail wrong-data stage=launch\n",
+        ),
+        (&[A_FAILS, "b OK", "c OK"], "stream_order/c: unexpected pass; remove line 2: stream_order/c skip\n"),
+        (&[A_FAILS, "b SKIP", "c SKIP"], "stream_order/b: unexpected skip; add: stream_order/b skip\n"),
+        (&["a SKIP", "b OK", "c SKIP"], "stream_order/a: unexpected skip; remove line 1"),
+        (
+            &[A_FAILS, "b SKIP not run: x", "c SKIP"],
+            "stream_order/b: not run; add: stream_order/b skip not-run\n",
+        ),
+        (
+            &["a FAIL wrong-data stage=upload pattern=stale", "b OK", "c SKIP"],
+            "stream_order/a: changed kind; remove line 1: stream_order/a fail wrong-data stage=launch; \
+             add: stream_order/a fail wrong-data stage=upload\n",
+        ),
+    ];
+    for (results, advice) in surprises {
+        judge(known, results).exits(1).says(advice).says("unexpected=1").ends("STATUS FAIL");
+    }
+    for same_kind in ["stage=launch pattern=zeros", "stage=unknown pattern=junk"] {
+        judge(known, &[&format!("a FAIL wrong-data {same_kind}"), "b OK", "c SKIP"]).exits(0);
+    }
+}
+
+#[test]
+fn patterns_and_bare_names_cover_what_they_say() {
+    let both_fail = [A_FAILS, "b FAIL hang call=x"];
+    let cases: [(&str, &[&str], i32); 10] = [
+        ("stream_order/* fail", &both_fail, 0),
+        ("stream_order fail", &both_fail, 0),
+        ("* fail", &both_fail, 0),
+        ("stream_order/* fail hang", &both_fail, 1),
+        ("stream_order/a fail wrong-data\nstream_order/* fail hang", &both_fail, 0),
+        ("stream_order/a fail hang\nstream_order/* fail", &both_fail, 1),
+        ("stream_order/* fail", &[A_FAILS, "b OK"], 1),
+        ("stream_order/a fail hang\nstream_order/a fail wrong-data", &[A_FAILS], 0),
+        ("stream_order/? flaky", &[A_FAILS, "b OK", "c SKIP"], 0),
+        ("", &["a OK"], 0),
+    ];
+    for (known, results, exit) in cases {
+        judge(known, results).exits(exit);
+    }
+}
+
+#[test]
+fn a_line_for_a_ports_own_result_does_not_cover_its_cases() {
+    let bench = Bench::new();
+    bench.write("known", "victory_atomics fail");
+    let ran =
+        Ran::of(&mut faulty(&bench, &["run", "victory_atomics", "--expect=known"], "drop-launch from=2"));
+    ran.exits(1).says("victory_atomics: unexpected pass").says("victory_atomics/dirty_counters: new failure");
+}
+
+#[test]
+fn no_line_excuses_a_run_that_could_not_test() {
+    let bench = Bench::new();
+    bench.probe("wedge_ab", NO_DEVICE);
+    for word in ["fail", "flaky", "skip", "omit"] {
+        bench.write("known", format!("* {word}\n"));
+        bench.run(&["run", "--expect=known"]).exits(125).lacks("STATUS OK");
+    }
+    bench.run(&["run", "--write-expect=new"]).exits(125).says("nothing was tested");
+    assert!(!bench.path("new").exists());
+    judge("* flaky", &[A_FAILS, "b FAIL internal-error"]).exits(125);
+}
+
+#[test]
+fn what_is_omitted_is_never_run() {
+    let bench = Bench::new();
+    bench.probe_with_cases("stream_order", &["a OK", "b FAIL hang call=x", "c OK"]);
+    bench.probe_with_cases("launch_abi", &[A_FAILS]);
+    bench.probe_with_cases("host_memory", &[A_FAILS]);
+    bench.write("known", "stream_order/b omit\nstream_order/b fail\nlaunch_abi omit\nhost_memory/* omit\n");
+    for args in
+        [&["--expect=known"][..], &["--write-expect=known"], &["--expect=known", "*", "stream_order/b"]]
+    {
+        bench.write("log", "");
+        bench
+            .run(&[&["run"], args].concat())
+            .exits(0)
+            .says("2 ok, 1 omitted")
+            .says("launch_abi NOT RUN omitted");
+        assert_eq!(bench.read("log"), "stream_order --case a --case c\n");
+    }
+    bench
+        .run(&["run", "--expect=known", "--", "stream_order", "--case", "b"])
+        .exits(2)
+        .says("is to be omitted");
+
+    bench.write("known", "streams_events_probe/held_wait_* omit");
+    let args = ["run", "streams_events_probe", "--expect=known"];
+    Ran::of(&mut faulty(&bench, &args, "crash call=cuEventQuery")).exits(0).says("1 ok, 2 omitted");
+}
+
+#[test]
+fn rewriting_keeps_the_users_lines_and_every_comment() {
+    let bench = Bench::new();
+    let before = "# Our layer\n\n\
+        # About z\n\
+        stream_order/z   FAIL  # still so\n\
+        stream_order/y flaky\n\
+        stream_order/x omit # takes the guest down\n\
+        # About w\n\
+        stream_order/w fail # bug 7\n\
+        stream_order/v skip\n\
+        stream_order/a fail hang # bug 8\n\
+        stream_order/gone fail\n\
+        stream_order/m* fail\n\
+        wedge_ab fail\n\
+        # The end\n";
+    let after = "# Our layer\n\n\
+        stream_order/a fail wrong-data stage=launch  # bug 8\n\
+        stream_order/b skip\n\
+        stream_order/m2 fail hang call=x\n\
+        # About w\n\
+        # stream_order/w  # bug 7\n\
+        stream_order/x omit # takes the guest down\n\
+        stream_order/y flaky\n\
+        # About z\n\
+        stream_order/z   FAIL  # still so\n\
+        wedge_ab fail\n\
+        # The end\n";
+    bench.write("known", before.replace('\n', "\r\n"));
+    let results =
+        [A_FAILS, "b SKIP", "m1 OK", "m2 FAIL hang call=x", "v OK", "w OK", "x OK", "y OK", "z FAIL failed"];
+    bench.probe_with_cases("stream_order", &results);
+    for exit in [1, 0] {
+        bench.run(&["run", "--expect=known", "--write-expect=known"]).exits(exit);
+        assert_eq!(bench.read("known"), after);
+    }
+}
+
+#[test]
+fn a_case_that_fails_only_now_and_then_is_written_as_flaky() {
+    let bench = Bench::new();
+    bench.probe("wedge_ab", &format!("{COUNT}; [ $((n % 3)) = 0 ] && {{ {HANG}; }}; {PASS}"));
+    bench.write("known", "wedge_ab fail\n");
+    bench
+        .run(&["run", "--repeat=3", "--expect=known", "--write-expect=known"])
+        .exits(1)
+        .says("unexpected pass");
+    assert_eq!(bench.read("known"), "wedge_ab flaky\n");
+}
+
+#[test]
+fn what_is_written_for_any_program_can_be_read() {
+    let bench = Bench::new();
+    bench.script("#my test", "echo 'CASE #1 FAIL odd words x=1'; echo 'CASE é FAIL hang call=é'; exit 1");
+    bench.run(&["run", "./#my test", "--write-expect=known"]).exits(1);
+    bench.run(&["run", "./#my test", "--expect=known"]).exits(0).says("known-failures=2").lacks("warning");
+}
+
+#[test]
+fn a_file_as_people_type_it_reads_as_a_clean_one() {
+    let typed = "\u{feff}# known\r\n\r\n \tStream_Order/A\tFAIL\u{a0} Wrong-Data STAGE=Launch\t# why\r\nstream_order/c Skip\r";
+    let utf16: Vec<u8> = typed.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for file in [typed.as_bytes(), &utf16] {
+        judge(file, &[A_FAILS, "b OK", "c SKIP"]).exits(0).lacks("warning");
+        judge(file, &["a FAIL hang call=x", "c SKIP"]).exits(1).says("remove line 3");
+    }
+}
+
+#[test]
+fn a_bad_line_is_named_before_anything_is_run_or_written() {
+    let bench = Bench::new();
+    bench.probe_with_cases("stream_order", &["a OK"]);
+    let lines = [
+        ("stream_order/a fial", "unknown word `fial`"),
+        ("stream_order/a fail hnag", "`hnag` is no kind of failure"),
+        ("stream_order/a fail stgae=launch", "`stgae=launch` is no field"),
+        ("stream_order/a skip for now", "unknown word `for` after `skip`"),
+        ("stream_order/a,Fail", "`stream_order/a,Fail` must be followed by"),
+        ("fail stream_order/a", "unknown word `stream_order/a`"),
+    ];
+    for (line, message) in lines {
+        let file = format!("# first\n\n{line}\n");
+        bench.write("known", &file);
+        for flag in ["--expect=known", "--write-expect=known"] {
+            bench.run(&["run", flag]).exits(2).says(&format!("known: line 3: {message}"));
+        }
+        assert_eq!(bench.read("known"), file);
+    }
+    bench.write("known", b"# caf\xe9\n");
+    bench.run(&["run", "--write-expect=known"]).exits(2).says("line 1: rewriting would damage");
+    bench.write("known", "a fail\n".repeat(5001));
+    bench.run(&["run", "--expect=known"]).exits(2).says("line 5001");
+    bench.run(&["run", "--expect=/dev/zero"]).exits(2).says("larger than");
+    bench.run(&["run", "--expect=absent"]).exits(2).says("absent");
+    bench.run(&["run", "--write-expect=same", "--json=same"]).exits(2).says("the same file");
+    bench.run(&["run", "--write-expect=new", "--fail-fast"]).exits(2).says("--fail-fast");
+    assert_eq!(bench.read("log"), "");
+}
+
+#[test]
+fn a_line_that_matches_nothing_gets_a_warning() {
+    let known = "stream_order/typo fail\nstrem_order/a flaky\nstream_order/x* omit\nwedge_ab fail\nlaunch_abi/x skip\n";
+    (judge(known, &["a OK"]).exits(0))
+        .says("warning: known: line 1: stream_order/typo matches no case")
+        .says("line 2")
+        .says("line 3")
+        .lacks("line 4")
+        .lacks("line 5");
+}
+
+#[test]
+fn junit_is_red_only_for_what_is_unexpected() {
+    let bench = Bench::new();
+    bench.write("known", "stream_order/a fail");
+    for (result, exit, text) in
+        [(A_FAILS, 0, "known failure: wrong-data"), ("a OK", 1, "stream_order/a: unexpected pass")]
+    {
+        bench.probe_with_cases("stream_order", &[result, "b OK"]);
+        bench.run(&["run", "--expect=known", "--junit=r.xml", "--json=r.json"]).exits(exit);
+        let xml = bench.read("r.xml");
+        assert!(
+            xml.contains(text) && xml.contains(&format!(r#"failures="{}" errors="0""#, 2 * exit)),
+            "{xml}"
+        );
+        assert_eq!(
+            bench.json("r.json")["expect"]["unexpected"].as_array().map(Vec::len),
+            Some(exit as usize)
+        );
+    }
+}
