@@ -10,7 +10,7 @@ const PLACE: [&str; 4] = ["stage", "call", "name", "reason"];
 const MANNER: [&str; 4] = ["expected", "code", "signal", "exit"];
 
 /// The first word of a signature and some of its fields, as in `wrong-data stage=launch`.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Kind(String);
 
 impl Kind {

@@ -35,6 +35,11 @@ impl Pattern {
         self.text.chars().filter(|c| !matches!(c, '*' | '?')).count()
     }
 
+    /// Whether it is about this probe alone.
+    pub fn names_probe(&self, probe: &str) -> bool {
+        self.probe_part().text.eq_ignore_ascii_case(probe)
+    }
+
     /// What stands before the first slash.
     pub fn probe_part(&self) -> Pattern {
         Self::new(self.text.split('/').next().unwrap_or_default())

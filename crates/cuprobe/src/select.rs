@@ -61,20 +61,21 @@ impl Selection {
         let pattern = Pattern::new(word);
         if selection.program.file.is_some() {
             return Ok(vec![selection]);
-        } else if !pattern.has_wildcard() {
-            return Ok(vec![Self::whole(Program::named(word)?)]);
         }
         let mut found = Vec::new();
         for &probe in KNOWN {
             let Ok(mut selection) = Program::named(probe).map(Self::whole) else { continue };
-            if !pattern.matches(probe) {
+            if !pattern.matches(probe) && (pattern.has_wildcard() || pattern.names_probe(probe)) {
                 selection.keep_cases(|case| pattern.matches(&full_name(probe, case)))?;
             }
             if pattern.matches(probe) || !selection.chosen_cases().is_empty() {
                 found.push(selection);
             }
         }
-        if found.is_empty() {
+        if found.is_empty() && !pattern.has_wildcard() {
+            // This explains why not.
+            found.push(Self::whole(Program::named(word)?));
+        } else if found.is_empty() {
             return Err(Error::usage(format!("{word} matches no probe beside cuprobe, and no case of one")));
         }
         Ok(found)

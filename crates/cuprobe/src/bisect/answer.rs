@@ -8,8 +8,8 @@ use super::order::{self, Order};
 use super::search::{Answer, Boundary};
 use super::tally::Standing;
 use crate::error::Exit;
-use crate::pattern::{OWN_RESULT, full_name};
 use crate::text::{quote, table};
+use probe_core::Verdict;
 
 const RETRY: &str = "Once the cause is mended, add --retry-untestable.";
 
@@ -31,15 +31,6 @@ pub fn page(labels: &[String], history: &History, sentence: &str, fields: &str) 
     format!("{table}{sentence}\nBISECT {fields} switches={switches} runs={runs}")
 }
 
-/// `probe/case`, as far as the program has named them.
-pub fn subject(bug: &Bug) -> String {
-    match &bug.probe {
-        Some(probe) => full_name(probe, &bug.case),
-        None if bug.case == OWN_RESULT => "the command".into(),
-        None => bug.case.clone(),
-    }
-}
-
 pub fn conclude(identity: &Identity, history: &History, answer: &Answer) -> (String, Exit) {
     let labels = &identity.versions;
     let (sentence, fields, exit) = match answer {
@@ -47,8 +38,11 @@ pub fn conclude(identity: &Identity, history: &History, answer: &Answer) -> (Str
         Answer::NeitherEndFails(ends) => {
             let [first, last] =
                 ends.map(|end| format!("{} runs of {}", history.tallies[end].passes, labels[end]));
-            let sentence =
+            let mut sentence =
                 format!("Neither end fails, in {first} and {last}. For a rarer failure, raise --end-runs.");
+            if history.tallies.iter().any(|tally| Verdict::from(tally.note.as_str()).is_no_driver()) {
+                sentence += " To find where CUDA stops starting, give --bad no-driver.";
+            }
             (sentence, "neither-end-fails".into(), Exit::Failure)
         }
         Answer::BothEndsFail(ends) => {
@@ -74,7 +68,7 @@ fn explain_boundary(identity: &Identity, history: &History, boundary: &Boundary)
     };
     let (before, after) = (name(first - 1), name(last));
     let without_the_bug = history.tallies[if is_fix { last } else { first - 1 }].standing();
-    let subject = history.target.bug.as_ref().map_or(String::new(), subject);
+    let subject = history.target.bug.as_ref().map_or(String::new(), Bug::subject);
     let change = Change::new(without_the_bug, is_fix);
 
     let mut sentences = Vec::new();

@@ -2,7 +2,7 @@
 
 use super::run::{CaseRun, Run};
 use crate::kind::Kind;
-use crate::pattern::OWN_RESULT;
+use crate::pattern::{OWN_RESULT, full_name};
 use crate::status::Status;
 use probe_core::Verdict;
 use serde::{Deserialize, Serialize};
@@ -24,9 +24,41 @@ pub struct Bug {
     pub kind: Kind,
     /// Whether `--bad` has chosen a run that could not test.
     pub fails_to_start: bool,
-    /// The two ends, if one of them does not pass the case, but skips it or fails it in another way. The
-    /// search between them is then for the version at which the bug comes into view, or goes out of it.
-    pub hidden_between: Option<[String; 2]>,
+    pub hidden: Option<Hidden>,
+}
+
+impl Bug {
+    /// `probe/case`, as far as the program has named them.
+    pub fn subject(&self) -> String {
+        match &self.probe {
+            Some(probe) => full_name(probe, &self.case),
+            None if self.case == OWN_RESULT => "the command".into(),
+            None => self.case.clone(),
+        }
+    }
+}
+
+/// One end does not pass the case, but skips it or fails it in another way. The search is then for the
+/// version at which the bug comes into view, or goes out of it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Hidden {
+    /// That end.
+    pub from: String,
+    /// The end that has the bug.
+    pub to: String,
+    /// The other failure; `None` for a skip.
+    pub by: Option<Kind>,
+}
+
+impl Hidden {
+    /// Whether a run hides the bug in the same way as that end does.
+    pub fn explains(&self, sighting: &Sighting) -> bool {
+        match (sighting, &self.by) {
+            (Sighting::Skipped, None) => true,
+            (Sighting::Masked(signature), Some(kind)) => kind.fits(signature),
+            _ => false,
+        }
+    }
 }
 
 pub enum Sighting {
@@ -107,7 +139,7 @@ impl Target {
             case: case.into(),
             kind: Kind::place_of(signature),
             fails_to_start: run.status == Status::Untested,
-            hidden_between: None,
+            hidden: None,
         };
         let mut results = run.results().into_owned();
         results.sort_by_key(|result| result.name == OWN_RESULT);

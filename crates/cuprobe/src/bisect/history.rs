@@ -3,12 +3,11 @@
 use super::bug::{Bug, Rules, Target};
 use super::journal::{Event, Identity};
 use super::run::Run;
-use super::tally::{Evidence, Tally};
+use super::tally::{Evidence, Standing, Tally};
 use crate::kind::Kind;
 use crate::signature::GUEST_LOST;
 use crate::status::Status;
 use std::collections::HashMap;
-use std::ops::Range;
 
 /// The user may stop cuprobe or the machine too, so one lost run is not held against a version.
 const LOSSES_TO_BELIEVE: u32 = 3;
@@ -34,8 +33,8 @@ pub struct History {
     pub asked_for: Option<usize>,
     pub switches: u32,
     pub runs: u32,
-    /// The versions of [`Bug::hidden_between`].
-    hidden: Range<usize>,
+    /// The versions to which [`Bug::hidden`] applies: from its far end, up to the first that passes.
+    hidden: Option<[usize; 2]>,
     is_manual: bool,
     indices: HashMap<String, usize>,
 }
@@ -53,7 +52,7 @@ impl History {
             asked_for: None,
             switches: 0,
             runs: 0,
-            hidden: 0..0,
+            hidden: None,
             is_manual: identity.manual,
             indices: labels.iter().cloned().zip(0..).collect(),
         }
@@ -107,20 +106,30 @@ impl History {
         Ok(())
     }
 
-    fn count(&mut self, index: usize) {
-        self.tallies[index] = Tally::new(&self.evidence[index], &self.target, self.hidden.contains(&index));
+    fn is_hidden(&self, index: usize) -> bool {
+        self.hidden.is_some_and(|[from, to]| (from.min(to)..=from.max(to)).contains(&index))
     }
 
-    fn follow(&mut self, bug: &Bug) -> Result<(), String> {
-        self.hidden = match &bug.hidden_between {
-            Some([first, last]) => self.find(first)?..self.find(last)? + 1,
-            None => 0..0,
-        };
-        self.target.bug = Some(bug.clone());
-        self.followed.push(bug.clone());
+    fn count(&mut self, index: usize) {
+        let hidden =
+            self.target.bug.as_ref().and_then(|bug| bug.hidden.as_ref()).filter(|_| self.is_hidden(index));
+        self.tallies[index] = Tally::new(&self.evidence[index], &self.target, hidden);
+    }
+
+    fn count_all(&mut self) {
         for index in 0..self.tallies.len() {
             self.count(index);
         }
+    }
+
+    fn follow(&mut self, bug: &Bug) -> Result<(), String> {
+        self.hidden = match &bug.hidden {
+            Some(hidden) => Some([self.find(&hidden.from)?, self.find(&hidden.to)?]),
+            None => None,
+        };
+        self.target.bug = Some(bug.clone());
+        self.followed.push(bug.clone());
+        self.count_all();
         Ok(())
     }
 
@@ -150,6 +159,14 @@ impl History {
             self.target.bug = Some(Bug { kind: Kind::from_words(&[run.signature.kind()]), ..Bug::default() });
         }
         self.count(index);
+        if let Some([from, to]) = self.hidden
+            && index != to
+            && self.is_hidden(index)
+            && self.tallies[index].standing() == Standing::Good
+        {
+            self.hidden = Some([from, index]);
+            self.count_all();
+        }
     }
 
     fn lose(&mut self, index: usize, was_a_run: bool, machine_down: bool) {

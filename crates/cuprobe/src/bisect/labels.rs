@@ -78,8 +78,8 @@ fn decoration(label: &str) -> Option<&'static str> {
 }
 
 fn check_order(path: &Path, lines: &[TypedLine], labels: &[String]) -> Result<()> {
-    let out_of_turn = |index: usize| {
-        let (earlier, later) = (&lines[index - 1], &lines[index]);
+    let out_of_turn = |indices: [usize; 2]| {
+        let [earlier, later] = indices.map(|index| &lines[index]);
         format!(
             "{} on line {} is newer than {} on line {}",
             earlier.content, earlier.number, later.content, later.number

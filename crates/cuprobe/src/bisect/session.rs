@@ -115,11 +115,15 @@ impl<'a> Session<'a> {
             let end_runs = self.options.end_runs.get().into();
             let step = match (Survey { history: &self.history, labels: self.labels, end_runs }).next() {
                 Next::Step(step) => step,
-                Next::Follow(bug) => {
+                Next::Follow(bug, other_cases) => {
                     if let Some((_, progress)) = &mut batch {
                         *progress = None;
                     }
                     self.announce(&bug);
+                    if !other_cases.is_empty() {
+                        let names = text::shorten(&other_cases.join(" "), 300);
+                        console::say(&format!("NOTE the ends also differ in {names}"));
+                    }
                     self.record(Event::Following(bug))?;
                     continue;
                 }
@@ -164,7 +168,7 @@ impl<'a> Session<'a> {
             Some(wanted) => format!("output with {}", text::quote(wanted)),
             None => bug.kind.to_string(),
         };
-        console::say(&format!("FOLLOWING {}: {what}", answer::subject(bug)));
+        console::say(&format!("FOLLOWING {}: {what}", bug.subject()));
     }
 
     fn report_batch(&self, index: usize) {

@@ -1,15 +1,17 @@
 //! Chooses the bug to follow, by running both ends of the list, and then hands over to the search. Pure.
 
-use super::bug::{Bug, Rules, Sighting};
+use super::bug::{Bug, Hidden, Rules, Sighting};
 use super::history::History;
 use super::search::{Answer, Search, Step};
 use super::tally::Tally;
+use crate::kind::Kind;
 use crate::text::group_by;
 use std::cmp::Reverse;
 
 pub enum Next {
     Step(Step),
-    Follow(Bug),
+    /// With the other cases in which the ends differ.
+    Follow(Bug, Vec<String>),
 }
 
 pub struct Survey<'a> {
@@ -19,11 +21,11 @@ pub struct Survey<'a> {
 }
 
 /// What one end shows of a bug that the other end has, from the most telling to the least.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum FarEnd {
     Passes,
     Skips,
-    FailsOtherwise,
+    FailsOtherwise(Kind),
     /// The search will move it inward.
     Untestable,
 }
@@ -40,7 +42,7 @@ impl Survey<'_> {
         match (Search { versions: &versions, end_runs: self.end_runs, failure_is_given }).next(*switched_to) {
             // A flaky bug has turned up at the other end after all. There may be a better one.
             Step::Done(Answer::BothEndsFail(ends)) if follows_one_bug => {
-                self.choose(ends).map_or(Next::Step(Step::Done(Answer::BothEndsFail(ends))), Next::Follow)
+                self.choose(ends).unwrap_or(Next::Step(Step::Done(Answer::BothEndsFail(ends))))
             }
             step => Next::Step(step),
         }
@@ -59,8 +61,8 @@ impl Survey<'_> {
                 installed_end.into_iter().chain(ends).find(|&end| !self.is_measured(&tallies[end]))
             {
                 return Next::Step(Step::Run(end));
-            } else if let Some(bug) = self.choose(ends) {
-                return Next::Follow(bug);
+            } else if let Some(choice) = self.choose(ends) {
+                return choice;
             }
             let [first_fails, last_fails] = ends.map(|end| tallies[end].counts.bad > 0);
             if tallies[first].counts.is_untestable() || (last_fails && !first_fails) {
@@ -97,31 +99,41 @@ impl Survey<'_> {
 
     /// A bug that only one end has, and that has not been followed before. A regression goes before a fix,
     /// and a frequent failure before a rare one.
-    fn choose(&self, ends @ [first, last]: [usize; 2]) -> Option<Bug> {
+    fn choose(&self, [first, last]: [usize; 2]) -> Option<Next> {
         let mut candidates = Vec::new();
         for (near, far) in [(last, first), (first, last)] {
             let bugs =
                 self.history.evidence[near].runs.iter().flat_map(|run| self.history.target.bugs_in(run));
-            for (bug, sightings) in group_by(bugs.map(|bug| (bug, ()))) {
+            for (mut bug, sightings) in group_by(bugs.map(|bug| (bug, ()))) {
                 let is_new =
                     !self.history.followed.iter().any(|old| old.case == bug.case && old.kind == bug.kind);
-                if let Some(far_end) = self.far_end(&bug, far, near == last).filter(|_| is_new) {
-                    // One with a known stage is the more exact.
-                    let rank = (
-                        far_end,
-                        near != last,
-                        Reverse(bug.kind.words().count().min(2)),
-                        Reverse(sightings.len()),
-                    );
-                    candidates.push((rank, far_end, bug));
-                }
+                let Some(far_end) = self.far_end(&bug, far, near == last).filter(|_| is_new) else {
+                    continue;
+                };
+                let hidden =
+                    |by| Hidden { from: self.labels[far].clone(), to: self.labels[near].clone(), by };
+                bug.hidden = match &far_end {
+                    FarEnd::Skips => Some(hidden(None)),
+                    FarEnd::FailsOtherwise(kind) => Some(hidden(Some(kind.clone()))),
+                    FarEnd::Passes | FarEnd::Untestable => None,
+                };
+                let is_last_resort = far_end == FarEnd::Untestable;
+                let is_a_fix = near == first;
+                let lacks_a_stage_or_call = bug.kind.words().count() == 1;
+                let rank = (
+                    is_last_resort,
+                    is_a_fix,
+                    bug.hidden.is_some(),
+                    lacks_a_stage_or_call,
+                    Reverse(sightings.len()),
+                );
+                candidates.push((rank, bug));
             }
         }
-        let (_, far_end, mut bug) = candidates.into_iter().min_by_key(|(rank, ..)| *rank)?;
-        if matches!(far_end, FarEnd::Skips | FarEnd::FailsOtherwise) {
-            bug.hidden_between = Some(ends.map(|end| self.labels[end].clone()));
-        }
-        Some(bug)
+        candidates.sort_by_key(|(rank, _)| *rank);
+        let mut by_case = group_by(candidates.into_iter().map(|(_, bug)| (bug.subject(), bug))).into_iter();
+        let (_, mut best) = by_case.next()?;
+        Some(Next::Follow(best.remove(0), by_case.map(|(name, _)| name).collect()))
     }
 
     /// `None` if the bug is not worth following.
@@ -135,10 +147,12 @@ impl Survey<'_> {
                 Sighting::Skipped => FarEnd::Skips,
                 // An end needs many runs to count as free of the bug, which hangs would make endless.
                 Sighting::Masked(signature) if run.is_slow_to_fail(&signature) => continue,
-                Sighting::Masked(_) if is_in_the_newer_end || is_the_users_choice => FarEnd::FailsOtherwise,
+                Sighting::Masked(signature) if is_in_the_newer_end || is_the_users_choice => {
+                    FarEnd::FailsOtherwise(Kind::place_of(&signature))
+                }
                 Sighting::Masked(_) | Sighting::Untestable(_) => continue,
             };
-            best = Some(best.map_or(shown, |best| best.min(shown)));
+            best = best.into_iter().chain([shown]).min();
         }
         best
     }

@@ -1,12 +1,13 @@
 //! What the runs of one version add up to.
 
-use super::bug::{Sighting, Target};
+use super::bug::{Hidden, Rules, Sighting, Target};
 use super::run::Run;
 use super::search::Counts;
 
-/// An ordering case skips now and then, when its control shows no race. So a version counts as skipping
-/// only once its skips outnumber its passes by this many.
-const SKIPS_TO_BELIEVE: u32 = 5;
+/// An ordering case skips now and then, and another bug may strike now and then. So a version is untestable
+/// only after this many runs in which the bug could not show, and more for each run in which it could.
+const HIDING_RUNS_TO_GIVE_UP: u32 = 5;
+const HIDING_RUNS_FOR_EACH_PASS: u32 = 20;
 
 /// All that is known of one version.
 #[derive(Clone, Default)]
@@ -26,65 +27,66 @@ pub struct Evidence {
 pub struct Tally {
     pub counts: Counts,
     pub passes: u32,
-    pub skips: u32,
+    skips: u32,
     /// Runs that were neither bad nor passed.
     pub other: u32,
     /// The signature of its first bad run, or why it is untestable.
     pub note: String,
-    /// It cannot be tested, for another reason than a skip.
+    /// It cannot be installed or started.
     pub is_broken: bool,
 }
 
 impl Tally {
-    /// Where `hiding_is_clean`, a run in which the bug could not show counts as one without it.
-    pub fn new(evidence: &Evidence, target: &Target, hiding_is_clean: bool) -> Self {
+    /// A run that `hidden` explains counts as one without the bug.
+    pub fn new(evidence: &Evidence, target: &Target, hidden: Option<&Hidden>) -> Self {
         let mut tally = Self { other: evidence.wrong_drivers, ..Self::default() };
         let mut first_bad = None;
         let mut reasons = Vec::new();
+        let mut hiding_runs = 0;
         for run in &evidence.runs {
             let sighting = target.sighting(run);
-            tally.other += u32::from(!matches!(sighting, Sighting::Bad(_) | Sighting::Clean));
-            match sighting {
+            let is_explained = hidden.is_some_and(|hidden| hidden.explains(&sighting));
+            tally.counts.is_costly |= run.costs_a_reboot();
+            match &sighting {
                 Sighting::Bad(signature) => {
                     tally.counts.bad += 1;
-                    tally.counts.is_costly |= run.costs_a_reboot();
                     first_bad.get_or_insert(signature.to_string());
+                    continue;
                 }
                 Sighting::Clean => {
                     tally.passes += 1;
                     tally.counts.clean += 1;
+                    continue;
                 }
                 Sighting::Skipped => {
                     tally.skips += 1;
-                    tally.counts.clean += u32::from(hiding_is_clean);
+                    reasons.push("unsupported".into());
                 }
                 Sighting::Masked(signature) => {
                     reasons.push(format!("fails in another way: {signature}"));
-                    if hiding_is_clean && !run.is_slow_to_fail(&signature) {
-                        tally.counts.clean += 1;
-                    } else {
+                    if target.rules == Rules::FirstWord || run.costs_a_reboot() {
                         tally.counts.other_failures += 1;
-                        tally.counts.is_costly |= run.costs_a_reboot();
                     }
                 }
                 Sighting::Untestable(reason) => {
-                    reasons.push(reason);
+                    reasons.push(reason.clone());
                     tally.is_broken = true;
                 }
             }
+            tally.other += 1;
+            if is_explained {
+                tally.counts.clean += 1;
+            } else {
+                hiding_runs += 1;
+            }
         }
         reasons.extend(evidence.obstacle.clone());
-        if tally.is_skipped() {
-            reasons.push("unsupported".into());
-        }
         tally.is_broken |= evidence.obstacle.is_some();
-        tally.counts.is_blocked = tally.is_broken || (tally.is_skipped() && !hiding_is_clean);
+        let telling_runs = tally.counts.clean + tally.counts.bad;
+        let keeps_hiding = hiding_runs >= HIDING_RUNS_TO_GIVE_UP + HIDING_RUNS_FOR_EACH_PASS * telling_runs;
+        tally.counts.is_blocked = tally.is_broken || (target.rules == Rules::OneBug && keeps_hiding);
         tally.note = first_bad.or(reasons.into_iter().next()).unwrap_or_default();
         tally
-    }
-
-    pub fn is_skipped(&self) -> bool {
-        self.skips >= self.passes + self.counts.bad + SKIPS_TO_BELIEVE
     }
 
     pub fn standing(&self) -> Standing {
@@ -96,7 +98,7 @@ impl Tally {
             Standing::Unfinished
         } else if self.passes > 0 {
             Standing::Good
-        } else if self.skips == self.counts.clean {
+        } else if self.skips >= self.counts.clean {
             Standing::Skipped
         } else {
             Standing::Masked

@@ -18,6 +18,8 @@ pub enum Change {
 enum Level {
     WholeProbe,
     OwnResult,
+    /// One that fails in a new way, and so keeps cases from running that did before.
+    OwnResultThatBlocks,
     Case,
 }
 
@@ -33,6 +35,7 @@ impl Pair {
     fn change(&self) -> Option<Change> {
         use Status::{Fail, NotRun, Pass, Skip, Untested};
         match (self.before.status, self.after.status) {
+            _ if self.level == Level::OwnResultThatBlocks => Some(Change::Regressed),
             (Pass, Fail | Untested) => Some(Change::Regressed),
             (Skip, Fail) if self.level == Level::Case => Some(Change::Regressed),
             (Fail | Untested, Pass) => Some(Change::Fixed),
@@ -86,7 +89,13 @@ fn pairs(base: &Run, other: &Run, probe: &str) -> Vec<Pair> {
         pairs.push(Pair { title: title.clone(), before: cell(before), after: cell(after), level });
     }
     // A probe that has stopped starting is one change, and not one more for each case.
-    if pairs.iter().any(|pair| pair.level == Level::OwnResult && pair.change() == Some(Change::Regressed)) {
+    let has_lost_cases =
+        pairs.iter().any(|pair| pair.before.status.is_tested() && pair.after.status == Status::NotRun);
+    if let Some(own) = pairs.iter_mut().find(|pair| pair.level == Level::OwnResult)
+        && matches!(own.change(), Some(Change::Regressed | Change::FailingDifferently))
+        && has_lost_cases
+    {
+        own.level = Level::OwnResultThatBlocks;
         pairs.retain(|pair| pair.after.status != Status::NotRun);
     }
     pairs
@@ -133,11 +142,12 @@ impl<'a> Comparison<'a> {
         matching.map(|difference| difference.runs.len()).sum()
     }
 
-    /// Whether a failure has changed its kind, or something is no longer tested.
+    /// Whether a failure has changed its kind or is in something new, or something is no longer tested.
     pub fn fails_if_strict(&self) -> bool {
         self.differences.iter().any(|Difference { change, pair, .. }| match change {
             Change::FailingDifferently => pair.has_changed_kind(),
             Change::Missing => pair.before.status.is_tested(),
+            Change::New => pair.after.status == Status::Fail,
             _ => false,
         })
     }

@@ -26,7 +26,7 @@ pub struct Options {
     /// write Markdown, for a bug report
     #[argh(switch)]
     markdown: bool,
-    /// also exit 1 if a failure has changed its kind, or something is no longer tested
+    /// also exit 1 on another kind of failure, on lost coverage, and on a failure in new coverage
     #[argh(switch)]
     strict: bool,
 }
@@ -56,7 +56,9 @@ pub fn main(options: &Options) -> Result<Exit> {
     console::say(&render::page(&comparison, options.markdown));
     Ok(match comparison.count(Change::Regressed) {
         0 if options.strict && comparison.fails_if_strict() => {
-            console::warn("--strict: a failure has changed its kind, or something is no longer tested");
+            console::warn(
+                "--strict: a failure is of another kind or in something new, or something is no longer tested",
+            );
             Exit::Failure
         }
         0 if comparison.unrelated.is_empty() => Exit::Success,

@@ -15,6 +15,8 @@ const WORDS: &str = "fail, flaky, skip or omit";
 pub enum Expect {
     Fail(Kind),
     Flaky,
+    /// Written `flaky own-result`: it covers none of the probe's cases.
+    FlakyOwnResult,
     Skip,
     /// Written `skip not-run`: other cases' failures stop the probe before this one.
     NotRun,
@@ -90,6 +92,7 @@ fn parse(pattern: &str, words: &[&str]) -> std::result::Result<Expect, String> {
     let Some((word, rest)) = words.split_first() else {
         return Err(format!("`{pattern}` must be followed by a space and one of {WORDS}"));
     };
+    let is_followed_by = |qualifier| matches!(rest, [only] if only.eq_ignore_ascii_case(qualifier));
     let expect = match &*word.to_lowercase() {
         "fail" => {
             for word in rest {
@@ -97,7 +100,8 @@ fn parse(pattern: &str, words: &[&str]) -> std::result::Result<Expect, String> {
             }
             return Ok(Expect::Fail(Kind::from_words(rest)));
         }
-        "skip" if rest.len() == 1 && rest[0].eq_ignore_ascii_case("not-run") => return Ok(Expect::NotRun),
+        "skip" if is_followed_by("not-run") => return Ok(Expect::NotRun),
+        "flaky" if is_followed_by("own-result") => return Ok(Expect::FlakyOwnResult),
         "flaky" => Expect::Flaky,
         "skip" => Expect::Skip,
         "omit" => Expect::Omit,

@@ -7,7 +7,7 @@ mod review;
 mod rewrite;
 mod unmatched;
 
-pub use file::{Expect, Expectations};
+pub use file::{Expect, Expectations, Rule};
 pub use review::Review;
 pub use rewrite::rewrite;
 pub use unmatched::Inventory;

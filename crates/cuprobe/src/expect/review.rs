@@ -14,6 +14,7 @@ struct Observed<'a> {
     outcomes: Vec<&'a Outcome>,
     /// Whether the probe's bare name is taken by a result of its own.
     probe_has_own_result: bool,
+    probe_has_cases: bool,
 }
 
 /// What one case needs done to the file.
@@ -90,27 +91,35 @@ fn observe(report: &Report) -> Vec<Observed<'_>> {
             }
         }
     }
-    let has_own_result =
-        |probe| report.cases().any(|(result, case)| result.probe == probe && case.name == OWN_RESULT);
-    let observed = |((probe, case), outcomes)| Observed {
-        probe,
-        name: full_name(probe, case),
-        outcomes,
-        probe_has_own_result: has_own_result(probe),
+    let observed = |((probe, case), outcomes)| {
+        let names = || report.cases().filter(|(result, _)| result.probe == probe).map(|(_, case)| &case.name);
+        Observed {
+            probe,
+            name: full_name(probe, case),
+            outcomes,
+            probe_has_own_result: names().any(|name| name == OWN_RESULT),
+            probe_has_cases: names().any(|name| name != OWN_RESULT),
+        }
     };
     group_by(seen.into_iter()).into_iter().map(observed).collect()
 }
 
 impl Observed<'_> {
+    fn is_own_result(&self) -> bool {
+        self.name == self.probe
+    }
+
     fn only_passed(&self) -> bool {
         self.outcomes.iter().all(|outcome| outcome.status == Status::Pass)
     }
 
     /// Of the rules that cover this case, those that spell out most of its name. Any of them may hold.
     fn deciding_rules<'r>(&self, rules: &[&'r Rule]) -> Vec<&'r Rule> {
-        let covers = |rule: &Rule| {
-            let stands_for_the_cases = rule.expect == Expect::Flaky || !self.probe_has_own_result;
-            rule.pattern.matches(&self.name) || (stands_for_the_cases && rule.pattern.matches(self.probe))
+        let covers = |rule: &Rule| match rule.expect {
+            Expect::FlakyOwnResult => self.is_own_result() && rule.pattern.matches(self.probe),
+            _ if rule.pattern.matches(&self.name) => true,
+            Expect::Flaky => rule.pattern.matches(self.probe),
+            _ => rule.pattern.matches(self.probe) && !self.probe_has_own_result,
         };
         let mut covering: Vec<_> = rules.iter().copied().filter(|rule| covers(rule)).collect();
         let best = covering.iter().map(|rule| rule.pattern.precision()).max();
@@ -144,6 +153,9 @@ impl Observed<'_> {
         let mut lines = Vec::new();
         for outcome in &self.outcomes {
             let words = match outcome.status {
+                Status::Pass if self.is_own_result() && self.probe_has_cases => {
+                    return vec![format!("{} flaky own-result", self.as_pattern())];
+                }
                 Status::Pass => return vec![format!("{} flaky", self.as_pattern())],
                 Status::Skip => "skip".into(),
                 Status::NotRun => "skip not-run".into(),
@@ -166,6 +178,6 @@ fn accepts(expect: &Expect, outcome: &Outcome) -> bool {
         Expect::Fail(kind) => outcome.status == Status::Fail && kind.fits(&outcome.signature),
         Expect::Skip => matches!(outcome.status, Status::Skip | Status::NotRun),
         Expect::NotRun => outcome.status == Status::NotRun,
-        Expect::Flaky | Expect::Omit => true,
+        Expect::Flaky | Expect::FlakyOwnResult | Expect::Omit => true,
     }
 }

@@ -1,7 +1,6 @@
-//! An expectations file with a review's edits made, and sorted.
+//! An expectations file with some lines removed and others added, and sorted.
 
-use super::file::Rule;
-use super::review::Review;
+use super::file::{Expectations, Rule};
 use crate::text::first_word;
 
 const HEADING: &str = "# Known results, for `cuprobe run --expect`. A case that no line covers must pass.
@@ -13,12 +12,9 @@ struct Entry {
     lines: Vec<String>,
 }
 
-/// `stale` are further rules to remove. No comment is lost.
-pub fn rewrite(review: &Review, stale: &[&Rule]) -> String {
-    let file = review.file;
-    let removed = review.edits.iter().flat_map(|edit| &edit.remove).chain(stale);
-    let removed: Vec<_> = removed.map(|rule| rule.line.number).collect();
-    let mut added: Vec<_> = review.edits.iter().flat_map(|edit| edit.add.clone()).collect();
+/// No comment is lost.
+pub fn rewrite(file: &Expectations, removed: &[&Rule], mut added: Vec<String>) -> String {
+    let removed: Vec<_> = removed.iter().map(|rule| rule.line.number).collect();
 
     // What comes before the last blank line above the first rule is about the whole file.
     let (mut top, mut bottom) = (Vec::new(), file.below.clone());

@@ -30,8 +30,8 @@ impl Expectations {
         self.rules.iter().filter(is_unmatched).collect()
     }
 
-    pub fn warn_of(&self, rule: &Rule) {
+    pub fn warn_of(&self, rule: &Rule, problem: &str) {
         let (path, line) = (self.path.display(), rule.line.number);
-        console::warn(&format!("warning: {path}: line {line}: {} matches no case", rule.pattern.text));
+        console::warn(&format!("warning: {path}: line {line}: {} {problem}", rule.pattern.text));
     }
 }

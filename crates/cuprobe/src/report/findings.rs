@@ -6,6 +6,7 @@ use crate::kind::Kind;
 use crate::pattern::OWN_RESULT;
 use crate::text::{first_word, group_by};
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 const MOST_DIAG_LINES: usize = 2;
 /// Up to this many cases are written out in full. More are listed by probe, and at most this many of each.
@@ -42,13 +43,13 @@ pub fn findings(
         }
     }
     // An unknown stage fits any, so such a hit joins the others if they all name one stage.
-    let kinds: Vec<_> = hits.iter().map(|hit| Kind::of(&hit.outcome.signature)).collect();
+    let kinds: BTreeSet<_> = hits.iter().map(|hit| Kind::of(&hit.outcome.signature)).collect();
     let kind_for = |hit: &Hit| {
         let own = Kind::of(&hit.outcome.signature);
         let mut more_exact = kinds
             .iter()
             .filter(|kind| kind.fits(&hit.outcome.signature) && kind.words().count() > own.words().count());
-        let only = more_exact.next().filter(|&first| more_exact.all(|other| other == first));
+        let only = more_exact.next().filter(|_| more_exact.next().is_none());
         only.cloned().unwrap_or(own)
     };
     let groups = group_by(hits.into_iter().map(|hit| (kind_for(&hit), hit)));

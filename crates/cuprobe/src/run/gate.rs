@@ -3,10 +3,11 @@
 use super::options::Options;
 use super::plan::Plan;
 use crate::error::{Error, Result};
-use crate::expect::{self, Expect, Expectations, Inventory, Review};
+use crate::expect::{self, Expect, Expectations, Inventory, Review, Rule};
 use crate::files::Destination;
 use crate::output;
 use crate::pattern::OWN_RESULT;
+use crate::program::KNOWN;
 use crate::report::Report;
 use crate::status::Status;
 
@@ -49,13 +50,18 @@ impl Gate {
         files
     }
 
-    /// Before the run, since the case that was meant may take the guest down.
-    pub fn warn_of_unmatched_omits(&self, plan: &Plan) {
+    /// Before the run, since the case that an `omit` line meant may take the guest down.
+    pub fn warn_of_idle_lines(&self, plan: &Plan) {
         let inventories: Vec<_> = plan.items.iter().map(|item| item.inventory()).collect();
         for file in self.files() {
+            for &probe in &plan.absent {
+                if let Some(rule) = file.rules.iter().find(|rule| rule.pattern.names_probe(probe)) {
+                    file.warn_of(rule, "cannot be checked, since that probe is not beside cuprobe");
+                }
+            }
             for rule in file.unmatched_rules(&inventories, &[]) {
                 if rule.expect == Expect::Omit {
-                    file.warn_of(rule);
+                    file.warn_of(rule, "matches no case");
                 }
             }
         }
@@ -71,7 +77,7 @@ impl Gate {
         for file in self.files() {
             for rule in file.unmatched_rules(&inventories, &others) {
                 if rule.expect != Expect::Omit {
-                    file.warn_of(rule);
+                    file.warn_of(rule, "matches no case");
                 }
             }
         }
@@ -82,21 +88,39 @@ impl Gate {
         {
             return Ok(Some("No expectations were written, since nothing was tested.".into()));
         }
-        let mut stale = held.unmatched_rules(&inventories, &others);
-        // One about a probe that is not in this run may be for another.
-        stale.retain(|rule| {
-            let is_the_users = matches!(rule.expect, Expect::Flaky | Expect::Omit);
-            !is_the_users
-                && inventories
-                    .iter()
-                    .any(|seen| rule.pattern.probe_part().text.eq_ignore_ascii_case(seen.probe))
+        let mut removed = held.unmatched_rules(&inventories, &others);
+        removed.retain(|rule| {
+            let is_the_users = matches!(rule.expect, Expect::Flaky | Expect::FlakyOwnResult | Expect::Omit);
+            // One about another program may be for another run.
+            !is_the_users && inventories.iter().any(|seen| rule.pattern.names_probe(seen.probe))
         });
-        let review = Review::new(held, report);
-        output::write(destination, expect::rewrite(&review, &stale).as_bytes())?;
-        let added: usize = review.edits.iter().map(|edit| edit.add.len()).sum();
-        let removed = stale.len() + review.edits.iter().map(|edit| edit.remove.len()).sum::<usize>();
-        Ok(Some(format!("Wrote the expectations: {added} lines added, {removed} removed.")))
+        let mut added = Vec::new();
+        for edit in Review::new(held, report).edits {
+            for rule in edit.remove {
+                if rule.pattern.text.eq_ignore_ascii_case(&edit.name) || covers_only_this_run(rule, plan) {
+                    removed.push(rule);
+                } else {
+                    held.warn_of(
+                        rule,
+                        &format!("is wrong for {}, but is kept for cases that were not run", edit.name),
+                    );
+                }
+            }
+            added.extend(edit.add);
+        }
+        let note = format!("Wrote the expectations: {} lines added, {} removed.", added.len(), removed.len());
+        output::write(destination, expect::rewrite(held, &removed, added).as_bytes())?;
+        Ok(Some(note))
     }
+}
+
+/// Whether the user has left out nothing that the rule may be about.
+fn covers_only_this_run(rule: &Rule, plan: &Plan) -> bool {
+    let probe_part = rule.pattern.probe_part();
+    let is_left_out =
+        |probe: &str| !plan.absent.contains(&probe) && plan.items.iter().all(|item| item.name != probe);
+    !KNOWN.iter().any(|probe| probe_part.matches(probe) && is_left_out(probe))
+        && plan.items.iter().all(|item| item.is_whole || !probe_part.matches(&item.name))
 }
 
 /// The probes that have shown all their cases, and the names of the others.

@@ -32,7 +32,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     let address = Address::new(ssh, folder, options.guest_timeout)?;
     let gate = Gate::new(options)?;
     let plan = Plan::new(options, seconds::timeout(options.timeout)?, command, &gate.files())?;
-    gate.warn_of_unmatched_omits(&plan);
+    gate.warn_of_idle_lines(&plan);
     let mut run = Run {
         report: Report::new(options.label.clone(), options.ssh.clone()),
         files: SavedFiles::claim(options, gate.destination())?,

@@ -15,6 +15,8 @@ use std::{ffi::OsString, time::Duration};
 pub struct Item {
     pub name: String,
     pub selection: Selection,
+    /// False if the user has chosen some of its cases.
+    pub is_whole: bool,
     /// All but those that choose the cases and the device.
     args: Vec<OsString>,
     /// The cases that an expectations file leaves out; or [`OWN_RESULT`], for the whole probe.
@@ -61,7 +63,8 @@ impl Plan {
                 selections.iter().filter(|other| other.program.name() == program.name()).count() > 1;
             let name = if is_ambiguous { quote(&program.word) } else { printable(&program.name()) };
             let args = arguments(program, options, timeout, command)?;
-            let mut item = Item { name, selection: selection.clone(), args, omitted: Vec::new() };
+            let is_whole = selection.flags().is_empty() && !has_flag(&args, "--case");
+            let mut item = Item { name, selection: selection.clone(), is_whole, args, omitted: Vec::new() };
             item.omit(expectations)?;
             items.push(item);
         }
@@ -119,17 +122,39 @@ impl Plan {
 
 impl Item {
     fn omit(&mut self, expectations: &[&Expectations]) -> Result<()> {
-        let is_omitted = |case: &str| expectations.iter().any(|file| file.omits(&self.name, case));
+        let names = [self.name.clone(), self.selection.program.name()];
+        let is_omitted =
+            |case: &str| expectations.iter().any(|file| names.iter().any(|name| file.omits(name, case)));
         if expectations.iter().any(|file| file.omit_rules().next().is_some()) {
             self.omitted = self.selection.keep_cases(|case| !is_omitted(case))?;
         }
         if is_omitted(OWN_RESULT) {
             self.omitted = vec![OWN_RESULT.into()];
+        } else if !self.selection.program.is_ours {
+            self.refuse_hidden_omissions(expectations)?;
         } else if !self.omitted.is_empty() && self.chooses_cases_by_hand() {
             let name = &self.name;
             return Err(Error::usage(format!(
                 "a case of {name} is to be omitted; choose as {name}/CASE, not with --case"
             )));
+        }
+        Ok(())
+    }
+
+    /// Another program, such as `sudo` with a probe, cannot be told to leave a case out.
+    fn refuse_hidden_omissions(&self, expectations: &[&Expectations]) -> Result<()> {
+        let command = format!("{} {}", self.name, self.args.join(" ".as_ref()).display());
+        let words: Vec<_> = command.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).collect();
+        for file in expectations {
+            if let Some(rule) =
+                file.omit_rules().find(|rule| words.iter().any(|word| rule.pattern.names_probe(word)))
+            {
+                let problem = format!(
+                    "{} cannot be omitted, since {} is not one of our probes",
+                    rule.pattern.text, self.name
+                );
+                return Err(Error::line(&file.path, rule.line.number, problem));
+            }
         }
         Ok(())
     }

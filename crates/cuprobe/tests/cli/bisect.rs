@@ -61,7 +61,7 @@ fn bad_can_choose_a_failure_to_start() {
     let body = fails_if("$v -ge 4", &format!("echo CUDA_ERROR none found; {NO_DEVICE}"));
     search(8, &body, &["--bad=no-driver"]).exits(0).ends("BISECT first-bad=4 ");
     search(8, &body, &["--bad=none found"]).exits(0).ends("BISECT first-bad=4 ");
-    search(8, &body, &[]).ends("BISECT neither-end-fails");
+    search(8, &body, &[]).says("give --bad no-driver").ends("BISECT neither-end-fails");
     // Where the text has chosen a failure of a driver that starts, one that does not start is untestable.
     let error = fails_if("$v -ge 6", "echo CUDA_ERROR unknown error; exit 1");
     let body = fails_if("$v = 4", &format!("echo CUDA_ERROR none found; {NO_DEVICE}")) + &error;

@@ -21,6 +21,8 @@ fn a_list_in_ls_order_is_refused_unless_it_is_meant() {
     let others = [
         "1\n10\n2",
         "v1.10\nv1.9",
+        "ubuntu22.04-535.104.05\nubuntu22.04-535.54.03",
+        "535.104.05\n535.54.03\nlatest",
         "535.86.10\n535.54.03\n535.129.03",
         "x86_64-535.104.run\nx86_64-535.54.run",
     ];

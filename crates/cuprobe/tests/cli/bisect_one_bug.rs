@@ -134,3 +134,31 @@ fn the_command_may_be_one_case() {
         .ends("BISECT first-bad=fault ");
     assert!(!bench.read("state").contains("mixed_widths"));
 }
+
+#[test]
+fn a_second_stretch_that_hides_the_bug_is_not_taken_for_the_first() {
+    let crash = |call| format!("echo VERDICT crash call={call} signal=SIGSEGV; exit 1");
+    let other_failures = fails_if("$v -le 3", &crash("f")) + &fails_if("$v -ge 8 -a $v -le 11", &crash("g"));
+    search(16, &(other_failures + &fails_if("$v -ge 6", WRONG_DATA)), &[])
+        .exits(0)
+        .ends("BISECT first-bad=6 ");
+    let skips = fails_if("$v -le 2 -o $v -ge 11 -a $v -le 13", UNSUPPORTED);
+    search(16, &(skips + &fails_if("$v -ge 9", WRONG_DATA)), &[]).exits(0).ends("BISECT first-bad=9 ");
+}
+
+#[test]
+fn another_failure_now_and_then_does_not_make_a_version_untestable() {
+    let body = format!("{COUNT}\n{}{}", fails_if("$((n % 4)) = 0", HANG), fails_if("$v -ge 9", WRONG_DATA));
+    for flags in [&[][..], &["--bad=wrong-data"]] {
+        search(16, &body, flags).exits(0).lacks("untestable").ends("BISECT first-bad=9 ");
+    }
+}
+
+#[test]
+fn a_regression_goes_before_an_old_failure_to_start_and_both_are_named() {
+    let settings = fails_if("$v -le 3", "CUPROBE_FAULT='error call=cuInit code=999'")
+        + &fails_if("$v -ge 9", "CUPROBE_FAULT=drop-launch");
+    (search_real(16, &settings, "module_load --case globals").exits(0))
+        .says("NOTE the ends also differ in module_load\n")
+        .ends("BISECT first-bad=9 ");
+}

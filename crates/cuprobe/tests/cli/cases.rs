@@ -92,6 +92,7 @@ fn cases_are_chosen_by_name_and_by_pattern() {
     );
     assert_eq!(chosen(&["module_load/ptx", "module_load/cubin"]), "module_load/cubin, module_load/ptx");
     assert_eq!(chosen(&["*/vmm_r?map", "wedge_a*"]), "device_memory/vmm_remap, wedge_ab/");
+    assert_eq!(chosen(&["Module_Load/CUBIN"]), "module_load/cubin");
     assert_eq!(chosen(&["--", "module_load/cubin", "--seed=1"]), "module_load/cubin");
     // A port's case needs the port's own experiment before it.
     assert_eq!(

@@ -141,7 +141,13 @@ fn more_failing_cases_behind_the_same_verdict_are_regressions() {
 #[test]
 fn strict_also_fails_on_another_kind_and_on_lost_coverage() {
     const KNOWN: &str = "a FAIL wrong-data stage=launch pattern=stale";
-    let cases: [(&[&str], &str, i32, i32); 8] = [
+    let cases: [(&[&str], &str, i32, i32); 9] = [
+        (
+            &[KNOWN, "b OK", "c SKIP", "d FAIL hang call=x"],
+            "regressed=0 different=0 fixed=0 missing=0 new=1",
+            0,
+            1,
+        ),
         (
             &["a FAIL wrong-data stage=launch pattern=zeros", "b OK", "c SKIP"],
             "regressed=0 different=0 fixed=0 missing=0",
@@ -218,4 +224,15 @@ fn one_file_in_markdown_is_a_bug_report() {
         .exits(0)
         .says("### `wedge_ab: 1 in 3: wrong-data")
         .says("never finished");
+}
+
+#[test]
+fn a_probe_that_failed_at_its_exit_and_now_does_not_start_has_regressed() {
+    let bench = Bench::new();
+    let save = |file, fault| Ran::of(&mut faulty(&bench, &["run", "module_load", "--json", file], fault));
+    save("base.json", "crash call=exit");
+    for fault in ["error call=cuInit code=999", "error call=cuInit code=100"] {
+        save("new.json", fault);
+        bench.run(&["compare", "base.json", "new.json"]).exits(1).ends("COMPARE regressed=1 different=0 ");
+    }
 }

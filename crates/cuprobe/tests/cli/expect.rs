@@ -135,6 +135,14 @@ fn what_is_omitted_is_never_run() {
         .exits(2)
         .says("is to be omitted");
 
+    bench
+        .run(&["run", "--expect=known", "--", "env", "./stream_order"])
+        .exits(2)
+        .says("line 3: stream_order/b cannot be omitted");
+    bench.write("log", "");
+    bench.run(&["run", "--expect=known", "stream_order", "./stream_order"]).exits(0);
+    assert_eq!(bench.read("log"), "stream_order --case a --case c\n".repeat(2));
+
     bench.write("known", "streams_events_probe/held_wait_* omit");
     let args = ["run", "streams_events_probe", "--expect=known"];
     Ran::of(&mut faulty(&bench, &args, "crash call=cuEventQuery")).exits(0).says("1 ok, 2 omitted");
@@ -246,8 +254,8 @@ fn a_line_that_matches_nothing_gets_a_warning() {
         .says("warning: known: line 1: stream_order/typo matches no case")
         .says("line 2")
         .says("line 3")
-        .lacks("line 4")
-        .lacks("line 5");
+        .says("line 4: wedge_ab cannot be checked, since that probe is not beside cuprobe")
+        .lacks("launch_abi/x matches no case");
 }
 
 #[test]
@@ -268,5 +276,34 @@ fn junit_is_red_only_for_what_is_unexpected() {
             bench.json("r.json")["expect"]["unexpected"].as_array().map(Vec::len),
             Some(exit as usize)
         );
+    }
+}
+
+#[test]
+fn a_flake_outside_the_cases_excuses_none_of_them() {
+    let bench = Bench::new();
+    let flake = format!("{COUNT}; [ $((n % 2)) = 0 ] && echo OUTSIDE_CASES crash call=exit signal=SIGSEGV");
+    bench.probe("stream_order", &format!("echo CASE a $(cat result); {flake}; {PASS}"));
+    bench.write("result", "OK");
+    bench.run(&["run", "--repeat=2", "--write-expect=known"]).exits(1);
+    assert!(bench.read("known").ends_with("\nstream_order flaky own-result\n"));
+    for (result, exit) in [("OK", 0), ("OK", 0), ("FAIL hang call=x", 1), ("FAIL hang call=x", 1)] {
+        bench.write("result", result);
+        bench.run(&["run", "--expect=known"]).exits(exit).lacks("warning");
+    }
+}
+
+#[test]
+fn a_run_of_some_cases_removes_no_line_that_is_about_others_too() {
+    let bench = Bench::new();
+    bench.probe_with_cases("stream_order", &["a OK", "b FAIL hang call=x"]);
+    for (word, line) in [
+        ("stream_order/a", "stream_order/* fail\n"),
+        ("stream_order/a", "stream_order fail\n"),
+        ("stream_order", "*/a skip\n"),
+    ] {
+        bench.write("known", line);
+        bench.run(&["run", word, "--write-expect=known"]).says("is kept for cases that were not run");
+        assert!(bench.read("known").contains(line));
     }
 }
