@@ -119,7 +119,9 @@ impl Selection {
     pub fn flags(&self) -> Vec<OsString> {
         let Some(Cases { all, chosen, are_extras }) = &self.cases else { return Vec::new() };
         let (wanted, unwanted): (Vec<_>, Vec<_>) = all.iter().partition(|case| chosen.contains(case));
-        if *are_extras || unwanted.is_empty() {
+        if unwanted.is_empty() {
+            Vec::new()
+        } else if *are_extras {
             flag_for_each("--omit", unwanted)
         } else {
             flag_for_each("--case", wanted)

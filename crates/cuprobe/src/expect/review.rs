@@ -77,9 +77,8 @@ impl<'a> Review<'a> {
 fn observe(report: &Report) -> Vec<Observed<'_>> {
     let mut seen = Vec::new();
     for result in &report.results {
-        let own = result.cases.iter().find(|case| case.name == OWN_RESULT);
-        // Such a failure is judged itself, and so is a run that was stopped.
-        let probe_broke_off = own.is_some_and(|own| own.outcomes.status().is_problem());
+        // That failure is judged itself, and explains the cases that were not reached.
+        let probe_broke_off = result.may_have_broken_off();
         for case in &result.cases {
             for outcome in case.outcomes.iter() {
                 // No line can excuse a case that could not be tested; the exit code tells of those.

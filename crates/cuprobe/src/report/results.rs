@@ -181,6 +181,11 @@ impl ProbeResult {
         self.planned == 0
     }
 
+    /// Whether its own result is a failure, which may have kept cases from running.
+    pub fn may_have_broken_off(&self) -> bool {
+        self.cases.iter().any(|case| case.name == OWN_RESULT && case.outcomes.status().is_problem())
+    }
+
     /// Those with a name of their own.
     pub fn named_cases(&self) -> impl Iterator<Item = &CaseResult> {
         self.cases.iter().filter(|case| case.name != OWN_RESULT)

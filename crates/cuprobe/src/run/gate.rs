@@ -6,7 +6,6 @@ use crate::error::{Error, Result};
 use crate::expect::{self, Expect, Expectations, Inventory, Review, Rule};
 use crate::files::Destination;
 use crate::output;
-use crate::pattern::OWN_RESULT;
 use crate::program::KNOWN;
 use crate::report::Report;
 use crate::status::Status;
@@ -82,28 +81,21 @@ impl Gate {
             }
         }
         let Some((destination, held)) = &self.write_to else { return Ok(None) };
-        if report
-            .cases()
-            .all(|(_, case)| case.outcomes.iter().all(|outcome| outcome.status == Status::Untested))
-        {
+        let mut outcomes = report.cases().flat_map(|(_, case)| case.outcomes.iter());
+        if outcomes.all(|outcome| outcome.status == Status::Untested) {
             return Ok(Some("No expectations were written, since nothing was tested.".into()));
         }
         let mut removed = held.unmatched_rules(&inventories, &others);
-        removed.retain(|rule| {
-            let is_the_users = matches!(rule.expect, Expect::Flaky | Expect::FlakyOwnResult | Expect::Omit);
-            // One about another program may be for another run.
-            !is_the_users && inventories.iter().any(|seen| rule.pattern.names_probe(seen.probe))
-        });
+        removed.retain(|rule| is_out_of_date(rule, &inventories));
         let mut added = Vec::new();
         for edit in Review::new(held, report).edits {
             for rule in edit.remove {
                 if rule.pattern.text.eq_ignore_ascii_case(&edit.name) || covers_only_this_run(rule, plan) {
                     removed.push(rule);
                 } else {
-                    held.warn_of(
-                        rule,
-                        &format!("is wrong for {}, but is kept for cases that were not run", edit.name),
-                    );
+                    let problem =
+                        format!("is wrong for {}, but is kept for cases that were not run", edit.name);
+                    held.warn_of(rule, &problem);
                 }
             }
             added.extend(edit.add);
@@ -112,6 +104,12 @@ impl Gate {
         output::write(destination, expect::rewrite(held, &removed, added).as_bytes())?;
         Ok(Some(note))
     }
+}
+
+/// For a rule that matches nothing. One about another program may be meant for another run.
+fn is_out_of_date(rule: &Rule, inventories: &[Inventory]) -> bool {
+    let is_the_users = matches!(rule.expect, Expect::Flaky | Expect::FlakyOwnResult | Expect::Omit);
+    !is_the_users && inventories.iter().any(|seen| rule.pattern.names_probe(seen.probe))
 }
 
 /// Whether the user has left out nothing that the rule may be about.
@@ -132,11 +130,9 @@ fn inventories<'a>(plan: &'a Plan, report: &'a Report) -> (Vec<Inventory<'a>>, V
         inventory
             .cases
             .extend(results().flat_map(|result| result.named_cases()).map(|case| case.name.as_str()));
-        let may_have_broken_off = results().any(|result| {
-            let own = result.cases.iter().find(|case| case.name == OWN_RESULT);
-            result.outcomes.runs() == 0 || own.is_some_and(|own| own.outcomes.status().is_problem())
-        });
-        if may_have_broken_off || plan.has_own_arguments {
+        let may_lack_cases =
+            results().any(|result| result.outcomes.runs() == 0 || result.may_have_broken_off());
+        if may_lack_cases || plan.has_own_arguments {
             others.push(item.name.as_str());
         } else {
             complete.push(inventory);

@@ -73,22 +73,21 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
 fn exit_code(report: &Report, early_exit: Option<Exit>) -> Exit {
     let any = |status| report.results.iter().any(|result| result.status() == status);
     let problems = || report.cases().flat_map(|(_, case)| case.outcomes.problems());
-    let (has_failed, has_tested) = match &report.expect {
-        Some(expect) => {
-            (!expect.unexpected.is_empty(), any(Status::Pass) || any(Status::Fail) || any(Status::Skip))
-        }
-        None => (any(Status::Fail), any(Status::Pass)),
+    let has_failed = match &report.expect {
+        Some(expect) => !expect.unexpected.is_empty(),
+        None => any(Status::Fail),
     };
+    // Against a file of expectations, a known failure or skip is an answer too.
+    let has_answer =
+        any(Status::Pass) || (report.expect.is_some() && (any(Status::Fail) || any(Status::Skip)));
+    let has_untested = any(Status::Untested) || problems().any(|problem| problem.status == Status::Untested);
     if has_failed {
         Exit::Failure
     } else if problems().any(|problem| problem.signature.kind() == BAD_USAGE) {
         Exit::Usage
     } else if let Some(exit) = early_exit {
         exit
-    } else if any(Status::Untested)
-        || problems().any(|problem| problem.status == Status::Untested)
-        || !has_tested
-    {
+    } else if has_untested || !has_answer {
         Exit::CannotTest
     } else {
         Exit::Success
