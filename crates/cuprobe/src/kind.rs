@@ -74,10 +74,13 @@ impl Kind {
         let text = signature.to_string();
         self.words().all(|word| match word.split_once('=') {
             Some((key, wanted)) if !word.eq_ignore_ascii_case(signature.kind()) => {
-                let found = field(&text, key).unwrap_or("unknown");
-                found.eq_ignore_ascii_case(wanted)
-                    || is_unknown_stage(key, found)
-                    || is_unknown_stage(key, wanted)
+                // Another program's wrong data has no stage, which is as good as an unknown one.
+                let found = field(&text, key).or((signature.kind() == "wrong-data").then_some("unknown"));
+                found.is_some_and(|found| {
+                    found.eq_ignore_ascii_case(wanted)
+                        || is_unknown_stage(key, found)
+                        || is_unknown_stage(key, wanted)
+                })
             }
             _ => word.eq_ignore_ascii_case(signature.kind()),
         })

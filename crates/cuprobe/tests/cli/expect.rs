@@ -73,7 +73,9 @@ fn each_surprise_exits_1_and_comes_with_its_edit() {
 #[test]
 fn patterns_and_bare_names_cover_what_they_say() {
     let both_fail = [A_FAILS, "b FAIL hang call=x"];
-    let cases: [(&str, &[&str], i32); 10] = [
+    let cases: [(&str, &[&str], i32); 12] = [
+        ("stream_order/a fail stage=launch", &[A_FAILS], 0),
+        ("stream_order/* fail stage=launch", &both_fail, 1),
         ("stream_order/* fail", &both_fail, 0),
         ("stream_order fail", &both_fail, 0),
         ("* fail", &both_fail, 0),
