@@ -22,7 +22,7 @@ pub fn page(labels: &[String], history: &History, sentence: &str, fields: &str) 
         if counts != [0; 4] || tally.counts.is_blocked {
             let mut row = vec![labels[index].clone(), tally.standing().word().into()];
             row.extend(counts.map(|count| count.to_string()));
-            row.push(tally.note.clone());
+            row.push(tally.note().into());
             rows.push(row);
         }
     }
@@ -40,13 +40,13 @@ pub fn conclude(identity: &Identity, history: &History, answer: &Answer) -> (Str
                 ends.map(|end| format!("{} runs of {}", history.tallies[end].passes, labels[end]));
             let mut sentence =
                 format!("Neither end fails, in {first} and {last}. For a rarer failure, raise --end-runs.");
-            if history.tallies.iter().any(|tally| Verdict::from(tally.note.as_str()).is_no_driver()) {
+            if history.tallies.iter().any(|tally| Verdict::from(tally.note()).is_no_driver()) {
                 sentence += " To find where CUDA stops starting, give --bad no-driver.";
             }
             (sentence, "neither-end-fails".into(), Exit::Failure)
         }
         Answer::BothEndsFail(ends) => {
-            let [first, last] = ends.map(|end| format!("{} ({})", labels[end], history.tallies[end].note));
+            let [first, last] = ends.map(|end| format!("{} ({})", labels[end], history.tallies[end].note()));
             let sentence = format!(
                 "Both ends fail: {first} and {last}. Widen the list, or pick one failure with --bad TEXT."
             );

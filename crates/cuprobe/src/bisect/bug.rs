@@ -80,6 +80,10 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn hidden(&self) -> Option<&Hidden> {
+        self.bug.as_ref()?.hidden.as_ref()
+    }
+
     pub fn sighting(&self, run: &Run) -> Sighting {
         match &self.bug {
             Some(bug) => self.sighting_of(bug, run),

@@ -110,9 +110,9 @@ impl History {
         self.hidden.is_some_and(|[from, to]| (from.min(to)..=from.max(to)).contains(&index))
     }
 
+    /// Starts the tally afresh, for a change that is more than one further run.
     fn count(&mut self, index: usize) {
-        let hidden =
-            self.target.bug.as_ref().and_then(|bug| bug.hidden.as_ref()).filter(|_| self.is_hidden(index));
+        let hidden = self.target.hidden().filter(|_| self.is_hidden(index));
         self.tallies[index] = Tally::new(&self.evidence[index], &self.target, hidden);
     }
 
@@ -141,24 +141,21 @@ impl History {
     fn add_run(&mut self, index: usize, run: &Run) {
         let evidence = &mut self.evidence[index];
         evidence.unfinished = 0;
-        match &run.wrong_driver {
-            Some(contradiction) => {
-                evidence.wrong_drivers += 1;
-                // A person may simply have forgotten to install it, and is asked once more.
-                if self.is_manual && evidence.wrong_drivers == 1 {
-                    self.switched_to = None;
-                } else {
-                    self.block(index, contradiction);
-                }
+        if let Some(contradiction) = &run.wrong_driver {
+            evidence.wrong_drivers += 1;
+            // A person may simply have forgotten to install it, and is asked once more.
+            if self.is_manual && evidence.wrong_drivers == 1 {
+                self.switched_to = None;
+                return self.count(index);
             }
-            None => evidence.runs.push(run.clone()),
+            return self.block(index, contradiction);
         }
-        let is_first_failure =
-            self.target.bug.is_none() && run.status == Status::Fail && run.wrong_driver.is_none();
-        if self.target.rules == Rules::FirstWord && is_first_failure {
+        evidence.runs.push(run.clone());
+        if self.target.rules == Rules::FirstWord && self.target.bug.is_none() && run.status == Status::Fail {
             self.target.bug = Some(Bug { kind: Kind::from_words(&[run.signature.kind()]), ..Bug::default() });
         }
-        self.count(index);
+        let hidden = self.target.hidden().filter(|_| self.is_hidden(index));
+        self.tallies[index].add(run, &self.target, hidden);
         if let Some([from, to]) = self.hidden
             && index != to
             && self.is_hidden(index)

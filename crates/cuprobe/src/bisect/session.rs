@@ -174,7 +174,7 @@ impl<'a> Session<'a> {
     fn report_batch(&self, index: usize) {
         let tally = &self.history.tallies[index];
         let (label, standing) = (text::quote(&self.labels[index]), tally.standing().word());
-        console::say(format!("TESTED {label} {standing} {}", tally.note).trim_end());
+        console::say(format!("TESTED {label} {standing} {}", tally.note()).trim_end());
     }
 
     fn ask_for(&mut self, index: usize) -> Result<Exit> {

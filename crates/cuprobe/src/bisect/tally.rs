@@ -30,63 +30,80 @@ pub struct Tally {
     skips: u32,
     /// Runs that were neither bad nor passed.
     pub other: u32,
-    /// The signature of its first bad run, or why it is untestable.
-    pub note: String,
     /// It cannot be installed or started.
     pub is_broken: bool,
+    /// Runs in which the bug could not show.
+    hiding_runs: u32,
+    first_bad: Option<String>,
+    /// Why the first run that was neither bad nor passed was not.
+    first_reason: Option<String>,
+    obstacle: Option<String>,
 }
 
 impl Tally {
-    /// A run that `hidden` explains counts as one without the bug.
     pub fn new(evidence: &Evidence, target: &Target, hidden: Option<&Hidden>) -> Self {
-        let mut tally = Self { other: evidence.wrong_drivers, ..Self::default() };
-        let mut first_bad = None;
-        let mut reasons = Vec::new();
-        let mut hiding_runs = 0;
+        let obstacle = evidence.obstacle.clone();
+        let is_broken = obstacle.is_some();
+        let mut tally = Self { other: evidence.wrong_drivers, is_broken, obstacle, ..Self::default() };
+        tally.counts.is_blocked = is_broken;
         for run in &evidence.runs {
-            let sighting = target.sighting(run);
-            let is_explained = hidden.is_some_and(|hidden| hidden.explains(&sighting));
-            tally.counts.is_costly |= run.costs_a_reboot();
-            match &sighting {
-                Sighting::Bad(signature) => {
-                    tally.counts.bad += 1;
-                    first_bad.get_or_insert(signature.to_string());
-                    continue;
-                }
-                Sighting::Clean => {
-                    tally.passes += 1;
-                    tally.counts.clean += 1;
-                    continue;
-                }
-                Sighting::Skipped => {
-                    tally.skips += 1;
-                    reasons.push("unsupported".into());
-                }
-                Sighting::Masked(signature) => {
-                    reasons.push(format!("fails in another way: {signature}"));
-                    if target.rules == Rules::FirstWord || run.costs_a_reboot() {
-                        tally.counts.other_failures += 1;
-                    }
-                }
-                Sighting::Untestable(reason) => {
-                    reasons.push(reason.clone());
-                    tally.is_broken = true;
-                }
+            tally.add(run, target, hidden);
+        }
+        tally
+    }
+
+    /// A run that `hidden` explains counts as one without the bug.
+    pub fn add(&mut self, run: &Run, target: &Target, hidden: Option<&Hidden>) {
+        let sighting = target.sighting(run);
+        let is_explained = hidden.is_some_and(|hidden| hidden.explains(&sighting));
+        self.counts.is_costly |= run.costs_a_reboot();
+        match sighting {
+            Sighting::Bad(signature) => {
+                self.counts.bad += 1;
+                self.first_bad.get_or_insert_with(|| signature.to_string());
             }
-            tally.other += 1;
-            if is_explained {
-                tally.counts.clean += 1;
-            } else {
-                hiding_runs += 1;
+            Sighting::Clean => {
+                self.passes += 1;
+                self.counts.clean += 1;
+            }
+            Sighting::Skipped => {
+                self.skips += 1;
+                self.add_other("unsupported".into(), is_explained);
+            }
+            Sighting::Masked(signature) => {
+                if target.rules == Rules::FirstWord || run.costs_a_reboot() {
+                    self.counts.other_failures += 1;
+                }
+                self.add_other(format!("fails in another way: {signature}"), is_explained);
+            }
+            Sighting::Untestable(reason) => {
+                self.is_broken = true;
+                self.add_other(reason, is_explained);
             }
         }
-        reasons.extend(evidence.obstacle.clone());
-        tally.is_broken |= evidence.obstacle.is_some();
-        let telling_runs = tally.counts.clean + tally.counts.bad;
-        let keeps_hiding = hiding_runs >= HIDING_RUNS_TO_GIVE_UP + HIDING_RUNS_FOR_EACH_PASS * telling_runs;
-        tally.counts.is_blocked = tally.is_broken || (target.rules == Rules::OneBug && keeps_hiding);
-        tally.note = first_bad.or(reasons.into_iter().next()).unwrap_or_default();
-        tally
+        let telling_runs = self.counts.clean + self.counts.bad;
+        let keeps_hiding =
+            self.hiding_runs >= HIDING_RUNS_TO_GIVE_UP + HIDING_RUNS_FOR_EACH_PASS * telling_runs;
+        self.counts.is_blocked = self.is_broken || (target.rules == Rules::OneBug && keeps_hiding);
+    }
+
+    fn add_other(&mut self, reason: String, is_explained: bool) {
+        self.other += 1;
+        self.first_reason.get_or_insert(reason);
+        if is_explained {
+            self.counts.clean += 1;
+        } else {
+            self.hiding_runs += 1;
+        }
+    }
+
+    /// The signature of its first bad run, or why it is untestable.
+    pub fn note(&self) -> &str {
+        self.first_bad
+            .as_ref()
+            .or(self.first_reason.as_ref())
+            .or(self.obstacle.as_ref())
+            .map_or("", String::as_str)
     }
 
     pub fn standing(&self) -> Standing {
