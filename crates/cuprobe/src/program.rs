@@ -64,6 +64,12 @@ impl Program {
         }
     }
 
+    pub fn pass_fail_fast(&self, args: &mut Vec<OsString>) {
+        if self.is_ours && !has_flag(args, "--fail-fast") {
+            args.push("--fail-fast".into());
+        }
+    }
+
     /// Whether, after a failure, it would go on for many minutes and show no further case.
     pub fn must_fail_fast(&self) -> bool {
         self.is_ours && self.name() == "wedge_recover"

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::judge::{CaseJudgement, Judgement};
 use crate::machine::Invocation;
 use crate::pattern::OWN_RESULT;
-use crate::program::{KNOWN, Program, has_flag, limit_on_hangs};
+use crate::program::{KNOWN, Program, limit_on_hangs};
 use crate::seconds::{DEFAULT_TIMEOUT, Seconds};
 use crate::select::Selection;
 use std::ffi::OsString;
@@ -58,9 +58,8 @@ impl<'a> Command<'a> {
         let mut env = vec![(placeholder::VARIABLE.into(), label.clone())];
         if program.is_ours && program.word == *program.name() {
             // Under the older rules only the first failure counts, so the rest would only cost time.
-            let fails_fast = self.identity.rules == Rules::FirstWord || program.must_fail_fast();
-            if fails_fast && !has_flag(&args, "--fail-fast") {
-                args.push("--fail-fast".into());
+            if self.identity.rules == Rules::FirstWord || program.must_fail_fast() {
+                program.pass_fail_fast(&mut args);
             }
             env.push(limit_on_hangs());
         }

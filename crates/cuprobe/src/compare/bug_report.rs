@@ -1,7 +1,7 @@
 //! One run as a bug report, in Markdown.
 
 use super::page::{Page, code_block};
-use super::run::environment;
+use super::run::{UNFINISHED, environment};
 use crate::pattern::OWN_RESULT;
 use crate::report::{Report, findings};
 
@@ -11,7 +11,7 @@ pub fn page(report: &Report) -> String {
 
     let mut results = vec![row(&["probe", "result", "cases"])];
     for result in &report.results {
-        let status = if report.is_running(result) { "never finished" } else { result.status().word() };
+        let status = if report.is_running(result) { UNFINISHED } else { result.status().word() };
         results.push(row(&[&page.literal(&report.title(result, OWN_RESULT)), status, &result.case_counts()]));
     }
     page.section("Results", page.table(&results));

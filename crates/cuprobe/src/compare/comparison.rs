@@ -142,7 +142,7 @@ impl<'a> Comparison<'a> {
         matching.map(|difference| difference.runs.len()).sum()
     }
 
-    /// Whether a failure has changed its kind or is in something new, or something is no longer tested.
+    /// Whether a case fails in another way, is no longer tested, or is newly tested and fails.
     pub fn fails_if_strict(&self) -> bool {
         self.differences.iter().any(|Difference { change, pair, .. }| match change {
             Change::FailingDifferently => pair.has_changed_kind(),

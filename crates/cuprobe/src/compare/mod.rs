@@ -26,7 +26,7 @@ pub struct Options {
     /// write Markdown, for a bug report
     #[argh(switch)]
     markdown: bool,
-    /// also exit 1 on another kind of failure, on lost coverage, and on a failure in new coverage
+    /// also exit 1 if a case fails in another way, is no longer tested, or is newly tested and fails
     #[argh(switch)]
     strict: bool,
 }
@@ -57,7 +57,7 @@ pub fn main(options: &Options) -> Result<Exit> {
     Ok(match comparison.count(Change::Regressed) {
         0 if options.strict && comparison.fails_if_strict() => {
             console::warn(
-                "--strict: a failure is of another kind or in something new, or something is no longer tested",
+                "--strict: a case fails in another way, is no longer tested, or is newly tested and fails",
             );
             Exit::Failure
         }

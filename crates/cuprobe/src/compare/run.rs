@@ -1,10 +1,13 @@
 //! A saved run, in the form in which it is compared.
 
-use crate::pattern::OWN_RESULT;
+use crate::pattern::{OWN_RESULT, full_name};
 use crate::report::{Outcome, Outcomes, ProbeResult, Report};
 use crate::status::Status;
 use probe_core::Verdict;
 use std::collections::{BTreeMap, BTreeSet};
+
+/// Said of the probe that was running when a file ends.
+pub const UNFINISHED: &str = "never finished";
 
 /// The result of one probe, or of one case, in one run.
 #[derive(Clone, Default)]
@@ -38,12 +41,11 @@ impl Cell {
 
     /// The file ends here: the probe may have taken the machine down.
     fn mark_unfinished(&mut self) {
-        const WORDS: &str = "never finished";
         let earlier = self.text.split_once(' ').filter(|_| !self.signatures.is_empty());
         self.text =
-            format!("FAIL {}{WORDS}", earlier.map_or(String::new(), |(_, notes)| format!("{notes}; ")));
+            format!("FAIL {}{UNFINISHED}", earlier.map_or(String::new(), |(_, notes)| format!("{notes}; ")));
         self.status = Status::Fail;
-        self.signatures.push(WORDS.into());
+        self.signatures.push(UNFINISHED.into());
     }
 }
 
@@ -121,7 +123,7 @@ pub fn environment(report: &Report) -> BTreeMap<String, String> {
         let args = result.args.iter().filter(|&arg| arg != "--fail-fast");
         note("arguments", Some(&*crate::text::quote_all(args)).filter(|args| !args.is_empty()));
         for case in &result.skipped_cases {
-            note("skipped cases", Some(&format!("{}/{case}", result.probe)));
+            note("skipped cases", Some(&full_name(&result.probe, case)));
         }
     }
     let join = |values: BTreeSet<String>| Vec::from_iter(values).join(", ");

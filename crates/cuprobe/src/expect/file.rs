@@ -41,8 +41,12 @@ pub struct Expectations {
 
 impl Expectations {
     pub fn read(path: &Path) -> Result<Self> {
+        Self::from_lines(path, files::read_typed(path, LARGEST_FILE_MIB)?)
+    }
+
+    fn from_lines(path: &Path, lines: Vec<TypedLine>) -> Result<Self> {
         let mut file = Self { path: path.into(), ..Self::default() };
-        for line in files::read_typed(path, LARGEST_FILE_MIB)? {
+        for line in lines {
             let words: Vec<_> = line.content.split_whitespace().collect();
             let Some((pattern, words)) = words.split_first() else {
                 file.below.push(line.text);
@@ -65,15 +69,12 @@ impl Expectations {
 
     /// For a file that is to be written, and need not exist yet.
     pub fn read_to_rewrite(path: &Path) -> Result<Self> {
-        if !path.exists() {
-            return Ok(Self { path: path.into(), ..Self::default() });
-        }
-        let lines = files::read_typed(path, LARGEST_FILE_MIB)?;
+        let lines = if path.exists() { files::read_typed(path, LARGEST_FILE_MIB)? } else { Vec::new() };
         match lines.iter().find(|line| line.text.contains(char::REPLACEMENT_CHARACTER)) {
             Some(line) => {
                 Err(Error::line(path, line.number, "rewriting would damage this; save the file as UTF-8"))
             }
-            None => Self::read(path),
+            None => Self::from_lines(path, lines),
         }
     }
 

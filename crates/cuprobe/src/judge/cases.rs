@@ -40,7 +40,7 @@ impl Cases {
         let detail = rest[result.len()..].trim_start();
         let mut case = match result {
             "OK" => self.judged(Verdict::Pass),
-            "FAIL" if detail.is_empty() => self.judged("failed".into()),
+            "FAIL" if detail.is_empty() => self.failed("failed".into()),
             "FAIL" => self.failed(keep(detail).as_str().into()),
             "SKIP" if detail.starts_with(NOT_RUN) => skipped(Status::NotRun, "not-run".into(), detail),
             "SKIP" => skipped(Status::Skip, Verdict::Unsupported, detail),

@@ -48,19 +48,21 @@ impl Deadline {
         Self { timeout, phase: Phase::OtherProgram, stopwatch: Stopwatch::start() }
     }
 
-    /// Returns whether the line is more than a heartbeat.
-    pub fn hear(&mut self, line: &str) -> bool {
+    /// Passes the line on, unless it is only a heartbeat.
+    pub fn hear(&mut self, line: &str, on_line: &mut dyn FnMut(&str)) {
         let head = line.split(' ').next().and_then(Head::named);
         let is_heartbeat = head == Some(Head::Alive) && !line.contains(' ');
         self.phase = match self.phase {
             _ if is_banner(line) => Phase::Probe { has_heartbeat: false },
-            Phase::OtherProgram => return true,
+            Phase::OtherProgram => return on_line(line),
             _ if is_heartbeat => Phase::Probe { has_heartbeat: true },
             _ if matches!(head, Some(Head::Verdict | Head::Status)) => Phase::OtherProgram,
             unchanged => unchanged,
         };
         self.stopwatch = Stopwatch::start();
-        !is_heartbeat
+        if !is_heartbeat {
+            on_line(line);
+        }
     }
 
     pub fn has_passed(&mut self) -> bool {

@@ -150,11 +150,7 @@ pub fn execute(job: &Job, on_line: &mut dyn FnMut(&str)) -> Result<Ending> {
     let mut deadline = Deadline::new(job.deadline);
     let mut since_kill: Option<Stopwatch> = None;
     while !pipes.has_exited() {
-        pipes.read(&mut |line| {
-            if deadline.hear(line) {
-                on_line(line);
-            }
-        })?;
+        pipes.read(&mut |line| deadline.hear(line, on_line))?;
         interruption::check()?;
         if pipes.has_exited() {
             break;
@@ -165,11 +161,7 @@ pub fn execute(job: &Job, on_line: &mut dyn FnMut(&str)) -> Result<Ending> {
             since_kill = Some(Stopwatch::start());
         }
     }
-    pipes.drain(&mut |line| {
-        if deadline.hear(line) {
-            on_line(line);
-        }
-    })?;
+    pipes.drain(&mut |line| deadline.hear(line, on_line))?;
     let status = waiter.join().map_err(|_| io::Error::other("lost the child"))??;
     Ok(match (status.code(), since_kill) {
         (Some(code), _) => Ending::Exited(code),

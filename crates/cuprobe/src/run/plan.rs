@@ -196,9 +196,8 @@ fn arguments(
     command: &[OsString],
 ) -> Result<Vec<OsString>> {
     let mut args = command.get(1..).unwrap_or_default().to_vec();
-    let fails_fast = options.fail_fast || (command.is_empty() && program.must_fail_fast());
-    if fails_fast && program.is_ours && !has_flag(&args, "--fail-fast") {
-        args.push("--fail-fast".into());
+    if options.fail_fast || (command.is_empty() && program.must_fail_fast()) {
+        program.pass_fail_fast(&mut args);
     }
     let flags = [
         ("--seed", options.seed.map(|seed| format!("{seed:#010x}"))),

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::interruption::{self, TICK};
-use crate::process;
+use crate::process::{self, Stopwatch};
 use crate::text::printable;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Stdio};
@@ -86,17 +86,16 @@ impl Link {
     }
 
     pub fn receive(&mut self, patience: Duration) -> std::result::Result<String, Stop> {
-        // Counted in ticks, so that time for which this side was suspended is no silence.
-        let mut silence = Duration::ZERO;
+        let mut silence = Stopwatch::start();
         let how = loop {
             interruption::check().map_err(|_| Stop::Interrupted)?;
             match self.incoming.recv_timeout(TICK) {
                 Ok(Event::Line(line)) => return Ok(line),
-                Ok(Event::Progress) => silence = Duration::ZERO,
+                Ok(Event::Progress) => silence = Stopwatch::start(),
                 Ok(Event::Closed) | Err(RecvTimeoutError::Disconnected) => {
                     break "the connection closed".into();
                 }
-                Err(RecvTimeoutError::Timeout) if silence < patience => silence += TICK,
+                Err(RecvTimeoutError::Timeout) if !silence.has_passed(patience) => {}
                 Err(RecvTimeoutError::Timeout) => {
                     break format!("no answer for {} s (--guest-timeout)", patience.as_secs_f64());
                 }
