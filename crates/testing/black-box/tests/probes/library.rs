@@ -42,12 +42,19 @@ fn any_other_error_is_a_failure_and_keeps_its_number() {
 fn an_error_in_any_call_fails_every_port() {
     for name in ["wedge_recover 2 0", "wedge_ab", "streams_events_probe", "victory_atomics"] {
         let healthy = probe(&format!("{name} --trace")).run();
-        let calls: std::collections::BTreeSet<_> =
+        let mut calls: std::collections::BTreeSet<_> =
             healthy.calls().into_iter().filter(|call| call.starts_with("cu")).collect();
+        if name == "streams_events_probe" {
+            calls.insert("cuStreamQuery");
+        }
         for call in calls {
-            faulty(name, &format!("error call={call} code=999"))
-                .run()
-                .verdict(&format!("driver-error call={call} code=999"));
+            let mut command = faulty(name, &format!("error call={call} code=999"));
+            // Only a hold that ends by its own clock makes this call. A busy machine leads to one now and
+            // then, and a device that cannot map host memory always does.
+            if call == "cuStreamQuery" {
+                command.env("CUPROBE_SIM", "without=19");
+            }
+            command.run().verdict(&format!("driver-error call={call} code=999"));
         }
     }
 }
