@@ -11,6 +11,7 @@ PROBES := $(notdir $(wildcard crates/probes/*))
 
 export NVCC := $(TOOLCHAIN)/nvidia/cu13/bin/nvcc
 export CUPROBE_OLD_PTXAS := $(TOOLCHAIN)/nvidia/cuda_nvcc/bin/ptxas
+export CUPROBE_CUDART := $(TOOLCHAIN)/nvidia/cuda_runtime/lib/libcudart_static.a
 export CARGO_ZIGBUILD_ZIG_PATH := $(TOOLCHAIN)/ziglang/zig
 export CARGO_ZIGBUILD_CACHE_DIR := $(TOOLCHAIN)/cache
 export ZIG_GLOBAL_CACHE_DIR := $(TOOLCHAIN)/cache

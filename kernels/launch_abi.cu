@@ -1,4 +1,5 @@
 #include "common.cuh"
+#include "shared_memory.cuh"
 
 // Narrow parameters between wide ones, so that each needs padding.
 KERNEL echo_widths(unsigned char a, unsigned long long b, unsigned short c, float d, unsigned char e,
@@ -22,30 +23,6 @@ KERNEL visit(unsigned *visits, unsigned step, unsigned count) {
     unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
     unsigned i = ((block * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
     if (i < count) atomicAdd(visits + i, step);
-}
-
-// Four times over, each thread takes in the value of its mirror image in the block of 256.
-KERNEL mirror(const unsigned *input, unsigned *output) {
-    __shared__ unsigned tile[256];
-    unsigned value = input[thread_index()];
-    for (int turn = 0; turn < 4; turn++) {
-        tile[threadIdx.x] = value;
-        __syncthreads();
-        value = mixed(tile[255 - threadIdx.x], value >> 1);
-        __syncthreads();
-    }
-    output[thread_index()] = value;
-}
-
-// Each block reverses `per_block` words.
-KERNEL reverse(const unsigned *input, unsigned *output, unsigned per_block) {
-    extern __shared__ unsigned dynamic_shared[];
-    const unsigned first = blockIdx.x * per_block;
-#pragma unroll 1
-    for (unsigned i = threadIdx.x; i < per_block; i += blockDim.x) dynamic_shared[i] = input[first + i];
-    __syncthreads();
-#pragma unroll 1
-    for (unsigned i = threadIdx.x; i < per_block; i += blockDim.x) output[first + i] = dynamic_shared[per_block - 1 - i];
 }
 
 KERNEL shuffle(const unsigned *input, unsigned *output) {

@@ -11,6 +11,8 @@ for probe in "$@"; do
     if "$built/$probe" --list >/dev/null 2>&1; then limit=600000; else limit=490000; fi
     # It also holds a parser, a model, a generator, a shrinker and the text of a C program.
     [[ $probe != call_sequence ]] || limit=700000
+    # Most of it is NVIDIA's static runtime.
+    [[ $probe != runtime_start ]] || limit=1100000
     scripts/check-portable.sh "$built/$probe" "$limit"
     install -D "$built/$probe" "dist/$probe"
 done

@@ -1,15 +1,17 @@
 #!/usr/bin/env bash
 # The check on a real GPU. It runs from what `make gpu-kit` built, and needs no Rust and no network.
-# Usage: gpu-check.sh [PART...]    where the parts, all run by default, are
-#   alone    each probe, copied alone to /tmp: normally, through the JIT, and a port with --classic
-#   bare     each probe in a root that holds only glibc 2.17 and libcuda.so.1
-#   clean    50 runs of each port and 20 of each other probe, most of them side by side
+# Usage: gpu-check.sh [PART...]    where the parts, all but the last run by default, are
+#   alone    each probe, copied alone to /tmp: by both routes, through the JIT, and a port with --classic
+#   bare     each probe, by both routes, in a root that holds only glibc 2.17 and libcuda.so.1
+#   clean    50 runs of each port and 20 of each other probe, most side by side, and half by each route
+#   mps      each probe, by both routes, under an MPS server of its own
 #   layers   each way round a layer's limits: holds by the clock, and other names of a call
 #   scripts  call_sequence's controls, and each example as a script and as C
 #   search   5 million calls of call_sequence's search: half alone, and half side by side
 #   matrix   every probe against every fault
 #   jit      each probe through the JIT of OTHER_LIBCUDA, if that names the libcuda.so.1 of another driver,
 #            with its own JIT libraries beside it
+#   fault    the one case that faults the GPU on purpose
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 source scripts/probes.sh
@@ -17,6 +19,7 @@ source scripts/probes.sh
 work=$(mktemp -d /tmp/cuprobe-check.XXXXXX) || exit
 trap 'rm -rf "$work"' EXIT
 failures=0
+routes=(direct runtime)
 
 fail() {
     echo "FAILED: $*"
@@ -29,7 +32,7 @@ expect_ok() {
     shift
     start=$(date +%s%3N)
     if output=$("$@" 2>&1) && [[ $output == *"STATUS OK" ]]; then
-        printf '%-40s STATUS OK %5d ms\n' "$title" $(($(date +%s%3N) - start))
+        printf '%-48s STATUS OK %5d ms\n' "$title" $(($(date +%s%3N) - start))
         grep '^CASE .* SKIP' <<<"$output" | sed 's/^/    /'
     else
         fail "$title"$'\n'"$output"
@@ -40,6 +43,7 @@ part_alone() {
     for probe in "${probes[@]}"; do
         install -D "dist/$probe" "$work/$probe/$probe"
         expect_ok "$probe" "$work/$probe/$probe" --fail-fast
+        expect_ok "$probe --route runtime" "$work/$probe/$probe" --fail-fast --route runtime
         expect_ok "$probe --image ptx" "$work/$probe/$probe" --fail-fast --image ptx
     done
     for probe in "${ports[@]}"; do
@@ -68,9 +72,15 @@ part_bare() {
     cp "$libcuda" "$work/root/lib64/libcuda.so.1"
     for probe in "${probes[@]}"; do
         cp "dist/$probe" "$work/root/tmp/"
-        expect_ok "$probe in a bare root" in_root "/tmp/$probe" --fail-fast
+        for route in "${routes[@]}"; do
+            expect_ok "$probe in a bare root, $route" in_root "/tmp/$probe" --fail-fast --route "$route"
+        done
         rm "$work/root/tmp/$probe"
     done
+}
+
+numbered_routes() {
+    for number in $(seq "$1" "$2"); do echo "$number ${routes[number % 2]}"; done
 }
 
 part_clean() {
@@ -78,14 +88,36 @@ part_clean() {
     for probe in "${probes[@]}"; do
         if [[ " ${ports[*]} " == *" $probe "* ]]; then runs=50; else runs=20; fi
         # shellcheck disable=SC2016  # The inner shell expands these.
-        local run=(sh -c '"$0" --fail-fast >"$1" 2>&1' "dist/$probe" "$work/$probe.{}.log")
-        seq 2 | xargs -I{} "${run[@]}"
-        seq 3 "$runs" | xargs -P 6 -I{} "${run[@]}"
+        local run=(sh -c '"$0" --fail-fast --route "$3" >"$1.$2.log" 2>&1' "dist/$probe" "$work/$probe")
+        numbered_routes 1 2 | xargs -L 1 "${run[@]}"
+        numbered_routes 3 "$runs" | xargs -P 6 -L 1 "${run[@]}"
         passed=$(tail -qn 1 "$work/$probe".*.log | grep -cx 'STATUS OK')
         echo "$probe: $passed of $runs runs OK"
         grep -h '^CASE .* SKIP' "$work/$probe".*.log | sort | uniq -c
         ((passed == runs)) || fail "$probe"$'\n'"$(grep -Lx 'STATUS OK' "$work/$probe".*.log | head -n 1 | xargs cat)"
     done
+}
+
+# The server has folders of its own, so no other user of the GPU meets it.
+part_mps() {
+    command -v nvidia-cuda-mps-control >/dev/null || {
+        echo "not run: nvidia-cuda-mps-control is not on PATH"
+        return
+    }
+    local under=(env "CUDA_MPS_PIPE_DIRECTORY=$work/mps" "CUDA_MPS_LOG_DIRECTORY=$work/mps")
+    mkdir "$work/mps"
+    "${under[@]}" nvidia-cuda-mps-control -d
+    for probe in "${probes[@]}"; do
+        for route in "${routes[@]}"; do
+            expect_ok "$probe under MPS, $route" "${under[@]}" "dist/$probe" --route "$route"
+        done
+    done
+    [[ -n $("${under[@]}" nvidia-cuda-mps-control <<<get_server_list) ]] || fail "no probe reached the MPS server"
+    "${under[@]}" nvidia-cuda-mps-control <<<quit
+}
+
+part_fault() {
+    expect_ok "driver_answers --fault-gpu" dist/driver_answers --fault-gpu --case sticky_error
 }
 
 part_layers() {
@@ -101,7 +133,7 @@ part_layers() {
     SECONDS=0
     output=$(CUDA_LAUNCH_BLOCKING=1 dist/stream_order)
     echo "stream_order with blocking launches: $(tail -n 1 <<<"$output") after $SECONDS s"
-    [[ $output == *"SKIP a launch returns only"*"STATUS SKIP" ]] || fail "blocking launches"$'\n'"$output"
+    [[ $output == *"CASE same_stream SKIP a launch returns only"*"STATUS OK" ]] || fail "blocking launches"$'\n'"$output"
 }
 
 part_scripts() {
@@ -122,6 +154,8 @@ part_scripts() {
         else
             expect_ok "$example" dist/call_sequence --script "$example"
             expect_ok "$name.c" "$work/$name"
+            dist/call_sequence --script "$example" --emit-c --route runtime | cc -x c - -ldl -o "$work/$name"
+            expect_ok "$name.c by the runtime's route" "$work/$name"
         fi
     done
 }
@@ -173,10 +207,10 @@ grep -E '^(DRIVER|DEVICE|HINT)' <<<"$identity"
 libcuda=$(sed -n 's/^DRIVER .* path=//p' <<<"$identity")
 [[ $identity == *$'\n'DEVICE* ]] || exit 125
 
-(($# > 0)) || set -- alone bare clean layers scripts search matrix jit
+(($# > 0)) || set -- alone bare clean mps layers scripts search matrix jit
 for part in "$@"; do
     declare -F "part_$part" >/dev/null || {
-        echo "unknown part '$part': choose from alone, bare, clean, layers, scripts, search, matrix and jit" >&2
+        echo "unknown part '$part': choose from alone, bare, clean, mps, layers, scripts, search, matrix, jit and fault" >&2
         exit 2
     }
     echo "== $part"

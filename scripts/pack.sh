@@ -10,8 +10,9 @@ name=$(./cuprobe --version | sed -n '1s/ /-/p')-x86_64-linux
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 install -D -t "$work/$name" "$@"
-install -m 644 ../LICENSE "$work/$name/"
-(cd "$work/$name" && printf '%s\0' "$@" LICENSE | sort -z | xargs -0 sha256sum >SHA256SUMS)
+install -m 644 ../LICENSE ../NOTICE "$work/$name/"
+install -m 644 ../.toolchain/nvidia_cuda_runtime_cu12-*.dist-info/licenses/License.txt "$work/$name/LICENSE.cuda-runtime"
+(cd "$work/$name" && printf '%s\0' "$@" LICENSE LICENSE.cuda-runtime NOTICE | sort -z | xargs -0 sha256sum >SHA256SUMS)
 
 rm -f cuprobe-[0-9]*-x86_64-linux.tar.gz{,.sha256}
 # A fixed order, owner and time, so that the same programs give the same bytes.

@@ -173,14 +173,14 @@ pub mod in_harness {
     impl Peer {
         /// Forks a process that waits for one request and serves it. The caller must have one thread.
         pub fn start(trace: bool, serve: impl FnOnce(&[u8]) -> Option<Failure>) -> Peer {
-            Peer(PeerProcess::start(trace, |request| {
+            Peer(PeerProcess::start(trace, |request, _| {
                 serve(request).map_or(Ok(CaseEnd::Passed), |failure| Err(failure.into()))
             }))
         }
 
         /// Hands over the request, and gives the peer's failure if it had one.
         pub fn ask(self, request: &[u8]) -> Option<Failure> {
-            self.0.ask(request).err().map(|verdict| Failure(verdict.to_string()))
+            self.0.ask(request, None).err().map(|verdict| Failure(verdict.to_string()))
         }
     }
 
@@ -289,7 +289,7 @@ impl Probe {
         let plan = Plan { cases_share_state, ..self.plan(cases.collect()) };
         let place = Location::caller();
         let peer = self.peer.map(|(case, serve)| (case, serve, place));
-        self.supervise(flags, plan, peer.as_slice(), &|run| {
+        self.supervise(flags, plan, &crate::lab::with_peers(peer.as_slice()), &|run| {
             run.load_first_program()?;
             experiment(run, &options)
         })

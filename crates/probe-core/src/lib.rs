@@ -92,7 +92,7 @@ pub mod lab;
 pub use check::{Mismatch, WedgeInputs, data};
 pub use compat::at_root::*;
 pub use contract::{Pattern, Stage, Verdict};
-pub use driver::{Attribute, Code, HostMemory, Shape, Stream, vectorised};
+pub use driver::{Attribute, Code, HostMemory, Route, Shape, Stream, vectorised};
 pub use fixtures::{Hold, HostKind, HostVisible, Pair, ProducerConsumer, Wait};
 pub use harness::Report;
 pub use lab::{Buffer, CommandLine, Comparison, Need, Outcome, Probe, Run, Stop, TestCase, Trials};

@@ -1,3 +1,7 @@
 fn main() {
-    probe_core::build::embed(&["../../../kernels/module_load.cu", "../../../kernels/module_twin.cu"]);
+    const TWIN: &str = "../../../kernels/module_twin.cu";
+    probe_core::build::embed_with_fatbins(
+        &["../../../kernels/module_load.cu", TWIN, "../../../kernels/module_cousin.cu"],
+        TWIN,
+    );
 }

@@ -1,4 +1,5 @@
 //! Compiles every kernels/*.cu for the host, and lists their kernels and variables for Rust.
+//! Those in kernels/sm_90 need a real GPU, and are left out.
 
 use probe_core::build::Source;
 use std::error::Error;
@@ -26,6 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         "-Wno-unknown-pragmas",
     ]);
 
+    let shared_memory = std::fs::read_to_string(kernels.join("include/shared_memory.cuh"))?;
     let (mut declarations, mut programs) = (String::new(), String::new());
     for entry in kernels.read_dir()? {
         let path = entry?.path();
@@ -47,9 +49,10 @@ fn main() -> Result<(), Box<dyn Error>> {
             let parameters: Vec<_> = kernel.parameters.iter().map(parameter).collect();
             write!(
                 programs,
-                "Kernel {{ name: {:?}, run: {symbol}, parameters: &[{}] }},",
+                "Kernel {{ name: {:?}, run: {symbol}, parameters: &[{}], static_shared_bytes: {} }},",
                 kernel.name,
-                parameters.join(",")
+                parameters.join(","),
+                static_shared_bytes(&kernel.name, &shared_memory)
             )?;
         }
         programs.push_str("], globals: &[");
@@ -68,4 +71,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         "unsafe extern \"C\" {{\n{declarations}}}\npub static PROGRAMS: &[Program] = &[\n{programs}];\n"
     );
     Ok(std::fs::write(out.join("programs.rs"), code)?)
+}
+
+/// The size of the array of words that the kernel declares as `__shared__`, if `source` has both.
+fn static_shared_bytes(kernel: &str, source: &str) -> usize {
+    let words = || {
+        let body = source.split("\nKERNEL ").find(|text| text.starts_with(&format!("{kernel}(")))?;
+        let (_, declaration) = body.split_once("__shared__ unsigned ")?;
+        declaration.split(['[', ']']).nth(1)?.parse::<usize>().ok()
+    };
+    4 * words().unwrap_or(0)
 }

@@ -117,20 +117,23 @@ impl<'a> Finding<'a> {
         }
         let by_probe =
             by_case.iter().map(|(_, hits)| (self.report.title(hits[0].result, OWN_RESULT), hits[0].case));
-        group_by(by_probe).into_iter().map(|(probe, cases)| with_cases(probe, &cases)).collect()
+        let by_probe = group_by(by_probe);
+        // A fault that hits every probe must still fit one screen.
+        let most_each = (2 * MOST_NAMES / by_probe.len()).clamp(1, MOST_NAMES);
+        by_probe.into_iter().map(|(probe, cases)| with_cases(probe, &cases, most_each)).collect()
     }
 }
 
 /// As in `stream_order (event_wait event_sync)`.
-fn with_cases(probe: String, cases: &[&str]) -> String {
+fn with_cases(probe: String, cases: &[&str], most: usize) -> String {
     if cases == [OWN_RESULT] {
         return probe;
     }
     let mut names: Vec<_> =
         cases.iter().map(|&case| if case == OWN_RESULT { "itself" } else { case }).collect();
-    let rest = format!("and {} more", names.len().saturating_sub(MOST_NAMES));
-    if names.len() > MOST_NAMES {
-        names.truncate(MOST_NAMES);
+    let rest = format!("and {} more", names.len().saturating_sub(most));
+    if names.len() > most {
+        names.truncate(most);
         names.push(&rest);
     }
     format!("{probe} ({})", names.join(" "))

@@ -45,6 +45,9 @@ pub struct Options {
     /// the kernel image: cubin or ptx
     #[argh(option, from_str_fn(image))]
     pub image: Option<String>,
+    /// how calls and kernels are found: direct (the default), or runtime as the CUDA runtime does
+    #[argh(option, from_str_fn(route))]
+    pub route: Option<String>,
     /// save the run to this file as it goes, for `cuprobe compare`; - is standard output
     #[argh(option)]
     pub json: Option<PathBuf>,
@@ -92,5 +95,12 @@ fn image(text: &str) -> Result<String, String> {
     match text {
         "cubin" | "ptx" => Ok(text.into()),
         _ => Err("expected cubin or ptx".into()),
+    }
+}
+
+fn route(text: &str) -> Result<String, String> {
+    match text {
+        "direct" | "runtime" => Ok(text.into()),
+        _ => Err("expected direct or runtime".into()),
     }
 }

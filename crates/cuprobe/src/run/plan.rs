@@ -203,6 +203,7 @@ fn arguments(
         ("--seed", options.seed.map(|seed| format!("{seed:#010x}"))),
         ("--libcuda", options.libcuda.clone()),
         ("--image", options.image.clone()),
+        ("--route", options.route.clone()),
         // Its value differs from run to run, and is added then.
         ("--device", options.device.map(|_| String::new())),
     ];

@@ -88,7 +88,7 @@ fn cases_are_chosen_by_name_and_by_pattern() {
     };
     assert_eq!(
         chosen(&["stream_order/*sync"]),
-        "stream_order/stream_sync, stream_order/event_sync, stream_order/context_sync"
+        "stream_order/stream_sync, stream_order/event_sync, stream_order/context_sync, stream_order/other_event_sync"
     );
     assert_eq!(chosen(&["module_load/ptx", "module_load/cubin"]), "module_load/cubin, module_load/ptx");
     assert_eq!(chosen(&["*/vmm_r?map", "wedge_a*"]), "device_memory/vmm_remap, wedge_ab/");

@@ -32,7 +32,8 @@ pub fn cuprobe(bench: &Bench, args: &[&str]) -> Command {
 #[test]
 fn every_probe_is_known_and_takes_our_flags() {
     let bench = Bench::new();
-    let flags = ["--libcuda=absent", "--seed=7", "--timeout=9.5", "--image=ptx", "--device=0"];
+    let flags =
+        ["--libcuda=absent", "--seed=7", "--timeout=9.5", "--image=ptx", "--device=0", "--route=runtime"];
     let ran = Ran::of(cuprobe(&bench, &["run"]).args(flags));
     let count = dist("../crates/probes").read_dir().unwrap().count();
     ran.exits(125).says("no-driver reason=no-library").says(&format!("untested={count} not-run=0"));
@@ -45,6 +46,21 @@ fn doctor_and_the_probes_pass_on_every_simulated_device() {
     Ran::of(&mut cuprobe(&bench, &["doctor"])).exits(0).says("Simulated").says("context OK");
     let ran = Ran::of(cuprobe(&bench, &["run", "--device=all"]).args(PORTS).env("CUPROBE_SIM", "devices=2"));
     ran.exits(0).says("wedge_ab (device 1) OK").says("RUN ok=8 failed=0 skipped=0 untested=0");
+}
+
+#[test]
+fn the_route_reaches_the_probes_and_the_replay_command() {
+    let bench = Bench::new();
+    let run = ["run", "wedge_ab", "--route", "runtime"];
+    Ran::of(&mut faulty(&bench, &run[..2], "hollow-entry")).exits(0);
+    let ran = Ran::of(&mut faulty(&bench, &run, "hollow-entry"));
+    assert!(ran.exits(1).replay().contains(" --route runtime"), "{}", ran.stdout);
+
+    let mut on_old_driver = cuprobe(&bench, &["run", "victory_atomics", "launch_abi", "--route", "runtime"]);
+    Ran::of(on_old_driver.env("CUPROBE_SIM", "api=11080"))
+        .exits(125)
+        .says("RUN ok=0 failed=0 skipped=2 untested=0");
+    Ran::of(&mut cuprobe(&bench, &["run", "--route", "fast"])).exits(2);
 }
 
 #[test]

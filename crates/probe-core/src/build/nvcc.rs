@@ -12,10 +12,18 @@ use std::process::Command;
 const ARCHITECTURES: [i32; 9] = [35, 50, 60, 70, 75, 80, 90, 100, 120];
 /// The last that ptxas 11.8 knows.
 const LAST_OF_OLD_PTXAS: i32 = 90;
-const PTX_ARCHITECTURE: i32 = 35;
-const PTX_VERSION: &str = "6.0";
-/// The release that brought that version.
-const PTX_CUDA: i32 = 9;
+
+/// The oldest GPU and driver that a file's kernels are for.
+struct Floor {
+    arch: i32,
+    ptx_version: &'static str,
+    /// The release that brought that version.
+    cuda: i32,
+}
+
+const ANY_GPU: Floor = Floor { arch: 35, ptx_version: "6.0", cuda: 9 };
+/// For the files in a folder called `sm_90`.
+const HOPPER: Floor = Floor { arch: 90, ptx_version: "7.8", cuda: 11 };
 
 const NO_NVCC: &str = "nvcc was not found in NVCC, PATH or CUDA_HOME.
 Run `make dist`, which installs a pinned one inside the checkout and needs no root,
@@ -37,10 +45,6 @@ pub(super) struct Toolchain {
 
 impl Toolchain {
     pub fn find() -> Result<Toolchain, String> {
-        let setting = |name| {
-            println!("cargo::rerun-if-env-changed={name}");
-            var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-        };
         let (chosen, home, old_ptxas) = (setting("NVCC"), setting("CUDA_HOME"), setting("CUPROBE_OLD_PTXAS"));
         let folders: Vec<_> = std::env::split_paths(&var_os("PATH").unwrap_or_default())
             .chain(home.map(|home| home.join("bin")))
@@ -55,14 +59,16 @@ impl Toolchain {
     /// Writes the images beside `stem`, and lists them in the order of preference.
     pub fn compile(&self, source: &Path, stem: &Path) -> Result<Vec<Compiled>, String> {
         let ptx = stem.with_extension("ptx");
+        let floor =
+            if source.parent().is_some_and(|folder| folder.ends_with("sm_90")) { HOPPER } else { ANY_GPU };
         let mut nvcc = Command::new(&self.nvcc);
         run(nvcc.args(["-ptx", "-std=c++11", "-I", SHARED_HEADERS, "-o"]).arg(&ptx).arg(source))?;
-        let lowered = lower(&std::fs::read_to_string(&ptx).map_err(|error| error.to_string())?);
+        let lowered = lower(&std::fs::read_to_string(&ptx).map_err(|error| error.to_string())?, &floor);
         std::fs::write(&ptx, lowered).map_err(|error| error.to_string())?;
 
         let (mut images, mut refusal) = (Vec::<Compiled>::new(), String::new());
         for arch in ARCHITECTURES {
-            if images.last().is_some_and(|previous| previous.arch / 10 == arch / 10) {
+            if arch < floor.arch || images.last().is_some_and(|previous| previous.arch / 10 == arch / 10) {
                 continue;
             }
             let cubin = stem.with_extension(format!("sm_{arch}.cubin"));
@@ -84,19 +90,64 @@ impl Toolchain {
                 Err(problem) => refusal = problem,
             }
         }
-        if images.is_empty() {
+        // An nvcc may be too old for Hopper, which the JIT then has to do.
+        if images.is_empty() && floor.arch == ANY_GPU.arch {
             return Err(refusal);
         }
-        images.push(Compiled { kind: ImageKind::Ptx, arch: PTX_ARCHITECTURE, cuda: PTX_CUDA, path: ptx });
+        images.push(Compiled { kind: ImageKind::Ptx, arch: floor.arch, cuda: floor.cuda, path: ptx });
         Ok(images)
+    }
+
+    /// Packs each image, with the PTX that comes last, into a fatbin. `mode` is one of `--compress-mode`.
+    /// A toolkit before 12.8 has no such flag, and then there are none.
+    pub fn compress(&self, images: &[Compiled], mode: &str) -> Result<Vec<Compiled>, String> {
+        let entry = |image: &Compiled| {
+            let kind = if image.kind == ImageKind::Ptx { "ptx" } else { "elf" };
+            let file = image.path.file_name().unwrap_or_default().to_string_lossy();
+            format!("--image3=kind={kind},sm={},file={file}", image.arch)
+        };
+        let mut fatbins = Vec::new();
+        for image in images {
+            let path = image.path.with_extension(format!("{mode}.fatbin"));
+            let mut entries = vec![entry(image), entry(&images[images.len() - 1])];
+            entries.dedup();
+            let mut packer = Command::new(self.nvcc.with_file_name("fatbinary"));
+            // By bare names, since the tool splits its arguments at commas.
+            packer.current_dir(path.with_file_name(".")).args([
+                "--64",
+                "--compress-all",
+                "--compress-mode",
+                mode,
+            ]);
+            match run(packer.args(entries).arg("--create").arg(path.file_name().unwrap_or_default())) {
+                Ok(_) => fatbins.push(Compiled { path, ..*image }),
+                Err(problem) if self.old_ptxas.is_some() => return Err(problem),
+                Err(_) => {}
+            }
+        }
+        Ok(fatbins)
+    }
+
+    /// The static CUDA runtime: the one that `CUPROBE_CUDART` names, or else the toolkit's own.
+    pub fn static_runtime(&self) -> Result<PathBuf, String> {
+        let toolkit = self.nvcc.canonicalize().unwrap_or_default().with_file_name("..");
+        let own = ["lib64", "lib"].map(|folder| toolkit.join(folder).join("libcudart_static.a"));
+        setting("CUPROBE_CUDART")
+            .or_else(|| own.into_iter().find(|file| file.is_file()))
+            .ok_or("libcudart_static.a was not found beside nvcc; set CUPROBE_CUDART to that file".into())
     }
 }
 
-/// Declares the PTX old enough for any driver. If it uses something newer, assembling it fails.
-fn lower(ptx: &str) -> String {
+fn setting(name: &str) -> Option<PathBuf> {
+    println!("cargo::rerun-if-env-changed={name}");
+    var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Declares the PTX as old as the floor. If it uses something newer, assembling it fails.
+fn lower(ptx: &str, floor: &Floor) -> String {
     let line = |line: &str| match line.split_whitespace().next() {
-        Some(".version") => format!(".version {PTX_VERSION}\n"),
-        Some(".target") => format!(".target sm_{PTX_ARCHITECTURE}\n"),
+        Some(".version") => format!(".version {}\n", floor.ptx_version),
+        Some(".target") => format!(".target sm_{}\n", floor.arch),
         None | Some("//") => String::new(),
         _ => format!("{line}\n"),
     };

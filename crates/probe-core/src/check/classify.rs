@@ -61,6 +61,8 @@ impl Mismatch {
             Pattern::BitFlips
         } else if self.explained_by(|_, word| word == POISON || word == 0) {
             Pattern::Partial
+        } else if record.early.as_ref().is_some_and(|early| *early == self.got) {
+            Pattern::Stale
         } else {
             self.source = self.find_source(record, others);
             self.source.map_or(Pattern::Junk, |_| Pattern::Misplaced)

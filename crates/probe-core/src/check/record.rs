@@ -31,6 +31,8 @@ pub struct Record {
     pub verified: Option<Words>,
     /// Whether it had verified contents before the expected ones. If not, it could have held anything.
     pub primed: bool,
+    /// The old data that its writer delivers if it runs too early, where the probe has said so.
+    pub(crate) early: Option<Vec<u32>>,
     /// The latest first.
     history: VecDeque<Contents>,
     /// How many expectations it has had.
@@ -82,6 +84,7 @@ impl Record {
             origin: Origin::new(Stage::Unknown, &[]),
             verified: None,
             primed: false,
+            early: None,
             history: VecDeque::new(),
             generation: 0,
             formula: None,
@@ -113,6 +116,7 @@ impl Record {
         self.forget_contents();
         self.primed = self.verified.is_some() || self.verified_formula.is_some();
         self.origin = origin;
+        self.early = None;
     }
 
     /// From now on nothing is expected, as in a buffer that has been freed.

@@ -5,12 +5,14 @@ pub use super::attribute::Attribute;
 pub use super::code::Code;
 use super::code::Result;
 use super::library::Driver;
+pub use super::structures::*;
 use super::table::Call;
-pub use super::table::{NAMES, version_of};
+pub use super::table::{NAMES, base_name, version_of};
 pub use cudarc::driver::sys::{
-    CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY2D, CUcontext, CUdevice, CUdeviceptr, CUevent, CUfunction, CUgraph,
-    CUgraphExec, CUgraphNode, CUhostFn, CUipcMemHandle, CUmemAccessDesc, CUmemAllocationGranularity_flags,
-    CUmemAllocationProp, CUmodule, CUstream, CUstreamCaptureMode,
+    CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY2D, CUDA_MEMSET_NODE_PARAMS, CUcontext, CUdevice, CUdeviceptr,
+    CUevent, CUfunction, CUgraph, CUgraphExec, CUgraphNode, CUhostFn, CUipcMemHandle, CUmemAccessDesc,
+    CUmemAllocationGranularity_flags, CUmemAllocationProp, CUmemoryPool, CUmodule, CUstream,
+    CUstreamCaptureMode,
 };
 pub use std::ffi::{c_char, c_int, c_uint, c_void};
 

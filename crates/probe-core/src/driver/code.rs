@@ -35,6 +35,12 @@ codes! {
     NOT_FOUND = CUDA_ERROR_NOT_FOUND,
     NOT_READY = CUDA_ERROR_NOT_READY,
     ILLEGAL_ADDRESS = CUDA_ERROR_ILLEGAL_ADDRESS,
+    HOST_MEMORY_ALREADY_REGISTERED = CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED,
+    HOST_MEMORY_NOT_REGISTERED = CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED,
+    COOPERATIVE_LAUNCH_TOO_LARGE = CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
+    STREAM_CAPTURE_UNSUPPORTED = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+    STREAM_CAPTURE_INVALIDATED = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
+    GRAPH_EXEC_UPDATE_FAILURE = CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE,
     NOT_SUPPORTED = CUDA_ERROR_NOT_SUPPORTED,
     SYSTEM_DRIVER_MISMATCH = CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
     COMPAT_NOT_SUPPORTED = CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE,
@@ -91,6 +97,9 @@ pub(super) fn or_if_missing(first: Result<()>, other: impl FnOnce() -> Result<()
         result => result,
     }
 }
+
+/// What an answer holds before the call, where zero would be a possible one. It shows if nothing was written.
+pub(super) const UNANSWERED: u64 = 0x5aa5_5aa5_5aa5_5aa5;
 
 /// Runs a call that fills in one value, and returns that value.
 pub(super) fn output<T>(mut value: T, call: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {

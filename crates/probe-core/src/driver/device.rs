@@ -1,28 +1,12 @@
-//! Devices and contexts.
+//! Starting the driver, and asking about its devices.
 
-use super::abi::{CUcontext, CUdevice};
-use super::code::{or_if_missing, output};
-use super::{Attribute, Code, Driver, Result};
-use crate::contract::set_up::may_be_the_compute_mode;
-use std::ptr::null_mut;
+use super::abi::CUdevice;
+use super::code::{UNANSWERED, output};
+use super::{Attribute, Driver, Result};
 
 /// A GPU.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Device(pub(super) CUdevice);
-
-/// A context. Dropping it does not destroy it.
-#[derive(Debug)]
-pub struct Context(CUcontext);
-
-// SAFETY: a context may be current in several threads at once.
-unsafe impl Send for Context {}
-
-impl Context {
-    /// A second handle, for a context that is never destroyed through either.
-    pub(crate) fn same(&self) -> Context {
-        Context(self.0)
-    }
-}
 
 impl Driver {
     /// Starts the driver. Nearly every other call needs this first.
@@ -76,57 +60,12 @@ impl Driver {
         output(0, |bytes| unsafe { self.cuDeviceTotalMem_v2(bytes, device.0) })
     }
 
-    /// The context that the CUDA runtime would use. It is not made current.
-    #[doc(alias = "cuDevicePrimaryCtxRetain")]
-    pub fn primary_context_retain(&self, device: Device) -> Result<Context> {
-        // SAFETY: the driver writes one handle.
-        output(null_mut(), |context| unsafe { self.cuDevicePrimaryCtxRetain(context, device.0) }).map(Context)
-    }
-
-    /// Whether the compute mode accounts for a first context that failed with `code`. It asks for the
-    /// mode only if that could be so.
-    pub fn compute_mode_explains(&self, device: Device, code: Code) -> bool {
-        // Exclusive to a thread, prohibited, and exclusive to a process.
-        may_be_the_compute_mode(code.0)
-            && matches!(self.device_attribute(device, Attribute::COMPUTE_MODE), Ok(1..=3))
-    }
-
-    /// Undoes one retain. The last release destroys the context.
-    #[doc(alias = "cuDevicePrimaryCtxRelease")]
-    pub fn primary_context_release(&self, device: Device) -> Result<()> {
-        // SAFETY: takes no pointer.
-        unsafe {
-            or_if_missing(self.cuDevicePrimaryCtxRelease_v2(device.0), || {
-                self.cuDevicePrimaryCtxRelease(device.0)
-            })
-        }
-    }
-
-    /// Creates a context and makes it current.
-    #[doc(alias = "cuCtxCreate")]
-    pub fn context_create(&self, device: Device) -> Result<Context> {
-        // SAFETY: the driver writes one handle.
-        output(null_mut(), |context| unsafe { self.cuCtxCreate_v2(context, 0, device.0) }).map(Context)
-    }
-
-    /// Destroys a context that was created, with all that it holds.
-    #[doc(alias = "cuCtxDestroy")]
-    pub fn context_destroy(&self, context: Context) -> Result<()> {
-        // SAFETY: the handle came from the driver and is given up here.
-        unsafe { self.cuCtxDestroy_v2(context.0) }
-    }
-
-    /// Binds this thread to a context.
-    #[doc(alias = "cuCtxSetCurrent")]
-    pub fn context_set_current(&self, context: &Context) -> Result<()> {
-        // SAFETY: the handle came from the driver and has not been destroyed.
-        unsafe { self.cuCtxSetCurrent(context.0) }
-    }
-
-    /// Waits for all work in the current context.
-    #[doc(alias = "cuCtxSynchronize")]
-    pub fn context_synchronize(&self) -> Result<()> {
-        // SAFETY: a null context stands for the current one.
-        unsafe { or_if_missing(self.cuCtxSynchronize(), || self.cuCtxSynchronize_v2(null_mut())) }
+    /// Whether kernels on `device` can be given access to the memory of `peer`.
+    #[doc(alias = "cuDeviceCanAccessPeer")]
+    pub fn can_access_peer(&self, device: Device, peer: Device) -> Result<bool> {
+        // SAFETY: the driver writes one integer.
+        let answer =
+            output(UNANSWERED as i32, |can| unsafe { self.cuDeviceCanAccessPeer(can, device.0, peer.0) })?;
+        Ok(answer != 0)
     }
 }

@@ -1,12 +1,115 @@
 //! What the library says about itself: its entry points, and its words for a code.
 
-use super::code::{or_if_missing, output};
-use super::table::Call;
+use super::code::{UNANSWERED, or_if_missing, output};
+use super::table::{Call, VERSIONS, base_name, name_in};
 use super::{Code, Driver, Error, Result};
-use std::ffi::CStr;
+use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null, null_mut};
 
+/// The way from a program to the driver's calls and to its own kernels. A layer may treat the two differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Route {
+    /// Exported symbols, and modules.
+    Direct,
+    /// Pointers from `cuGetProcAddress_v2`, and libraries: what the CUDA runtime uses since CUDA 12.
+    Runtime,
+}
+
+/// What the null stream stands for in a call that has been looked up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DefaultStream {
+    /// The context's one legacy stream.
+    Legacy = 0,
+    /// A stream of the calling thread's own.
+    PerThread = 2,
+}
+
+/// The answer of `cuGetProcAddress_v2`.
+pub struct Lookup {
+    entry: *mut c_void,
+    /// A `CUdriverProcAddressQueryResult`.
+    pub status: i32,
+}
+
+impl Lookup {
+    /// The status for a name that the driver does not know.
+    pub const SYMBOL_NOT_FOUND: i32 = 1;
+    /// The status for a call that came after the version that was asked for.
+    pub const VERSION_NOT_SUFFICIENT: i32 = 2;
+
+    /// Whether it gave a pointer.
+    pub fn is_found(&self) -> bool {
+        !self.entry.is_null()
+    }
+}
+
 impl Driver {
+    /// Asks for a call by its name without `_v2`, in the form that it had in that version of CUDA.
+    #[doc(alias = "cuGetProcAddress")]
+    pub fn look_up(&self, name: &str, version: i32, stream: DefaultStream) -> Result<Lookup> {
+        let name = CString::new(name).expect("a call's name has no zero byte");
+        let mut status = UNANSWERED as i32;
+        // SAFETY: the name is a C string; the driver writes one pointer and one integer.
+        let entry = output(null_mut(), |entry| unsafe {
+            self.cuGetProcAddress_v2(name.as_ptr(), entry, version, stream as u64, &mut status)
+        })?;
+        Ok(Lookup { entry, status })
+    }
+
+    /// The same library by [`Route::Runtime`]. Like the runtime, this looks up every call at once: each one
+    /// that a driver for CUDA `api` has. One that is not given counts as missing, and an error shows only when
+    /// its call is needed.
+    pub fn by_runtime_route(&self, api: i32, stream: DefaultStream) -> Driver {
+        const FIRST_WITH_PER_THREAD_CALLS: i32 = 7000;
+        let mut driver = self.without_entries(Route::Runtime);
+        for (row, &first_version) in VERSIONS.iter().enumerate() {
+            let mut version = i32::from(first_version);
+            if stream == DefaultStream::PerThread {
+                version = version.max(FIRST_WITH_PER_THREAD_CALLS);
+            }
+            if version > api {
+                continue;
+            }
+            match self.look_up(base_name(name_in(row)), version, stream) {
+                Ok(found) => driver.set_entry(row, found.entry),
+                // Before CUDA 12, that was the answer for an unknown name.
+                Err(error) if error.code == Code::NOT_FOUND => {}
+                Err(error) => driver.failed_lookups.push((row, error)),
+            }
+        }
+        driver
+    }
+
+    /// The same library by [`Route::Direct`]. Makes no call.
+    pub fn by_direct_route(&self) -> Driver {
+        self.without_entries(Route::Direct)
+    }
+
+    /// Makes a call that has two forms, by whichever the library has. The runtime's route prefers the newer.
+    pub(super) fn older_or_newer(
+        &self,
+        older: impl FnOnce() -> Result<()>,
+        newer: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        match self.route {
+            Route::Direct => or_if_missing(older(), newer),
+            Route::Runtime => or_if_missing(newer(), older),
+        }
+    }
+
+    /// Looks up `cuCtxSynchronize` at `version`, and calls it with [`Context::address`](super::Context::address).
+    /// Before CUDA 13 it has no parameter, and so does not see that.
+    pub fn context_synchronize_as_of(&self, version: i32, context: u64) -> Result<()> {
+        let found = self.look_up("cuCtxSynchronize", version, DefaultStream::Legacy)?;
+        if !found.is_found() {
+            return Err(Error::missing("cuCtxSynchronize"));
+        }
+        // SAFETY: every form of the call takes a context or nothing, and a C function ignores a surplus argument.
+        let call = unsafe { std::mem::transmute::<*mut c_void, extern "C" fn(u64) -> Code>(found.entry) };
+        self.watched_call("cuCtxSynchronize", || call(context))
+    }
+
     /// The same driver, with the entry points that probes rely on most taken from `cuGetProcAddress`,
     /// as the CUDA runtime takes them. This makes one call for each.
     #[doc(alias = "cuGetProcAddress")]
@@ -21,12 +124,16 @@ impl Driver {
             (Call::cuCtxSynchronize, c"cuCtxSynchronize"),
             (Call::cuMemFree_v2, c"cuMemFree"),
         ] {
+            // A library may have only a newer form, which then stands in as usual.
+            if !self.has(name_in(call as usize)) {
+                continue;
+            }
             // SAFETY: the name is a C string, and at this version it stands for the declared signature.
             let entry = output(null_mut(), |entry| unsafe {
-                let older = self.cuGetProcAddress(name.as_ptr(), entry, ABI_VERSION, 0);
-                or_if_missing(older, || {
-                    self.cuGetProcAddress_v2(name.as_ptr(), entry, ABI_VERSION, 0, &mut 0)
-                })
+                self.older_or_newer(
+                    || self.cuGetProcAddress(name.as_ptr(), entry, ABI_VERSION, 0),
+                    || self.cuGetProcAddress_v2(name.as_ptr(), entry, ABI_VERSION, 0, &mut 0),
+                )
             })?;
             if entry.is_null() {
                 return Err(Error { call: self.latest_call(), code: Code::NOT_FOUND, missing: false });

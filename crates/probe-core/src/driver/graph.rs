@@ -1,25 +1,35 @@
-//! Captured graphs.
+//! Capturing graphs, and launching them.
 
-use super::abi::{CUgraph, CUgraphExec, CUgraphNode, CUstreamCaptureMode};
-use super::code::{or_if_missing, output};
-use super::{Driver, Function, Parameters, Result, Shape, Stream};
+use super::abi::{CUgraph, CUgraphExec, CUstreamCaptureMode, UpdateResult};
+use super::code::{UNANSWERED, or_if_missing, output};
+use super::{Driver, Result, Stream};
 use std::cell::Cell;
 use std::ptr::null_mut;
 
-/// Captured work.
+/// Work that has been captured, or added by hand.
 #[derive(Debug)]
-pub struct Graph(CUgraph);
+pub struct Graph(pub(super) CUgraph);
 
 /// A graph that is ready to launch.
 #[derive(Debug)]
-pub struct GraphExec(CUgraphExec);
+pub struct GraphExec(pub(super) CUgraphExec);
 
 // SAFETY: any thread may use a handle, if the handle's context is current there.
 unsafe impl Send for GraphExec {}
 
-/// One operation in a graph.
-#[derive(Debug)]
-pub struct Node(CUgraphNode);
+/// A `CUstreamCaptureStatus`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct CaptureStatus(pub i32);
+
+impl CaptureStatus {
+    /// The stream runs its work.
+    pub const NONE: CaptureStatus = CaptureStatus(0);
+    /// It records its work.
+    pub const ACTIVE: CaptureStatus = CaptureStatus(1);
+    /// A forbidden call has spoilt the capture, which has yet to be ended.
+    pub const INVALIDATED: CaptureStatus = CaptureStatus(2);
+}
 
 thread_local! {
     static IS_CAPTURING: Cell<bool> = const { Cell::new(false) };
@@ -51,11 +61,44 @@ impl Driver {
         output(null_mut(), |graph| unsafe { self.cuStreamEndCapture(stream.0, graph) }).map(Graph)
     }
 
-    /// The node of a graph that has one.
-    #[doc(alias = "cuGraphGetNodes")]
-    pub fn graph_only_node(&self, graph: &Graph) -> Result<Node> {
-        // SAFETY: the graph is live; the driver writes at most the one handle that it is given room for.
-        output(null_mut(), |node| unsafe { self.cuGraphGetNodes(graph.0, node, &mut 1) }).map(Node)
+    /// Whether the stream is capturing.
+    #[doc(alias = "cuStreamIsCapturing")]
+    pub fn capture_status(&self, stream: &Stream) -> Result<CaptureStatus> {
+        // SAFETY: the stream is live; the driver writes one integer.
+        output(UNANSWERED as i32, |status| unsafe { self.cuStreamIsCapturing(stream.0, status) })
+            .map(CaptureStatus)
+    }
+
+    /// The same, and the number of its capture, which no other capture of this process has.
+    #[doc(alias = "cuStreamGetCaptureInfo")]
+    pub fn capture_info(&self, stream: &Stream) -> Result<(CaptureStatus, u64)> {
+        let mut number = UNANSWERED;
+        let id = &raw mut number;
+        // SAFETY: the stream is live; the driver writes the two values, and the others are optional.
+        let status = output(UNANSWERED as i32, |status| unsafe {
+            self.older_or_newer(
+                || self.cuStreamGetCaptureInfo_v2(stream.0, status, id, null_mut(), null_mut(), null_mut()),
+                || {
+                    self.cuStreamGetCaptureInfo_v3(
+                        stream.0,
+                        status,
+                        id,
+                        null_mut(),
+                        null_mut(),
+                        null_mut(),
+                        null_mut(),
+                    )
+                },
+            )
+        })?;
+        Ok((CaptureStatus(status), number))
+    }
+
+    /// A graph with no nodes.
+    #[doc(alias = "cuGraphCreate")]
+    pub fn graph_create(&self) -> Result<Graph> {
+        // SAFETY: the driver writes one handle.
+        output(null_mut(), |graph| unsafe { self.cuGraphCreate(graph, 0) }).map(Graph)
     }
 
     /// Makes a graph ready to launch.
@@ -63,25 +106,31 @@ impl Driver {
     pub fn graph_instantiate(&self, graph: &Graph) -> Result<GraphExec> {
         // SAFETY: the graph is live and the error outputs are optional; the driver writes one handle.
         output(null_mut(), |exec| unsafe {
-            let older = self.cuGraphInstantiate_v2(exec, graph.0, null_mut(), null_mut(), 0);
-            or_if_missing(older, || self.cuGraphInstantiateWithFlags(exec, graph.0, 0))
+            let usual = self.older_or_newer(
+                || self.cuGraphInstantiate_v2(exec, graph.0, null_mut(), null_mut(), 0),
+                || self.cuGraphInstantiateWithFlags(exec, graph.0, 0),
+            );
+            or_if_missing(usual, || self.cuGraphInstantiate(exec, graph.0, null_mut(), null_mut(), 0))
         })
         .map(GraphExec)
     }
 
-    /// Changes what a kernel node does in later launches.
-    #[doc(alias = "cuGraphExecKernelNodeSetParams")]
-    pub fn graph_update_kernel<P: Parameters>(
-        &self,
-        exec: &GraphExec,
-        node: &Node,
-        function: Function<P>,
-        shape: Shape,
-        parameters: P,
-    ) -> Result<()> {
-        let mut addresses = parameters.addresses();
-        // SAFETY: `P` is the kernel's own parameter list, and the driver copies it before it returns.
-        unsafe { self.cuGraphExecKernelNodeSetParams(exec.0, node.0, &shape.node(function, &mut addresses)) }
+    /// Gives later launches the parameters of another graph, which must have the same nodes and edges.
+    #[doc(alias = "cuGraphExecUpdate")]
+    pub fn graph_update(&self, exec: &GraphExec, graph: &Graph) -> Result<()> {
+        // SAFETY: both handles are live; the driver writes only its reasons for a refusal.
+        unsafe {
+            self.older_or_newer(
+                || self.cuGraphExecUpdate(exec.0, graph.0, &mut null_mut(), &mut 0),
+                || {
+                    self.cuGraphExecUpdate_v2(
+                        exec.0,
+                        graph.0,
+                        &mut UpdateResult { result: 0, nodes: [null_mut(); 2] },
+                    )
+                },
+            )
+        }
     }
 
     /// Queues the whole graph.

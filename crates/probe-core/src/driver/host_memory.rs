@@ -68,7 +68,7 @@ impl<T: Word> HostMemory<T> {
     }
 
     /// A layer may return success and nothing else. That must not become a crash of ours.
-    fn given_by(call: &'static str, start: *mut T, len: usize) -> Result<HostMemory<T>> {
+    pub(super) fn given_by(call: &'static str, start: *mut T, len: usize) -> Result<HostMemory<T>> {
         if start.is_null() {
             Err(Error { call, code: Code::SUCCESS, missing: false })
         } else {

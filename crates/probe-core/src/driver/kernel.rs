@@ -1,15 +1,18 @@
-//! Modules, typed kernels and launches.
+//! Modules, libraries and the typed kernels in them.
 
-use super::abi::{CUDA_KERNEL_NODE_PARAMS, CUfunction, CUmodule};
-use super::code::output;
-use super::{Driver, Result, Stream};
+use super::abi::{CUfunction, CUmodule};
+use super::code::{UNANSWERED, output};
+use super::{Driver, Result, Route};
 use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
-use std::ptr::{from_ref, null_mut};
+use std::ptr::null_mut;
 
-/// Loaded device code.
+/// Loaded device code: a module, which belongs to one context, or a library, which serves all.
 #[derive(Debug)]
-pub struct Module(CUmodule);
+pub struct Module {
+    handle: CUmodule,
+    is_library: bool,
+}
 
 /// The device address of some `T`s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,9 +41,13 @@ impl<P> Kernel<P> {
     }
 }
 
-/// A kernel that has been looked up in a module.
+/// A kernel that has been looked up: a `CUfunction` from a module, or a `CUkernel` from a library.
 #[derive(Clone, Copy)]
-pub struct Function<P>(CUfunction, PhantomData<P>);
+pub struct Function<P> {
+    pub(super) handle: CUfunction,
+    is_from_library: bool,
+    parameters: PhantomData<P>,
+}
 
 // SAFETY: any thread may use a handle, if the handle's context is current there.
 unsafe impl Send for Module {}
@@ -48,154 +55,154 @@ unsafe impl Send for Module {}
 unsafe impl<P> Send for Function<P> {}
 
 impl<P> Function<P> {
+    /// No kernel at all, which the driver must refuse.
+    pub const NULL: Function<P> = Function::new(null_mut(), false);
+
+    const fn new(handle: CUfunction, is_from_library: bool) -> Function<P> {
+        Function { handle, is_from_library, parameters: PhantomData }
+    }
+
     /// Lets one cache hold functions of every type.
     pub(crate) fn cast<Q>(self) -> Function<Q> {
-        Function(self.0, PhantomData)
+        Function::new(self.handle, self.is_from_library)
+    }
+
+    /// The handle as a number.
+    pub fn address(&self) -> u64 {
+        self.handle as u64
     }
 }
 
-/// A tuple of kernel arguments.
-pub trait Parameters: Copy {
-    /// The address of each argument, as a launch takes them.
-    fn addresses(&self) -> Vec<*mut c_void>;
+/// Some values of `CUfunction_attribute`.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum FunctionAttribute {
+    /// The largest block with which it can be launched.
+    MaxThreadsPerBlock = 0,
+    /// The shared memory that its source declares.
+    StaticSharedBytes = 1,
+    /// The most shared memory that a launch may add.
+    MaxDynamicSharedBytes = 8,
 }
 
-impl Parameters for () {
-    fn addresses(&self) -> Vec<*mut c_void> {
-        Vec::new()
-    }
-}
-
-macro_rules! tuples {
-    () => {};
-    ($first:ident $($rest:ident)*) => {
-        impl<$first: Copy, $($rest: Copy),*> Parameters for ($first, $($rest),*) {
-            #[allow(non_snake_case)]
-            fn addresses(&self) -> Vec<*mut c_void> {
-                let ($first, $($rest),*) = self;
-                vec![from_ref($first).cast_mut().cast(), $(from_ref($rest).cast_mut().cast()),*]
-            }
-        }
-        tuples!($($rest)*);
-    };
-}
-tuples!(A B C D E F G H I J);
-
-/// The dimensions of a launch.
-#[derive(Clone, Copy, Debug)]
-pub struct Shape {
-    /// Blocks in x, y and z.
-    pub grid: [u32; 3],
-    /// Threads of a block in x, y and z.
-    pub block: [u32; 3],
-    /// Dynamic shared memory for each block.
-    pub shared_bytes: u32,
-}
-
-impl Shape {
-    /// The threads in a block of [`Shape::covering`].
-    pub const BLOCK: usize = 256;
-    /// One block of one thread.
-    pub const ONE_THREAD: Shape = Shape { grid: [1; 3], block: [1; 3], shared_bytes: 0 };
-
-    /// One thread for each of `count` elements, in blocks of [`Shape::BLOCK`].
-    pub const fn covering(count: usize) -> Shape {
-        Shape {
-            grid: [count.div_ceil(Shape::BLOCK) as u32, 1, 1],
-            block: [Shape::BLOCK as u32, 1, 1],
-            shared_bytes: 0,
-        }
-    }
-
-    pub(super) fn node<P>(
-        self,
-        function: Function<P>,
-        addresses: &mut [*mut c_void],
-    ) -> CUDA_KERNEL_NODE_PARAMS {
-        let Shape { grid, block, shared_bytes } = self;
-        CUDA_KERNEL_NODE_PARAMS {
-            func: function.0,
-            gridDimX: grid[0],
-            gridDimY: grid[1],
-            gridDimZ: grid[2],
-            blockDimX: block[0],
-            blockDimY: block[1],
-            blockDimZ: block[2],
-            sharedMemBytes: shared_bytes,
-            kernelParams: addresses.as_mut_ptr(),
-            extra: null_mut(),
-        }
-    }
+/// An image as the driver needs it: a cubin must be aligned, PTX must end in a zero byte, and either may be
+/// read after the call that loads it.
+pub fn lasting_copy(image: &[u8]) -> *const c_void {
+    let aligned = vec![0u64; image.len() / 8 + 1].leak();
+    // SAFETY: `aligned` is longer than the image.
+    unsafe { aligned.as_mut_ptr().cast::<u8>().copy_from(image.as_ptr(), image.len()) };
+    aligned.as_ptr().cast()
 }
 
 impl Driver {
-    /// Loads a cubin or PTX.
+    /// Loads a cubin, a fatbin or PTX as a module.
     #[doc(alias = "cuModuleLoadData")]
     pub fn module_load(&self, image: &[u8]) -> Result<Module> {
-        // A cubin must be aligned and PTX must end in a zero byte. The driver may also read them later.
-        let aligned = vec![0u64; image.len() / 8 + 1].leak();
-        // SAFETY: `aligned` is longer than the image, which is whole; the driver writes one handle.
-        output(null_mut(), |module| unsafe {
-            aligned.as_mut_ptr().cast::<u8>().copy_from(image.as_ptr(), image.len());
-            self.cuModuleLoadData(module, aligned.as_ptr().cast())
-        })
-        .map(Module)
+        self.load_by(Route::Direct, image)
+    }
+
+    /// Loads it as a module, or by the runtime's route as a library.
+    #[doc(alias = "cuModuleLoadData", alias = "cuLibraryLoadData")]
+    pub fn load_by(&self, route: Route, image: &[u8]) -> Result<Module> {
+        let image = lasting_copy(image);
+        let is_library = route == Route::Runtime;
+        // SAFETY: the image is whole, and options may be left out; the driver writes one handle.
+        let handle = output(null_mut(), |handle| unsafe {
+            if is_library {
+                self.cuLibraryLoadData(handle, image, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0)
+            } else {
+                self.cuModuleLoadData(handle, image)
+            }
+        })?;
+        Ok(Module { handle, is_library })
+    }
+
+    /// Has a library loaded into the current context now, not at its first use, if the driver can. For a
+    /// module, makes no call.
+    #[doc(alias = "cuLibraryGetModule")]
+    pub fn load_into_context(&self, module: &Module) -> Result<()> {
+        if module.is_library && self.has("cuLibraryGetModule") {
+            // SAFETY: the library is loaded; the driver writes one handle.
+            unsafe { self.cuLibraryGetModule(&mut null_mut(), module.handle) }?;
+        }
+        Ok(())
     }
 
     /// Unloads it. Its functions and variables go with it.
-    #[doc(alias = "cuModuleUnload")]
+    #[doc(alias = "cuModuleUnload", alias = "cuLibraryUnload")]
     pub fn module_unload(&self, module: Module) -> Result<()> {
+        let Module { handle, is_library } = module;
         // SAFETY: the handle came from the driver and is given up here.
-        unsafe { self.cuModuleUnload(module.0) }
+        unsafe { if is_library { self.cuLibraryUnload(handle) } else { self.cuModuleUnload(handle) } }
     }
 
     /// Looks a kernel up by name.
-    #[doc(alias = "cuModuleGetFunction")]
+    #[doc(alias = "cuModuleGetFunction", alias = "cuLibraryGetKernel")]
     pub fn module_function<P>(&self, module: &Module, kernel: Kernel<P>) -> Result<Function<P>> {
-        // SAFETY: the module is loaded and the name is a C string; the driver writes one handle.
-        output(null_mut(), |function| unsafe {
-            self.cuModuleGetFunction(function, module.0, kernel.name.as_ptr())
-        })
-        .map(|function| Function(function, PhantomData))
+        // SAFETY: the code is loaded and the name is a C string; the driver writes one handle.
+        let handle = output(null_mut(), |function| unsafe {
+            if module.is_library {
+                self.cuLibraryGetKernel(function, module.handle, kernel.name.as_ptr())
+            } else {
+                self.cuModuleGetFunction(function, module.handle, kernel.name.as_ptr())
+            }
+        })?;
+        Ok(Function::new(handle, module.is_library))
+    }
+
+    /// The current context's own form of a library's kernel, which this loads. For a module's, makes no call.
+    #[doc(alias = "cuKernelGetFunction")]
+    pub fn function_in_context<P>(&self, function: Function<P>) -> Result<Function<P>> {
+        if !function.is_from_library {
+            return Ok(function);
+        }
+        // SAFETY: the library is loaded; the driver writes one handle.
+        let handle = output(null_mut(), |own| unsafe { self.cuKernelGetFunction(own, function.handle) })?;
+        Ok(Function::new(handle, false))
     }
 
     /// The address and size of a `__device__` variable.
-    #[doc(alias = "cuModuleGetGlobal")]
+    #[doc(alias = "cuModuleGetGlobal", alias = "cuLibraryGetGlobal")]
     pub fn module_global(&self, module: &Module, name: &CStr) -> Result<(u64, usize)> {
         let mut bytes = 0;
-        // SAFETY: the module is loaded and the name is a C string; the driver writes the two values.
+        // SAFETY: the code is loaded and the name is a C string; the driver writes the two values.
         let address = output(0, |address| unsafe {
-            self.cuModuleGetGlobal_v2(address, &mut bytes, module.0, name.as_ptr())
+            if module.is_library {
+                self.cuLibraryGetGlobal(address, &mut bytes, module.handle, name.as_ptr())
+            } else {
+                self.cuModuleGetGlobal_v2(address, &mut bytes, module.handle, name.as_ptr())
+            }
         })?;
         Ok((address, bytes))
     }
 
-    /// Queues one launch.
-    #[doc(alias = "cuLaunchKernel")]
-    pub fn launch_function<P: Parameters>(
+    /// The value of one attribute.
+    #[doc(alias = "cuFuncGetAttribute")]
+    pub fn function_attribute<P>(&self, function: Function<P>, attribute: FunctionAttribute) -> Result<i32> {
+        // SAFETY: the function is loaded; the driver writes one integer.
+        output(UNANSWERED as i32, |value| unsafe {
+            self.cuFuncGetAttribute(value, attribute as i32, function.handle)
+        })
+    }
+
+    /// Changes it for later launches.
+    #[doc(alias = "cuFuncSetAttribute")]
+    pub fn function_set_attribute<P>(
         &self,
         function: Function<P>,
-        shape: Shape,
-        stream: &Stream,
-        parameters: P,
+        attribute: FunctionAttribute,
+        value: i32,
     ) -> Result<()> {
-        let Shape { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = shape;
-        let mut addresses = parameters.addresses();
-        // SAFETY: `P` is the kernel's own parameter list, and the driver copies it before it returns.
-        unsafe {
-            self.cuLaunchKernel(
-                function.0,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                shared_bytes,
-                stream.0,
-                addresses.as_mut_ptr(),
-                null_mut(),
-            )
-        }
+        // SAFETY: the function is loaded.
+        unsafe { self.cuFuncSetAttribute(function.handle, attribute as i32, value) }
+    }
+
+    /// How many blocks of this many threads one multiprocessor can run at once.
+    #[doc(alias = "cuOccupancyMaxActiveBlocksPerMultiprocessor")]
+    pub fn occupancy<P>(&self, function: Function<P>, threads: usize) -> Result<i32> {
+        // SAFETY: the function is loaded; the driver writes one integer.
+        output(0, |blocks| unsafe {
+            self.cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function.handle, threads as i32, 0)
+        })
     }
 }

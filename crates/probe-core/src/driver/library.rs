@@ -3,9 +3,10 @@
 //! cudarc's loader is not used: it prefers a stray `libcuda.so`, and panics on a missing symbol.
 
 use super::code::{Code, Error, Result};
+use super::entry_points::Route;
 use super::jit;
 use super::loader::{Library, file_of};
-use super::table::{Call, NAMES};
+use super::table::{Call, ROWS, name_in, row_of};
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
@@ -32,7 +33,10 @@ thread_local! {
 /// An open libcuda. It is never closed.
 pub struct Driver {
     library: Library,
-    entries: [AtomicPtr<c_void>; NAMES.len()],
+    pub(super) route: Route,
+    entries: [AtomicPtr<c_void>; ROWS],
+    /// The rows whose look-up has failed. That is reported only if the call is needed.
+    pub(super) failed_lookups: Vec<(usize, Error)>,
     watcher: &'static dyn Watcher,
 }
 
@@ -49,12 +53,16 @@ impl Driver {
         }
         let opened = Library::open(&name);
         watcher.leave("dlopen", opened.is_err().into());
-        let entries = [const { AtomicPtr::new(null_mut()) }; NAMES.len()];
-        let driver = Driver { library: opened?, entries, watcher };
+        let driver = Driver::new(opened?, Route::Direct, watcher);
         if driver.symbol("cuInit").is_null() {
             return Err(format!("{} has no cuInit, so it is not a CUDA driver", name.display()));
         }
         Ok(driver)
+    }
+
+    fn new(library: Library, route: Route, watcher: &'static dyn Watcher) -> Driver {
+        let entries = [const { AtomicPtr::new(null_mut()) }; ROWS];
+        Driver { library, route, entries, failed_lookups: Vec::new(), watcher }
     }
 
     /// The file that `cuInit` comes from, with links resolved.
@@ -72,14 +80,47 @@ impl Driver {
         LATEST_CALL.get()
     }
 
+    /// The same library, with no entry point known yet.
+    pub(super) fn without_entries(&self, route: Route) -> Driver {
+        Driver::new(self.library, route, self.watcher)
+    }
+
     /// The same driver, but for these entry points.
     pub(super) fn with_entries(&self, replaced: &[(Call, *mut c_void)]) -> Driver {
-        let entries: [AtomicPtr<_>; NAMES.len()] =
-            std::array::from_fn(|call| self.entries[call].load(Relaxed).into());
-        for &(call, entry) in replaced {
-            entries[call as usize].store(entry, Relaxed);
+        let driver =
+            Driver { failed_lookups: self.failed_lookups.clone(), ..self.without_entries(self.route) };
+        for (row, entry) in self.entries.iter().enumerate() {
+            driver.set_entry(row, entry.load(Relaxed));
         }
-        Driver { library: self.library, entries, watcher: self.watcher }
+        for &(call, entry) in replaced {
+            driver.set_entry(call as usize, entry);
+        }
+        driver
+    }
+
+    pub(super) fn set_entry(&self, row: usize, entry: *mut c_void) {
+        self.entries[row].store(entry, Relaxed);
+    }
+
+    /// Whether a call of the table can be made by this driver's route. Makes no call.
+    pub fn has(&self, symbol: &str) -> bool {
+        match (self.route, row_of(symbol)) {
+            (Route::Runtime, Some(row)) => {
+                !self.entries[row].load(Relaxed).is_null() || self.failed_lookup(row).is_some()
+            }
+            _ => !self.symbol(symbol).is_null(),
+        }
+    }
+
+    fn failed_lookup(&self, row: usize) -> Option<Error> {
+        self.failed_lookups.iter().find(|(failed, _)| *failed == row).map(|(_, error)| *error)
+    }
+
+    /// Makes a call that is not in the table, such as one of the CUDA runtime. It is traced, and named in
+    /// a verdict, like any other.
+    pub fn watched_call(&self, name: &'static str, call: impl FnOnce() -> Code) -> Result<()> {
+        self.watcher.enter(name);
+        self.leave_by_name(name, call())
     }
 
     pub(super) fn watcher(&self) -> &'static dyn Watcher {
@@ -87,21 +128,24 @@ impl Driver {
     }
 
     pub(super) fn enter(&self, call: Call) -> Result<*mut c_void> {
-        let (name, entry) = (NAMES[call as usize], &self.entries[call as usize]);
+        let (name, entry) = (name_in(call as usize), &self.entries[call as usize]);
         // Before the look-up, since layers that hook dlsym can hang there too.
         self.watcher.enter(name);
-        if entry.load(Relaxed).is_null() {
+        if entry.load(Relaxed).is_null() && self.route == Route::Direct {
             entry.store(self.symbol(name), Relaxed);
         }
         if entry.load(Relaxed).is_null() {
             self.watcher.leave(name, Code::NOT_FOUND.0);
-            return Err(Error::missing(name));
+            return Err(self.failed_lookup(call as usize).unwrap_or(Error::missing(name)));
         }
         Ok(entry.load(Relaxed))
     }
 
     pub(super) fn leave(&self, call: Call, code: Code) -> Result<()> {
-        let call = NAMES[call as usize];
+        self.leave_by_name(name_in(call as usize), code)
+    }
+
+    fn leave_by_name(&self, call: &'static str, code: Code) -> Result<()> {
         LATEST_CALL.set(call);
         self.watcher.leave(call, code.0);
         if code == Code::SUCCESS { Ok(()) } else { Err(Error { call, code, missing: false }) }

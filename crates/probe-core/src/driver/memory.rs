@@ -1,7 +1,7 @@
 //! Device memory, and the copies and memsets that go through the default stream.
 
 use super::abi::{CUDA_MEMCPY2D, CUipcMemHandle};
-use super::code::{or_if_missing, output};
+use super::code::{UNANSWERED, or_if_missing, output};
 use super::{Driver, Result, Stream};
 use cudarc::driver::sys::{CUipcMem_flags, CUmemorytype::CU_MEMORYTYPE_DEVICE};
 use std::ptr::{null, null_mut};
@@ -62,6 +62,16 @@ impl Driver {
     pub fn free_memory(&self) -> Result<usize> {
         // SAFETY: the driver writes the two sizes.
         output(0, |free| unsafe { self.cuMemGetInfo_v2(free, &mut 0) })
+    }
+
+    /// Those bytes, and all that the current context could have. If the driver writes neither, far more is
+    /// free than there is.
+    #[doc(alias = "cuMemGetInfo")]
+    pub fn memory_info(&self) -> Result<(usize, usize)> {
+        let mut total = 0;
+        // SAFETY: the driver writes the two sizes.
+        let free = output(UNANSWERED as usize, |free| unsafe { self.cuMemGetInfo_v2(free, &mut total) })?;
+        Ok((free, total))
     }
 
     /// Allocates device memory, and gives its address.

@@ -1,7 +1,7 @@
 //! Streams, events and host callbacks.
 
 use super::abi::{CUevent, CUstream};
-use super::code::{is_done, or_if_missing, output};
+use super::code::{is_done, output};
 use super::{Driver, Result};
 use cudarc::driver::sys::CUstream_flags::{self, CU_STREAM_DEFAULT, CU_STREAM_NON_BLOCKING};
 use std::ffi::c_void;
@@ -26,6 +26,11 @@ unsafe impl Send for Event {}
 /// A point in a stream. Dropping it does not destroy it.
 #[derive(Debug)]
 pub struct Event(CUevent);
+
+impl Event {
+    /// No event at all, which the driver must refuse.
+    pub const NULL: &Event = &Event(null_mut());
+}
 
 impl Driver {
     /// A blocking stream, as `cudaStreamCreate` makes.
@@ -73,6 +78,33 @@ impl Driver {
         unsafe { self.cuStreamWaitEvent(stream.0, event.0, 0) }
     }
 
+    /// Queues a write of the low `width` bytes of `value`, which are 4 or 8.
+    #[doc(alias = "cuStreamWriteValue32", alias = "cuStreamWriteValue64")]
+    pub fn stream_write_value(&self, stream: &Stream, address: u64, width: usize, value: u64) -> Result<()> {
+        // SAFETY: the stream is live, and the driver checks device addresses.
+        unsafe {
+            match width {
+                4 => self.cuStreamWriteValue32_v2(stream.0, address, value as u32, 0),
+                8 => self.cuStreamWriteValue64_v2(stream.0, address, value, 0),
+                _ => panic!("no stream writes values of {width} bytes"),
+            }
+        }
+    }
+
+    /// Makes later work in the stream wait until such a value is there.
+    #[doc(alias = "cuStreamWaitValue32", alias = "cuStreamWaitValue64")]
+    pub fn stream_wait_value(&self, stream: &Stream, address: u64, width: usize, value: u64) -> Result<()> {
+        const EQUAL: u32 = 1;
+        // SAFETY: the stream is live, and the driver checks device addresses.
+        unsafe {
+            match width {
+                4 => self.cuStreamWaitValue32_v2(stream.0, address, value as u32, EQUAL),
+                8 => self.cuStreamWaitValue64_v2(stream.0, address, value, EQUAL),
+                _ => panic!("no stream waits for values of {width} bytes"),
+            }
+        }
+    }
+
     /// Queues a host function, which must make no driver call.
     #[doc(alias = "cuLaunchHostFunc")]
     pub fn launch_host_function<F: Fn() + Send + Sync + 'static>(
@@ -93,6 +125,14 @@ impl Driver {
     pub fn event_create(&self) -> Result<Event> {
         // SAFETY: the driver writes one handle.
         output(null_mut(), |event| unsafe { self.cuEventCreate(event, 0) }).map(Event)
+    }
+
+    /// An event that cannot be timed, as most programs use for ordering.
+    #[doc(alias = "cuEventCreate")]
+    pub fn event_create_untimed(&self) -> Result<Event> {
+        const DISABLE_TIMING: u32 = 2;
+        // SAFETY: the driver writes one handle.
+        output(null_mut(), |event| unsafe { self.cuEventCreate(event, DISABLE_TIMING) }).map(Event)
     }
 
     /// Destroys it.
@@ -128,8 +168,10 @@ impl Driver {
     pub fn event_elapsed_ms(&self, start: &Event, end: &Event) -> Result<f32> {
         // SAFETY: both events are live; the driver writes one float.
         output(0.0, |milliseconds| unsafe {
-            let older = self.cuEventElapsedTime(milliseconds, start.0, end.0);
-            or_if_missing(older, || self.cuEventElapsedTime_v2(milliseconds, start.0, end.0))
+            self.older_or_newer(
+                || self.cuEventElapsedTime(milliseconds, start.0, end.0),
+                || self.cuEventElapsedTime_v2(milliseconds, start.0, end.0),
+            )
         })
     }
 }

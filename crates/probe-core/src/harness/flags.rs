@@ -1,6 +1,7 @@
 //! The flags of every probe. What is not one of them goes to the probe's own argh options.
 
 use crate::contract::{MAX_HANGS_VARIABLE, seconds, seed};
+use crate::driver::Route;
 use argh::{EarlyExit, FromArgs};
 use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, RandomState};
@@ -14,6 +15,7 @@ const COMMON_HELP: &str = "  --device N        the GPU to test (default 0)
   --timeout SECONDS a hang is this long without progress (default $PROBE_TIMEOUT, or 60)
   --libcuda PATH    test this file instead of libcuda.so.1, with the JIT that lies beside it
   --image KIND      cubin (the default where one fits), or ptx to go through the JIT
+  --route ROUTE     direct (the default), or runtime to find calls and kernels as the CUDA runtime does
   --fail-fast       stop after the first failure and its diagnosis
   --trace           print each driver call before it is entered, then its result
   --no-fork         run in one process, for a debugger; hangs and crashes get no verdict
@@ -56,6 +58,8 @@ pub struct Flags {
     pub libcuda: Option<PathBuf>,
     /// `--image`
     pub image: Option<ImageKind>,
+    /// `--route`
+    pub route: Route,
     /// `--fail-fast`
     pub fail_fast: bool,
     /// `--trace`
@@ -139,6 +143,8 @@ fn help(about: &str, own: &str, family: &str) -> String {
     format!("{usage} [options]\n\n{about}.\n\nOptions:\n{options}{family}\n{COMMON_HELP}\n\n{EXIT_HELP}")
 }
 
+/// Cold, so that it is compiled for size even in a probe that is built for speed.
+#[cold]
 fn take_common(
     cases: &[&'static str],
     extra_cases: &[&'static str],
@@ -150,6 +156,7 @@ fn take_common(
         timeout: Duration::ZERO,
         libcuda: None,
         image: None,
+        route: Route::Direct,
         fail_fast: false,
         trace: false,
         fork: true,
@@ -182,6 +189,7 @@ fn take_common(
             "--timeout" => flags.timeout = read(&flag, value()?, "seconds, above 0", seconds)?,
             "--libcuda" => flags.libcuda = Some(value()?.into()),
             "--image" => flags.image = Some(read(&flag, value()?, "cubin or ptx", image_kind)?),
+            "--route" => flags.route = read(&flag, value()?, "direct or runtime", route)?,
             "--fail-fast" => flags.fail_fast = true,
             "--trace" => flags.trace = true,
             "--no-fork" => flags.fork = false,
@@ -255,6 +263,14 @@ fn image_kind(text: &str) -> Option<ImageKind> {
     match text {
         "cubin" => Some(ImageKind::Cubin),
         "ptx" => Some(ImageKind::Ptx),
+        _ => None,
+    }
+}
+
+fn route(text: &str) -> Option<Route> {
+    match text {
+        "direct" => Some(Route::Direct),
+        "runtime" => Some(Route::Runtime),
         _ => None,
     }
 }

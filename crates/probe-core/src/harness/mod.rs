@@ -4,6 +4,7 @@
 //! of calls in flight, and alone gives the verdict. A probe's author needs only [`Flags`] and the pauses.
 
 mod call_table;
+mod file_passing;
 mod flags;
 mod heartbeat;
 mod link;
@@ -24,6 +25,7 @@ pub use crate::compat::in_harness::*;
 pub use flags::{Flags, ImageKind, NoOptions};
 pub use link::say;
 pub use pause::{Resume, await_resume, pauses_so_far, rest};
+pub use process::release_free_heap;
 pub use stdio::print_line;
 pub use supervisor::Work;
 pub use tally::Report;

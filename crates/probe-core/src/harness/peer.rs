@@ -1,6 +1,7 @@
 //! A second process, for cases that need two. It starts before libcuda is loaded, because a CUDA
 //! context does not survive a fork.
 
+use super::file_passing::{receive_file, send_file};
 use super::link::{CallReporter, say};
 use super::message::{CaseEnd, Message};
 use super::own_fault::give_up;
@@ -12,6 +13,7 @@ use crate::contract::Verdict;
 use crate::driver::Watcher;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
@@ -25,18 +27,22 @@ pub(crate) struct PeerProcess {
 
 impl PeerProcess {
     /// Forks a process that waits for one request and serves it. Its lines join the worker's.
-    pub fn start(trace: bool, serve: impl FnOnce(&[u8]) -> Answer) -> PeerProcess {
+    pub fn start(trace: bool, serve: impl FnOnce(&[u8], Option<OwnedFd>) -> Answer) -> PeerProcess {
         PeerProcess::try_start(trace, serve)
             .unwrap_or_else(|error| give_up(format_args!("cannot start a second process: {error}")))
     }
 
-    fn try_start(trace: bool, serve: impl FnOnce(&[u8]) -> Answer) -> io::Result<PeerProcess> {
+    fn try_start(
+        trace: bool,
+        serve: impl FnOnce(&[u8], Option<OwnedFd>) -> Answer,
+    ) -> io::Result<PeerProcess> {
         let (socket, mut theirs) = UnixStream::pair()?;
         let pid = fork(move || {
             watch_for_crashes();
+            let file = receive_file(&theirs);
             let mut request = Vec::new();
             if theirs.read_to_end(&mut request).is_ok_and(|count| count > 0) {
-                let answer = serve(&request).map_or_else(Message::Failed, Message::Ended);
+                let answer = serve(&request, file).map_or_else(Message::Failed, Message::Ended);
                 _ = theirs.write_all(answer.encode().as_bytes());
                 CallReporter { trace }.enter("exit");
             }
@@ -45,8 +51,9 @@ impl PeerProcess {
     }
 
     /// Hands over the request and waits for the peer to end. An empty request only dismisses it.
-    pub fn ask(mut self, request: &[u8]) -> Answer {
+    pub fn ask(mut self, request: &[u8], file: Option<BorrowedFd>) -> Answer {
         let mut text = String::new();
+        send_file(&self.socket, file);
         _ = self.socket.write_all(request);
         _ = self.socket.shutdown(Shutdown::Write);
         _ = self.socket.read_to_string(&mut text);

@@ -132,3 +132,9 @@ pub(super) fn thread_state(process: i32, thread: i32) -> (String, String) {
     let word = |text: &str| text.split_whitespace().next().unwrap_or("unknown").to_string();
     (word(read("stat").rsplit(')').next().unwrap_or_default()), word(&read("wchan")))
 }
+
+/// Gives the system the pages that the heap has kept after they were freed.
+pub fn release_free_heap() {
+    // SAFETY: takes no pointer, and leaves live allocations alone.
+    unsafe { libc::malloc_trim(0) };
+}

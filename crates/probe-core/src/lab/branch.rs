@@ -1,12 +1,9 @@
-//! Work in other modules, threads, contexts and processes.
+//! Work in other modules, threads and contexts.
 
-use super::case_data::DataSource;
-use super::ledger::{Place, ledger};
 use super::run::Run;
 use super::stop::{Outcome, Stop};
-use super::test_case::Serve;
-use crate::driver::Error;
-use crate::harness::{CaseEnd, start_thread};
+use crate::driver::{Context, Driver, Error, Route};
+use crate::harness::start_thread;
 
 impl Run {
     /// A run that has loaded nothing yet: for another context, or for a module of its own.
@@ -16,7 +13,39 @@ impl Run {
 
     /// [`Run::with_fresh_modules`], with the main calls made through pointers from `cuGetProcAddress`.
     pub fn with_looked_up_entry_points(&self) -> Result<Run, Error> {
-        Ok(Run::new(Box::leak(Box::new(self.through_proc_address()?)), self.session))
+        Ok(self.with_driver(self.through_proc_address()?))
+    }
+
+    /// [`Run::with_fresh_modules`], with every call made through `driver`.
+    pub fn with_driver(&self, driver: Driver) -> Run {
+        Run::new(Box::leak(Box::new(driver)), self.session)
+    }
+
+    /// [`Run::with_fresh_modules`], which loads its kernels by this route whatever `--route` says.
+    pub fn with_kernels_by(&self, route: Route) -> Run {
+        Run { code_route: route, ..self.with_fresh_modules() }
+    }
+
+    /// Runs `work` in a new context, with the first module. The context is current at first, and is destroyed
+    /// whatever happens.
+    #[track_caller]
+    pub fn in_new_context<T>(&self, work: impl FnOnce(&Run, &Context) -> Outcome<T>) -> Outcome<T> {
+        let context = self.context_create(self.device())?;
+        let inside = self.with_fresh_modules();
+        let outcome = inside.load_first_program().and_then(|()| work(&inside, &context));
+        let destroyed = self.context_destroy(context);
+        let value = outcome?;
+        destroyed?;
+        Ok(value)
+    }
+
+    /// [`Run::in_new_context`] beside the primary context, which is current again afterwards.
+    #[track_caller]
+    pub fn in_second_context(&self, work: impl FnOnce(&Run, &Context) -> Outcome) -> Outcome {
+        let outcome = self.in_new_context(work);
+        let restored = self.use_primary_context();
+        outcome?;
+        Ok(restored?)
     }
 
     /// Makes the primary context current in this thread.
@@ -61,32 +90,5 @@ impl Run {
             threads.into_iter().filter_map(|thread| thread.join().expect("a panic ends the worker").err());
         // An error that is yet to be reported comes first.
         stops.min_by_key(|stop| !matches!(stop, Stop::Driver { .. })).map_or(Ok(()), Err)
-    }
-
-    /// Has the peer of [`TestCase::with_peer`](super::TestCase::with_peer) serve `request`, and waits until
-    /// it has exited. Its failure fails this case, and its skip skips it.
-    #[track_caller]
-    pub fn ask_peer(&self, request: &[u8]) -> Outcome {
-        assert!(!request.is_empty(), "a peer takes an empty request for its dismissal");
-        let running = ledger().case;
-        let mut state = self.session.state();
-        let index = state.peers.iter().position(|(case, _)| *case == running);
-        let (_, peer) = state.peers.remove(index.expect("this case has no peer, or has asked it already"));
-        drop(state);
-        match peer.ask(request) {
-            Ok(CaseEnd::Passed) => {
-                self.count_check();
-                Ok(())
-            }
-            Ok(CaseEnd::Skipped(reason)) => Err(Stop::Skip(format!("in the second process, {reason}"))),
-            Err(verdict) => Err(self.fail(verdict)),
-        }
-    }
-
-    pub(super) fn serve_as_peer(&self, serve: Serve, place: Place, request: &[u8]) -> CaseEnd {
-        self.session.state().data = DataSource { seed: self.flags().seed, serial: 1 << 31 };
-        let before = self.counts();
-        let outcome = self.load_first_program().and_then(|()| serve(self, request));
-        self.judge_case(outcome.err(), place, before)
     }
 }

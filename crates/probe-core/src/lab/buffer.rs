@@ -219,6 +219,7 @@ impl<T: Word> Buffer<T> {
 
     /// Adds to the latest expectation what the operation leaves if it runs too early.
     pub fn races_to(&self, early: Vec<u32>) {
+        self.record.borrow_mut().early = Some(early.clone());
         let gives = Box::new(move |index: usize, word| early[index] == word);
         self.record.borrow_mut().origin.race = Some(Race { gives, crosses_streams: false });
     }

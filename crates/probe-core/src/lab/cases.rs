@@ -6,8 +6,11 @@ use super::run::Run;
 use super::session::Counts;
 use super::stop::{Outcome, Stop};
 use super::test_case::TestCase;
+use crate::contract::Head;
 use crate::driver::Code;
 use crate::harness::{CallReporter, CaseEnd, Message, tell_parent};
+use crate::say;
+use std::panic::Location;
 
 /// A case may have two parts, with a pause between them.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +57,14 @@ impl Run {
         }
         for (case, rest) in waiting {
             self.run_as_case(case.name, case.place, Part::Last, || rest(self))?;
+        }
+        Ok(())
+    }
+
+    /// Ends each selected case of a table as skipped.
+    pub(super) fn skip_every_case(&self, reason: &str) -> Outcome {
+        for (name, _) in &self.session.plan.cases {
+            self.run_as_case::<()>(name, Location::caller(), Part::Last, || Err(Stop::Skip(reason.into())))?;
         }
         Ok(())
     }
@@ -165,6 +176,11 @@ impl Run {
     /// Runs all that a worker does, whether that is one experiment or calls its cases.
     pub(super) fn run_experiment(&self, place: Place, experiment: &dyn Fn(&Run) -> Outcome) {
         CallReporter::now_running(place);
+        if let Some(problem) = self.session.route_problem {
+            say!("{} {problem}", Head::Note);
+            _ = self.skip_every_case(problem);
+            return;
+        }
         let outcome = experiment(self);
         let counts = self.counts();
         let never_run = self.session.state().pending.first().copied();

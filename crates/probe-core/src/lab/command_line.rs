@@ -2,6 +2,7 @@
 
 use super::probe::Probe;
 use super::run::Run;
+use super::set_up::alone;
 use super::stop::Outcome;
 use super::test_case::TestCase;
 use super::trials::Trials;
@@ -40,6 +41,6 @@ impl<O: FromArgs + Sync> CommandLine<O> {
     ) -> ExitCode {
         let mut flags = self.flags.clone();
         flags.cases.clear();
-        self.probe.supervise_then(flags, self.probe.plan(Vec::new()), &[], experiment, Some(then))
+        self.probe.supervise_then(flags, self.probe.plan(Vec::new()), &alone, experiment, Some(then))
     }
 }

@@ -126,6 +126,19 @@ impl Run {
     /// Ends the case unless two arrays on the host are the same. Only `stage` can have made them differ.
     #[track_caller]
     pub fn check_equal(&self, name: &str, want: &[u32], got: &[u32], stage: Stage) -> Outcome {
+        self.check_replaced(name, &[], want, got, stage)
+    }
+
+    /// [`Run::check_equal`] for memory that held `old` before, so that old data is called `stale`.
+    #[track_caller]
+    pub fn check_replaced(
+        &self,
+        name: &str,
+        old: &[u32],
+        want: &[u32],
+        got: &[u32],
+        stage: Stage,
+    ) -> Outcome {
         assert!(!want.is_empty(), "`{name}` is compared with nothing");
         assert!(
             want.len() == got.len(),
@@ -136,7 +149,9 @@ impl Run {
         self.count_check();
         ledger().note_compared_on_host();
         let mut record = Record::new(super::names::keep(name), 0, false);
-        record.expect(want.to_vec(), Origin::new(stage, &[]));
+        for words in [old, want] {
+            record.expect(words.to_vec(), Origin::new(stage, &[]));
+        }
         let Some(mismatch) = Mismatch::find(&record, got, &self.live_records()) else { return Ok(()) };
         let stop = self.fail(Verdict::WrongData { stage, pattern: mismatch.pattern });
         self.print_finding(&Finding { stage, trail: vec![mismatch] });

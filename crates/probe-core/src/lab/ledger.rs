@@ -59,7 +59,10 @@ pub(super) fn ledger() -> MutexGuard<'static, Ledger> {
 
 /// Hears of every driver call, so that work with no expectation at all is noticed too.
 pub(super) fn note_call(call: &str) {
-    const WORK: [(&str, &str); 4] = [
+    const WORK: [(&str, &str); 7] = [
+        ("cudaLaunch", "a launch"),
+        ("cudaMemcpy", "a copy"),
+        ("cuStreamWriteValue", "a stream's write"),
         ("cuLaunch", "a launch"),
         ("cuGraphLaunch", "a graph's launch"),
         ("cuMemcpy", "a copy"),

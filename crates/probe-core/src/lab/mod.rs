@@ -14,6 +14,7 @@ mod ledger;
 mod modules;
 mod names;
 mod own_model;
+mod peers;
 mod probe;
 mod program;
 mod run;
@@ -39,4 +40,5 @@ pub use values::Allowed;
 
 pub(crate) use case_data::CaseData;
 pub(crate) use cases::Part;
+pub(crate) use peers::with_peers;
 pub(crate) use session::Plan;

@@ -106,9 +106,11 @@ impl Run {
 
     fn load_image(&self, program: &Program, image: &Image) -> driver::Result<Module> {
         self.say_once(format!("{} {} module={}", Head::Image, image.label(), program.name));
-        let module = self.module_load(image.bytes)?;
-        if image.kind == ImageKind::Cubin {
-            self.session.state().cubins = Cubins::Accepted;
+        let module = self.load_by(self.code_route, image.bytes)?;
+        match image.kind {
+            ImageKind::Cubin => self.session.state().cubins = Cubins::Accepted,
+            // Or a missing JIT would show only at the first launch, and be taken for a failure.
+            ImageKind::Ptx => self.load_into_context(&module)?,
         }
         Ok(module)
     }
@@ -134,14 +136,21 @@ impl Run {
         self.module_global(&self.loaded.borrow().first().expect("no module is loaded").module, name)
     }
 
-    /// On a kernel's first use, as the CUDA runtime does: loads its module if need be, and looks it up.
+    /// The image of the first module that this run loaded.
+    #[track_caller]
+    pub fn image(&self) -> &'static [u8] {
+        self.loaded.borrow().first().expect("no module is loaded").image
+    }
+
+    /// Makes a kernel ready in the current context, so that its first launch need not wait for other work.
+    /// It loads the kernel's module if need be.
     #[track_caller]
     pub fn function<P: Parameters>(&self, kernel: Kernel<P>) -> Outcome<Function<P>> {
-        self.look_up(kernel.name).map(Function::cast)
+        Ok(self.function_in_context(self.find_kernel(kernel.name)?)?.cast())
     }
 
     #[track_caller]
-    fn look_up(&self, name: &'static CStr) -> Outcome<Function<()>> {
+    fn find_kernel(&self, name: &'static CStr) -> Outcome<Function<()>> {
         let has_it = |program: &Program| program.kernels.contains(&name);
         if !self.loaded.borrow().iter().any(|loaded| has_it(loaded.program)) {
             let program = self.session.plan.programs.iter().find(|program| has_it(program));
@@ -157,7 +166,7 @@ impl Run {
         Ok(function)
     }
 
-    /// [`Run::function`], then one launch.
+    /// One launch. On a kernel's first use, as the CUDA runtime does, it loads its module if need be and looks it up.
     #[track_caller]
     pub fn launch<P: Parameters>(
         &self,
@@ -166,7 +175,7 @@ impl Run {
         stream: &Stream,
         parameters: P,
     ) -> Outcome {
-        self.launch_function(self.function(kernel)?, shape, stream, parameters)?;
+        self.launch_function(self.find_kernel(kernel.name)?.cast(), shape, stream, parameters)?;
         ledger().note_work("a launch", Location::caller());
         Ok(())
     }

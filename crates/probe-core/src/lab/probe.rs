@@ -1,21 +1,18 @@
 //! A probe's `main`: from the command line to the exit code.
 
 use super::case_data::CaseData;
-use super::cases::Part;
-use super::ledger::Place;
 use super::names::is_one_word;
+use super::peers::with_peers;
 use super::program::Program;
 use super::run::Run;
 use super::session::Plan;
-use super::set_up::{Role, with_device};
+use super::set_up::{Role, SetUp, alone};
 use super::stop::{Outcome, Stop};
 use super::test_case::{Serve, TestCase};
 use super::trials::Trials;
 use crate::contract::{Exit, Head};
-use crate::harness::{
-    Command, Flags, Message, NoOptions, PeerProcess, Report, Supervisor, print_line, read_command_line,
-    tell_parent,
-};
+use crate::driver::Driver;
+use crate::harness::{Command, Flags, NoOptions, Report, Supervisor, print_line, read_command_line};
 use argh::FromArgs;
 use std::any::Any;
 use std::io::Write;
@@ -35,6 +32,7 @@ pub struct Probe {
     about: &'static str,
     programs: &'static [&'static Program],
     extra_cases: &'static [&'static str],
+    first_calls: Option<fn(&'static Driver, &Flags)>,
     precondition: Option<fn(&Run) -> Outcome>,
     pause: Option<fn(&Run)>,
     then: Option<fn(&Trials, &Report)>,
@@ -56,6 +54,7 @@ impl Probe {
             about,
             programs,
             extra_cases: &[],
+            first_calls: None,
             precondition: None,
             pause: None,
             then: None,
@@ -68,6 +67,12 @@ impl Probe {
     /// quietly and runs the next.
     pub const fn with_extra_cases(self, names: &'static [&'static str]) -> Probe {
         Probe { extra_cases: names, ..self }
+    }
+
+    /// Has each worker run `first_calls` before the set-up, for a probe whose subject is how CUDA starts.
+    /// The library is open and has been asked its version, and nothing more.
+    pub const fn with_first_calls(self, first_calls: fn(&'static Driver, &Flags)) -> Probe {
+        Probe { first_calls: Some(first_calls), ..self }
     }
 
     /// Has each worker run `precondition` before its first case. If that skips, so does every case.
@@ -91,7 +96,7 @@ impl Probe {
     pub fn port<O: FromArgs>(self, experiment: fn(&Run, &O) -> Outcome) -> ExitCode {
         match self.read_flags(&[]) {
             Ok((flags, options)) => {
-                self.supervise(flags, self.plan(Vec::new()), &[], &|run| experiment(run, &options))
+                self.supervise(flags, self.plan(Vec::new()), &alone, &|run| experiment(run, &options))
             }
             Err(exit) => exit,
         }
@@ -138,7 +143,7 @@ impl Probe {
         };
         let peers: Vec<_> =
             cases.iter().filter_map(|case| Some((case.name, case.peer?, case.place))).collect();
-        self.supervise_then(flags, plan, &peers, &|run| self.run_table(run, cases), then)
+        self.supervise_then(flags, plan, &with_peers(&peers), &|run| self.run_table(run, cases), then)
     }
 
     fn run_table(&self, run: &Run, cases: &[TestCase]) -> Outcome {
@@ -146,20 +151,20 @@ impl Probe {
         run.load_first_program()?;
         match self.precondition.map_or(Ok(()), |precondition| precondition(run)) {
             Ok(()) => run.run_table(cases, self.pause),
-            Err(Stop::Skip(reason)) => {
-                for case in cases {
-                    run.run_as_case::<()>(case.name, case.place, Part::Last, || {
-                        Err(Stop::Skip(reason.clone()))
-                    })?;
-                }
-                Ok(())
-            }
+            Err(Stop::Skip(reason)) => run.skip_every_case(&reason),
             Err(stop) => Err(stop),
         }
     }
 
     pub(crate) fn plan(&self, cases: Vec<(&'static str, CaseData)>) -> Plan {
-        Plan { probe: self.name, programs: self.programs, cases, cases_share_state: false, options: &() }
+        Plan {
+            probe: self.name,
+            programs: self.programs,
+            cases,
+            cases_share_state: false,
+            options: &(),
+            first_calls: self.first_calls,
+        }
     }
 
     /// Given each case's name and claim. Fails with the exit code if there is nothing to run.
@@ -210,10 +215,10 @@ impl Probe {
         &self,
         flags: Flags,
         plan: Plan,
-        peers: &[(&'static str, Serve, Place)],
+        set_up: SetUp,
         experiment: &dyn Fn(&Run) -> Outcome,
     ) -> ExitCode {
-        self.supervise_then(flags, plan, peers, experiment, self.own_then())
+        self.supervise_then(flags, plan, set_up, experiment, self.own_then())
     }
 
     #[track_caller]
@@ -221,7 +226,7 @@ impl Probe {
         &self,
         flags: Flags,
         plan: Plan,
-        peers: &[(&'static str, Serve, Place)],
+        set_up: SetUp,
         experiment: &dyn Fn(&Run) -> Outcome,
         then: Option<Then>,
     ) -> ExitCode {
@@ -237,39 +242,13 @@ impl Probe {
         let report = supervisor.run(&|flags| {
             let is_first = flags.all_cases() == supervisor.flags.all_cases();
             let role = if is_first { Role::FirstWorker } else { Role::LaterWorker };
-            let mut peers = start_peers(&plan, flags, peers);
-            _ = with_device(&plan, flags, role, |run| {
-                run.session.state().peers = std::mem::take(&mut peers);
-                run.run_experiment(place, experiment);
-                peers = std::mem::take(&mut run.session.state().peers);
-            });
-            for (_, unused) in peers {
-                if let Err(verdict) = unused.ask(&[]) {
-                    tell_parent(Message::Failed(verdict));
-                }
-            }
+            set_up(&plan, flags, role, &|run| run.run_experiment(place, experiment));
         });
         if let Some(then) = then {
             then(&Trials::new(&supervisor, &plan), &report);
         }
         supervisor.conclude()
     }
-}
-
-/// One process for each selected case that has a peer.
-fn start_peers(
-    plan: &Plan,
-    flags: &Flags,
-    peers: &[(&'static str, Serve, Place)],
-) -> Vec<(&'static str, PeerProcess)> {
-    let mut started = Vec::new();
-    for &(case, serve, place) in peers.iter().filter(|(case, ..)| flags.cases.contains(case)) {
-        let peer = PeerProcess::start(flags.trace, |request| {
-            with_device(plan, flags, Role::Peer, |run| run.serve_as_peer(serve, place, request))
-        });
-        started.push((case, peer));
-    }
-    started
 }
 
 /// A CASE line could not tell such cases apart.

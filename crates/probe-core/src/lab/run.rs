@@ -6,7 +6,7 @@ use super::session::Session;
 use super::stop::{Outcome, Stop, callers_line, driver_error, print_error};
 use crate::check::{Record, data};
 use crate::contract::{Head, Verdict};
-use crate::driver::{self, Attribute, Code, Device, Driver, Function, Module};
+use crate::driver::{self, Attribute, Code, Device, Driver, Function, Module, Route};
 use crate::harness::{Flags, LONGEST_TICK, Message, tell_parent};
 use crate::say;
 use std::any::Any;
@@ -44,6 +44,8 @@ pub(super) type AfterPause = Box<dyn FnOnce(&Run) -> Outcome>;
 pub struct Run {
     pub(super) driver: &'static Driver,
     pub(super) session: &'static Session,
+    /// Whether its kernels are loaded as modules or as libraries.
+    pub(super) code_route: Route,
     pub(super) loaded: RefCell<Vec<Loaded>>,
     pub(super) records: RefCell<Vec<Weak<RefCell<Record>>>>,
     pub(super) after_pause: RefCell<Option<AfterPause>>,
@@ -62,6 +64,7 @@ impl Run {
         Run {
             driver,
             session,
+            code_route: session.flags.route,
             loaded: RefCell::default(),
             records: RefCell::default(),
             after_pause: RefCell::default(),
@@ -88,6 +91,11 @@ impl Run {
     /// Its major and minor compute capability. Makes no call.
     pub fn compute_capability(&self) -> (i32, i32) {
         self.session.target.capability
+    }
+
+    /// The CUDA version that the driver has said it implements, as 1000 * major + 10 * minor. Makes no call.
+    pub fn cuda_version(&self) -> i32 {
+        self.session.target.api
     }
 
     /// Words that depend on the seed, the case and the index, and differ from those of every other call.

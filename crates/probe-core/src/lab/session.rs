@@ -3,9 +3,10 @@
 use super::case_data::{CaseData, DataSource};
 use super::program::{Program, Target};
 use crate::contract::Verdict;
-use crate::driver::{Code, Context, Device};
+use crate::driver::{Code, Context, Device, Driver};
 use crate::harness::{Flags, PeerProcess};
 use std::any::Any;
+use std::os::fd::OwnedFd;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// What the parent knows before it starts a worker.
@@ -18,6 +19,7 @@ pub(crate) struct Plan {
     /// Whether the cases use what others have set up, and so must stay in one worker.
     pub cases_share_state: bool,
     pub options: &'static (dyn Any + Sync),
+    pub first_calls: Option<fn(&'static Driver, &Flags)>,
 }
 
 /// Whether this driver reads our cubins, as far as this worker has seen.
@@ -51,6 +53,8 @@ pub(super) struct Session {
     pub target: Target,
     /// Why PTX must not be loaded, once that has been looked into.
     pub jit_problem: OnceLock<Option<String>>,
+    /// Why `--route` cannot be taken here. Nothing is then tested.
+    pub route_problem: Option<&'static str>,
     state: Mutex<State>,
 }
 
@@ -66,6 +70,7 @@ pub(super) struct State {
     pub pending: Vec<&'static str>,
     /// Each with the case that it waits for.
     pub peers: Vec<(&'static str, PeerProcess)>,
+    pub file_from_peer: Option<OwnedFd>,
     /// The IMAGE, NOTE and HINT lines that have been printed.
     pub said: Vec<String>,
 }
@@ -81,6 +86,7 @@ impl Session {
             cubins: Cubins::Untried,
             pending: flags.all_cases(),
             peers: Vec::new(),
+            file_from_peer: None,
             said: Vec::new(),
         };
         Session {
@@ -89,6 +95,7 @@ impl Session {
             device,
             target,
             jit_problem: OnceLock::new(),
+            route_problem: None,
             state: state.into(),
         }
     }

@@ -6,13 +6,15 @@ use super::run::Run;
 use super::session::{Plan, Session};
 use super::stop::{Outcome, Stop, callers_line, print_error};
 use crate::contract::{Head, Verdict, set_up};
-use crate::driver::{self, Attribute, Code, Context, Device, Driver, Error, Watcher, identity};
+use crate::driver::{
+    self, Attribute, Code, Context, DefaultStream, Device, Driver, Error, Route, Watcher, identity,
+};
 use crate::harness::{CallReporter, Flags, Message, tell_parent};
 use crate::say;
 
 /// Which process is setting up.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     /// It prints DRIVER and DEVICE.
     FirstWorker,
     LaterWorker,
@@ -34,6 +36,15 @@ impl Watcher for Watchers {
     }
 }
 
+/// How a worker gets to its work. It is a parameter so that a port is not linked with the code for peers.
+pub(crate) type SetUp<'a> = &'a dyn Fn(&Plan, &Flags, Role, Work);
+pub(crate) type Work<'a> = &'a dyn Fn(&Run);
+
+/// The [`SetUp`] of a worker that needs no second process.
+pub(super) fn alone(plan: &Plan, flags: &Flags, role: Role, work: Work) {
+    _ = with_device(plan, flags, role, work);
+}
+
 /// Sets up as the CUDA runtime does, runs `work`, and tears down. Everything that goes wrong is
 /// reported; the first failure is returned too.
 pub(super) fn with_device<T>(
@@ -45,17 +56,27 @@ pub(super) fn with_device<T>(
     let run = start(plan, flags, role)?;
     let value = work(&run);
     let is_beyond_use = run.session.state().is_beyond_use;
-    if !is_beyond_use && let Err(error) = run.primary_context_release(run.device()) {
-        run.report_stop(error.into());
+    if !is_beyond_use && let Err(stop) = tear_down(&run) {
+        run.report_stop(stop);
     }
     let first_failure = run.session.state().first_failure.clone();
     first_failure.map_or(Ok(value), Err)
 }
 
+fn tear_down(run: &Run) -> Outcome {
+    // A module goes with its context, and a library does not.
+    if run.code_route == Route::Runtime && run.has("cuLibraryUnload") {
+        run.unload()?;
+    }
+    Ok(run.primary_context_release(run.device())?)
+}
+
+/// Cold, so that it is compiled for size even in a probe that is built for speed.
+#[cold]
 fn start(plan: &Plan, flags: &Flags, role: Role) -> Result<Run, Verdict> {
     let driver = open_library(flags, role)?;
     let stop = match open_device(driver, plan, flags, role) {
-        Ok(session) => return Ok(Run::new(driver, Box::leak(Box::new(session)))),
+        Ok(run) => return Ok(run),
         Err(Stop::NoDriver { error: Some(error), line, .. }) if role == Role::Peer => {
             Stop::Driver { error, line }
         }
@@ -81,11 +102,22 @@ fn open_library(flags: &Flags, role: Role) -> Result<&'static Driver, Verdict> {
     Err(verdict)
 }
 
-fn open_device(driver: &Driver, plan: &Plan, flags: &Flags, role: Role) -> Outcome<Session> {
+fn open_device(mut driver: &'static Driver, plan: &Plan, flags: &Flags, role: Role) -> Outcome<Run> {
     // This works before cuInit, so that even a library that will not start is named.
     let api = driver.api_version();
     if role == Role::FirstWorker {
         print_driver(driver, api);
+    }
+    if let Some(first_calls) = plan.first_calls {
+        first_calls(driver, flags);
+    }
+    let mut route_problem = None;
+    if flags.route == Route::Runtime {
+        let api = api.or_else(|_| driver.init().and_then(|()| driver.api_version()))?;
+        match by_runtime_route(driver, api) {
+            Ok(looked_up) => driver = Box::leak(Box::new(looked_up)),
+            Err(problem) => route_problem = Some(problem),
+        }
     }
     driver.init()?;
     // A layer may have no answer before cuInit, but it must have one now.
@@ -101,7 +133,25 @@ fn open_device(driver: &Driver, plan: &Plan, flags: &Flags, role: Role) -> Outco
     }
     let context = first_context(driver, device)?;
     driver.context_set_current(&context)?;
-    Ok(Session::new(plan, flags, device, Target { capability: (major, minor), api }, context))
+    let mut session = Session::new(plan, flags, device, Target { capability: (major, minor), api }, context);
+    session.route_problem = route_problem;
+    Ok(Run::new(driver, Box::leak(Box::new(session))))
+}
+
+fn by_runtime_route(driver: &Driver, api: i32) -> Result<Driver, &'static str> {
+    if api < 12000 {
+        return Err("the runtime's route needs a driver for CUDA 12 or later");
+    }
+    if !driver.has("cuGetProcAddress_v2") {
+        return Err("the runtime's route needs cuGetProcAddress_v2, which the library lacks");
+    }
+    let looked_up = driver.by_runtime_route(api, DefaultStream::Legacy);
+    if !looked_up.has("cuLibraryLoadData") || !looked_up.has("cuLibraryGetKernel") {
+        return Err(
+            "the runtime's route needs cuLibraryLoadData and cuLibraryGetKernel, which are not both given",
+        );
+    }
+    Ok(looked_up)
 }
 
 fn print_driver(driver: &Driver, api: driver::Result<i32>) {

@@ -31,6 +31,8 @@ pub enum Need {
     AnySymbol(&'static [&'static str]),
     /// The compute mode and the free memory must allow a second context.
     SecondContext,
+    /// The driver must be for this version of CUDA or a later one, as in 12040 for 12.4.
+    Cuda(i32),
 }
 
 impl From<Attribute> for Need {
@@ -77,11 +79,17 @@ impl Need {
     pub fn require(self, run: &Run) -> Outcome {
         match self {
             Need::Attribute(attribute) => run.require(attribute),
-            Need::AnySymbol(symbols) if symbols.iter().all(|symbol| run.symbol(symbol).is_null()) => {
+            Need::AnySymbol(symbols) if symbols.iter().all(|symbol| !run.has(symbol)) => {
                 Err(Error::missing(symbols[0]).into())
             }
             Need::AnySymbol(_) => Ok(()),
             Need::SecondContext => require_second_context(run),
+            Need::Cuda(version) if run.cuda_version() < version => Err(Stop::Skip(format!(
+                "it needs a driver for CUDA {}.{}",
+                version / 1000,
+                version % 1000 / 10
+            ))),
+            Need::Cuda(_) => Ok(()),
         }
     }
 }

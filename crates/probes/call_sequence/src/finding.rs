@@ -1,8 +1,9 @@
 //! A failure with its smallest script: printing it, and saving it.
 
+use crate::options::Options;
 use probe_core::contract::Head;
 use probe_core::harness::print_line;
-use probe_core::{Pattern, Stage, Verdict, data};
+use probe_core::{CommandLine, Pattern, Stage, Verdict, data};
 use sequence::{Features, Script};
 use std::path::Path;
 
@@ -55,7 +56,7 @@ impl Finding {
     }
 
     /// The script is indented, which tells it from the other lines and does not change its meaning.
-    pub fn show(&self, folder: Option<&Path>) {
+    pub fn show(&self, command: &CommandLine<Options>) {
         print_line(&self.line("SHRUNK"));
         for line in self.script.to_string().lines() {
             print_line(&format!("    {line}"));
@@ -63,11 +64,11 @@ impl Finding {
         for line in &self.explanation {
             print_line(line);
         }
-        if let Some(folder) = folder {
+        if let Some(folder) = &command.options.save {
             // The comment comes last, so that the line numbers above hold for the file too.
             let steps = format!("{}# {}: {}\n", self.script, self.rate(), self.verdict);
             self.save(folder, "steps", &steps);
-            self.save(folder, "c", &crate::c_program(&self.script));
+            self.save(folder, "c", &crate::c_program(&self.script, command.flags.route));
         }
     }
 

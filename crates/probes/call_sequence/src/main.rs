@@ -16,8 +16,9 @@ mod worker;
 use call_sequence::{CALL_SEQUENCE, ptx};
 use options::{Options, Task};
 use probe_core::contract::Head;
+use probe_core::driver::abi::version_of;
 use probe_core::harness::print_line;
-use probe_core::{CommandLine, say};
+use probe_core::{CommandLine, Route, say};
 use sequence::plan::Unchecked;
 use sequence::{Plan, Script};
 use std::process::ExitCode;
@@ -40,7 +41,7 @@ fn main() -> ExitCode {
         Ok(Task::Shrink(script)) => reduce::shrink_script(&command, &script),
         Ok(Task::Search(time)) => search::search(&command, time),
         Ok(Task::EmitScript(script)) => print(&script.to_string()),
-        Ok(Task::EmitC(script)) => print(&c_program(&script)),
+        Ok(Task::EmitC(script)) => print(&c_program(&script, command.flags.route)),
     }
 }
 
@@ -71,8 +72,9 @@ fn note_unchecked_lines(plan: &Plan) {
     }
 }
 
-fn c_program(script: &Script) -> String {
-    sequence::c_program(script, &String::from_utf8_lossy(ptx()))
+fn c_program(script: &Script, route: Route) -> String {
+    let program = sequence::c_program(script, &String::from_utf8_lossy(ptx()));
+    if route == Route::Runtime { sequence::by_runtime_route(&program, version_of) } else { program }
 }
 
 fn print(text: &str) -> ExitCode {

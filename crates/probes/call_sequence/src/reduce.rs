@@ -41,7 +41,7 @@ pub fn shrink_script(command: &CommandLine<Options>, script: &Script) -> ExitCod
             trials.defer_interruptions();
             let attempts = Attempts::new(trials, command, &report.verdict, script, start_up);
             let reduction = reduce(&attempts, script, &mut std::iter::empty(), &|_| false);
-            reduction.finding.show(command.options.save.as_deref());
+            reduction.finding.show(command);
         }
     })
 }

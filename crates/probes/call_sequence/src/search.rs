@@ -184,7 +184,7 @@ impl Search<'_> {
         if self.is_known(verdict, &finding.script) {
             print_line(&format!("{} that is a form of an earlier finding", Head::Note));
         } else {
-            finding.show(self.command.options.save.as_deref());
+            finding.show(self.command);
             self.findings.push(finding);
         }
         self.set_aside.kinds.extend([needed_features, features]);

@@ -45,6 +45,7 @@ impl Worker {
             run.device(),
             run.primary_context(),
             run.take_module(),
+            run.flags().route,
             run.flags().timeout,
         )?;
         Ok(Worker { gpu, seeds: Random::new(run.flags().seed, 0), answers: Vec::new() })

@@ -2,9 +2,12 @@
 //!
 //! A failure means that the layer keeps state for each process where it must be for each context or thread.
 
+mod peers;
+mod state;
+
 use argh::FromArgs;
-use probe_core::driver::Context;
-use probe_core::{Attribute, Buffer, Need, Outcome, Pair, Run, Stage, Stop, Stream, TestCase, data, say};
+use peers::Copying;
+use probe_core::{Attribute, Need, Outcome, Pair, Run, Stream, TestCase, say};
 use std::num::NonZeroU32;
 use std::process::ExitCode;
 
@@ -37,24 +40,58 @@ fn main() -> ExitCode {
             .needs(Attribute::IPC_EVENT_SUPPORTED)
             .needs(Need::AnySymbol(&["cuIpcOpenMemHandle_v2", "cuIpcOpenMemHandle"]))
             .with_peer(ipc_peer),
+        TestCase::new(
+            "primary_state",
+            "The primary context is active from its first retain to its last release",
+            state::primary_state,
+        ),
+        TestCase::new(
+            "primary_retain",
+            "A second retain gives the same context, and its release leaves it whole",
+            state::primary_retain,
+        ),
+        TestCase::new(
+            "primary_flags",
+            "The primary context has the flags that were set before its retain",
+            state::primary_flags,
+        ),
+        TestCase::new("context_device", "The current context says which device it is on", |run| {
+            run.check_value("device", run.device(), run.context_device()?)
+        }),
+        TestCase::new("push_pop", "Contexts are pushed and popped as on a stack", state::push_pop)
+            .needs(Need::SecondContext),
+        TestCase::new(
+            "current_per_thread",
+            "Each thread has its own current context",
+            state::current_per_thread,
+        ),
+        TestCase::new("peer_copy", "A peer copy goes each way between two contexts", |run| {
+            peers::two_contexts(run, Copying::Blocking)
+        })
+        .needs(Need::SecondContext),
+        TestCase::new(
+            "peer_copy_async",
+            "A peer copy in a stream goes each way between two contexts",
+            |run| peers::two_contexts(run, Copying::InAStream),
+        )
+        .needs(Need::SecondContext),
+        TestCase::new(
+            "peer_copy_gpus",
+            "Peer copies go each way between every two GPUs",
+            peers::copy_between_gpus,
+        ),
+        TestCase::new(
+            "peer_access",
+            "A kernel reads the memory of each GPU that it is said to reach",
+            peers::access_between_gpus,
+        ),
     ])
-}
-
-/// Runs `work` in a new context, which is current at first and is destroyed whatever happens.
-fn in_new_context<T>(run: &Run, work: impl FnOnce(&Run, &Context) -> Outcome<T>) -> Outcome<T> {
-    let context = run.context_create(run.device())?;
-    let inside = run.with_fresh_modules();
-    let outcome = inside.load_first_program().and_then(|()| work(&inside, &context));
-    let destroyed = run.context_destroy(context);
-    let value = outcome?;
-    destroyed?;
-    Ok(value)
 }
 
 fn churn(run: &Run) -> Outcome {
     let cycles = run.options::<Options>().cycles.map_or(3, u32::from);
     let free_in_new_context = || {
-        in_new_context(run, |run, _| {
+        run.in_new_context(|run, _| {
             run.exercise()?;
             Ok(run.free_memory()?)
         })
@@ -81,7 +118,7 @@ fn exercise_four_times(run: &Run) -> Outcome {
 /// Work is queued in both contexts before either is waited for.
 fn two_contexts(run: &Run) -> Outcome {
     let ours = Pair::new(run)?;
-    let outcome = in_new_context(run, |second, context| {
+    run.in_second_context(|second, context| {
         let theirs = Pair::new(second)?;
         for _ in 0..2 {
             second.mix(&theirs.input, &theirs.output, Stream::DEFAULT)?;
@@ -92,41 +129,25 @@ fn two_contexts(run: &Run) -> Outcome {
             second.check(&theirs.output)?;
         }
         Ok(())
-    });
-    outcome.and(run.use_primary_context().map_err(Stop::from))?;
+    })?;
     run.mix_and_check(&ours.input, &ours.output)?;
     ours.free(run)
 }
 
-fn halves(run: &Run, start: u64) -> [Buffer; 2] {
-    [run.view("input", start, HALF), run.view("output", start + 4 * HALF as u64, HALF)]
+fn halves(run: &Run, start: u64) -> Pair {
+    Pair { input: run.view("input", start, HALF), output: run.view("output", start + 4 * HALF as u64, HALF) }
 }
 
-/// The peer must see our input, and we its output. It is sent the handle, and the input to compare with.
 fn ipc(run: &Run) -> Outcome {
     let start = run.mem_alloc(8 * HALF)?;
-    let [input, output] = halves(run, start);
-    run.reseed(&input)?;
-    run.reseed(&output)?;
-    let words = input.expected();
-    run.ask_peer(&[&run.ipc_export(start)?[..], &data::to_bytes(&words)].concat())?;
-    // The peer saw its launch work, so a mismatch here is not the launch's.
-    output.expect_mix(&input, words[0]);
-    output.judge_with(|_| Stage::Unknown);
-    run.check(&output)?;
+    halves(run, start)
+        .check_with_peer(run, |input| run.ask_peer(&[&run.ipc_export(start)?[..], input].concat()))?;
     Ok(run.mem_free(start)?)
 }
 
 fn ipc_peer(run: &Run, request: &[u8]) -> Outcome {
-    let (handle, bytes) = request.split_first_chunk().expect("a request starts with the handle");
+    let (handle, input) = request.split_first_chunk().expect("a request starts with the handle");
     let start = run.ipc_open(*handle)?;
-    let words = data::from_bytes(bytes);
-    let [input, output] = halves(run, start);
-    input.expect(&words, Stage::Unknown, &[]);
-    run.check(&input)?;
-    output.expect_mix(&input, words[0]);
-    run.launch_mix(&input, &output, words[0], Stream::DEFAULT)?;
-    run.context_synchronize()?;
-    run.check(&output)?;
+    halves(run, start).check_as_peer(run, input)?;
     Ok(run.ipc_close(start)?)
 }

@@ -2,12 +2,11 @@
 //!
 //! A failure means that the layer keeps two copies of such memory, or maps the wrong pages.
 
+mod file_io;
+
+use file_io::file_io;
 use probe_core::HostKind::{self, Managed, Mapped, Pinned, Registered, RegisteredMapped};
-use probe_core::check::POISON;
-use probe_core::driver::memory_file;
-use probe_core::{Attribute, HostVisible, Outcome, Pair, Run, Stage, Stop, TestCase, Wait, data};
-use std::io::{self, Seek};
-use std::os::unix::fs::FileExt;
+use probe_core::{Attribute, HostVisible, Outcome, Pair, Run, Stage, TestCase, Wait};
 use std::process::ExitCode;
 
 probe_core::probe!();
@@ -15,7 +14,7 @@ probe_core::probe!();
 fn main() -> ExitCode {
     const MAPPING: Attribute = Attribute::CAN_MAP_HOST_MEMORY;
     const REGISTERING: Attribute = Attribute::HOST_REGISTER_SUPPORTED;
-    PROBE.run_cases(&[
+    let mut cases = vec![
         TestCase::new("pinned", "Queued copies reach pinned memory both ways", |run| both_ways(run, Pinned)),
         TestCase::new("registered", "Queued copies reach registered memory both ways", |run| {
             both_ways(run, Registered)
@@ -43,23 +42,117 @@ fn main() -> ExitCode {
             file_io(run, Mapped)
         })
         .needs(MAPPING),
-        // Without demand paging, nothing promises that the guest's kernel can reach managed pages.
         TestCase::new("file_io_managed", "read() and write() work on managed memory", |run| {
             file_io(run, Managed)
         })
-        .needs(Attribute::CONCURRENT_MANAGED_ACCESS)
         .needs(Attribute::MANAGED_MEMORY),
-    ])
+    ];
+    cases.extend(one_direction_each());
+    cases.extend([
+        TestCase::new("mapped_without_context", "A thread with no context can touch mapped memory", |run| {
+            without_context(run, Mapped)
+        }),
+        TestCase::new(
+            "managed_without_context",
+            "A thread with no context can touch managed memory",
+            |run| without_context(run, Managed),
+        ),
+    ]);
+    PROBE.run_cases(&cases)
+}
+
+/// The halves of the cases above that go both ways.
+fn one_direction_each() -> Vec<TestCase<'static>> {
+    let kinds = [
+        ("pinned", Pinned),
+        ("registered", Registered),
+        ("mapped", Mapped),
+        ("registered_mapped", RegisteredMapped),
+        ("managed", Managed),
+    ];
+    let mut cases = Vec::new();
+    for (name, kind) in kinds {
+        let memory = format!("{} memory", name.replace('_', ", "));
+        cases.push(TestCase::new(
+            &format!("{name}_to_gpu"),
+            &format!("The GPU sees what the CPU writes to {memory}"),
+            move |run| to_gpu(run, kind),
+        ));
+        cases.push(TestCase::new(
+            &format!("{name}_from_gpu"),
+            &format!("The CPU sees what the GPU writes to {memory}"),
+            move |run| from_gpu(run, kind),
+        ));
+        if kind != RegisteredMapped {
+            cases.push(TestCase::new(
+                &format!("file_read_{name}"),
+                &format!("read() works on untouched {memory}"),
+                move |run| file_io::read_only(run, kind),
+            ));
+            cases.push(TestCase::new(
+                &format!("file_write_{name}"),
+                &format!("write() works on untouched {memory}"),
+                move |run| file_io::write_only(run, kind),
+            ));
+        }
+    }
+    cases
+}
+
+/// Gives `work` memory of that kind, and buffers for the GPU's side.
+fn with_memory(run: &Run, kind: HostKind, work: impl FnOnce(&HostVisible, &Pair) -> Outcome) -> Outcome {
+    let memory = HostVisible::new(run, kind)?;
+    let pair = Pair::new(run)?;
+    work(&memory, &pair)?;
+    memory.free(run)?;
+    pair.free(run)
 }
 
 /// Twice, because a layer may copy such memory on first use only.
 fn both_ways(run: &Run, kind: HostKind) -> Outcome {
-    let memory = HostVisible::new(run, kind)?;
-    let pair = Pair::new(run)?;
-    memory.check_both_ways(run, &pair)?;
-    memory.check_both_ways(run, &pair)?;
-    memory.free(run)?;
-    pair.free(run)
+    with_memory(run, kind, |memory, pair| {
+        memory.check_both_ways(run, pair)?;
+        memory.check_both_ways(run, pair).map(drop)
+    })
+}
+
+fn to_gpu(run: &Run, kind: HostKind) -> Outcome {
+    with_memory(run, kind, |memory, pair| {
+        for _ in 0..2 {
+            let words = run.fresh(Pair::LEN);
+            memory.host.write(&words);
+            memory.check_gpu_reads(run, &words, &pair.output)?;
+        }
+        Ok(())
+    })
+}
+
+fn from_gpu(run: &Run, kind: HostKind) -> Outcome {
+    with_memory(run, kind, |memory, pair| {
+        for _ in 0..2 {
+            run.reseed(&pair.input)?;
+            memory.check_gpu_writes(run, &pair.input)?;
+        }
+        Ok(())
+    })
+}
+
+/// The threads of a data loader never call CUDA. A layer that follows the CPU by page faults must serve them too.
+fn without_context(run: &Run, kind: HostKind) -> Outcome {
+    with_memory(run, kind, |memory, pair| {
+        let written = memory.let_gpu_write(run, &pair.input)?;
+        let words = run.fresh(Pair::LEN);
+        let host = &memory.host;
+        let read_then_write = || {
+            let seen = host.read();
+            host.write(&words);
+            seen
+        };
+        let seen =
+            std::thread::scope(|scope| scope.spawn(read_then_write).join()).expect("a panic ends the worker");
+        run.compare(written, &seen).stop_if_wrong()?;
+        memory.check_gpu_reads(run, &words, &pair.output)
+    })
 }
 
 /// New buffers tend to get the addresses of freed ones, where the GPU must not find the dead pages.
@@ -104,7 +197,7 @@ fn round_trip(run: &Run) -> Outcome {
         hold.release_soon()?;
         hold.finish()?;
 
-        run.check_equal("host", &new, &host.read(), Stage::Readback)?;
+        run.check_replaced("host", &old, &new, &host.read(), Stage::Readback)?;
         pair.output.expect(&new, Stage::Upload, &[]);
         pair.output.races_to(old);
         run.check_trial(&pair.output, wait)
@@ -112,31 +205,5 @@ fn round_trip(run: &Run) -> Outcome {
     run.stream_destroy(held)?;
     run.stream_destroy(other)?;
     run.pinned_free(host)?;
-    pair.free(run)
-}
-
-/// From a file to the GPU and back, with the guest's kernel as the only one to touch the memory.
-fn file_io(run: &Run, kind: HostKind) -> Outcome {
-    let no_file = |error: io::Error| Stop::Skip(format!("cannot use a memory file: {error}"));
-    let memory = HostVisible::new(run, kind)?;
-    let pair = Pair::new(run)?;
-    let mut file = memory_file().map_err(no_file)?;
-    let words = run.fresh(Pair::LEN);
-    let mut bytes = data::to_bytes(&words);
-    file.write_all_at(&bytes, 0).map_err(no_file)?;
-
-    memory.host.fill(POISON);
-    let count = run.read_file(&file, &memory.host).map_err(|error| run.fail_system_call("read", &error))?;
-    run.check_equal("after_read", &words, &memory.host.read(), Stage::Upload)?;
-    run.check_equal("bytes_read", &[bytes.len() as u32], &[count as u32], Stage::Upload)?;
-    memory.check_gpu_reads(run, &words, &pair.output)?;
-
-    memory.check_gpu_writes(run, &pair.input)?;
-    file.rewind().map_err(no_file)?;
-    let count = run.write_file(&file, &memory.host).map_err(|error| run.fail_system_call("write", &error))?;
-    file.read_exact_at(&mut bytes, 0).map_err(no_file)?;
-    run.check_equal("after_write", &memory.host.read(), &data::from_bytes(&bytes), Stage::Readback)?;
-    run.check_equal("bytes_written", &[bytes.len() as u32], &[count as u32], Stage::Readback)?;
-    memory.free(run)?;
     pair.free(run)
 }

@@ -2,17 +2,23 @@
 //!
 //! A failure means that the layer cannot load one kind of image, or keeps names or modules too long.
 
+mod libraries;
+
 use probe_core::data::{known_data, mix};
 use probe_core::harness::ImageKind;
 use probe_core::lab::Program;
-use probe_core::{Buffer, Outcome, Pair, Run, Shape, Stage, Stream, TestCase};
+use probe_core::{Buffer, Need, Outcome, Pair, Route, Run, Shape, Stage, Stream, TestCase};
 use std::process::ExitCode;
 
 probe_core::probe!();
 
 const TABLE_LEN: usize = 256;
+const SHAPE: Shape = Shape::covering(Pair::LEN);
+/// What the `sign` of module_twin.cu does to its result.
+const INVERTED: u32 = !0;
 
 fn main() -> ExitCode {
+    const LIBRARIES: Need = Need::Cuda(12000);
     PROBE.run_cases(&[
         TestCase::new("cubin", "A cubin loads and runs", |run| image(run, ImageKind::Cubin)),
         TestCase::new("globals", "The host and a kernel reach the same module variable", |run| {
@@ -24,6 +30,51 @@ fn main() -> ExitCode {
         TestCase::new("entry_points_in_thread", "Those pointers work in a second thread too", |run| {
             run.in_threads(1, entry_points)
         }),
+        TestCase::new(
+            "other_parameters",
+            "A kernel has its own parameters, not those of an unloaded namesake",
+            |run| other_parameters(run, run.flags().route),
+        ),
+        TestCase::new("fatbin", "A compressed fatbin loads and runs", |run| {
+            sign_from(run, run.flags().route, &MODULE_TWIN_LZ4_PROGRAM)
+        }),
+        TestCase::new("library", "A library's kernel runs", |run| {
+            sign_from(run, Route::Runtime, &MODULE_TWIN_PROGRAM)
+        })
+        .needs(LIBRARIES),
+        TestCase::new("library_lz4", "A library loads from a fatbin as CUDA 12 compresses it", |run| {
+            sign_from(run, Route::Runtime, &MODULE_TWIN_LZ4_PROGRAM)
+        })
+        .needs(LIBRARIES),
+        TestCase::new("library_zstd", "A library loads from a fatbin as CUDA 13 compresses it", |run| {
+            sign_from(run, Route::Runtime, &MODULE_TWIN_ZSTD_PROGRAM)
+        })
+        .needs(Need::Cuda(12040)),
+        TestCase::new(
+            "library_function",
+            "A library's kernel runs as the function that it has in a context",
+            libraries::function,
+        )
+        .needs(LIBRARIES),
+        TestCase::new(
+            "library_globals",
+            "The host and a kernel reach the same variable of a library",
+            libraries::globals,
+        )
+        .needs(LIBRARIES),
+        TestCase::new(
+            "library_other_parameters",
+            "A library's kernel has its own parameters, not those of an unloaded namesake",
+            |run| other_parameters(run, Route::Runtime),
+        )
+        .needs(LIBRARIES),
+        TestCase::new(
+            "library_two_contexts",
+            "One handle of a library's kernel runs in two contexts",
+            libraries::two_contexts,
+        )
+        .needs(LIBRARIES)
+        .needs(Need::SecondContext),
         // Last, because the driver loads nothing more once it has missed its JIT.
         TestCase::new("ptx", "PTX loads through the JIT and runs", |run| image(run, ImageKind::Ptx)),
     ])
@@ -36,14 +87,14 @@ fn image(run: &Run, kind: ImageKind) -> Outcome {
     module.unload()
 }
 
-fn loaded(run: &Run, program: &'static Program) -> Outcome<Run> {
-    let module = run.with_fresh_modules();
+fn loaded(run: &Run, route: Route, program: &'static Program) -> Outcome<Run> {
+    let module = run.with_kernels_by(route);
     module.load(program, run.flags().image)?;
     Ok(module)
 }
 
 fn in_new_module(run: &Run, work: fn(&Run) -> Outcome) -> Outcome {
-    let module = loaded(run, &MODULE_LOAD_PROGRAM)?;
+    let module = loaded(run, run.flags().route, &MODULE_LOAD_PROGRAM)?;
     work(&module)?;
     module.unload()
 }
@@ -77,18 +128,54 @@ fn use_globals(run: &Run) -> Outcome {
     run.compare(&table, &got).stop_if_wrong()
 }
 
+/// Waits for a launch, and checks that it has left `word(index)` in each element.
+fn check_output(run: &Run, output: &Buffer, word: &dyn Fn(u32) -> u32) -> Outcome {
+    run.context_synchronize()?;
+    let got = run.download(output)?;
+    output.expect_owned((0..Pair::LEN as u32).map(word).collect(), Stage::Launch, &[]);
+    run.compare(output, &got).stop_if_wrong()
+}
+
+fn check_sign(module: &Run, output: &Buffer, inversion: u32) -> Outcome {
+    let key = module.key();
+    module.launch(SIGN, SHAPE, Stream::DEFAULT, (output.ptr(), key))?;
+    check_output(module, output, &|index| mix(index, key) ^ inversion)
+}
+
+/// Loads, runs and unloads some form of module_twin.cu.
+fn sign_from(run: &Run, route: Route, twin: &'static Program) -> Outcome {
+    let output = run.seeded("output", Pair::LEN)?;
+    let module = loaded(run, route, twin)?;
+    check_sign(&module, &output, INVERTED)?;
+    module.unload()?;
+    Ok(run.free(output)?)
+}
+
+/// A layer that sends launches elsewhere remembers each kernel's parameters, and a handle is soon used again.
+fn other_parameters(run: &Run, route: Route) -> Outcome {
+    let output = run.seeded("output", Pair::LEN)?;
+    for _ in 0..2 {
+        sign_from(run, route, &MODULE_TWIN_PROGRAM)?;
+        let cousin = loaded(run, route, &MODULE_COUSIN_PROGRAM)?;
+        let keys = run.fresh(3);
+        let first_two = u64::from(keys[1]) << 32 | u64::from(keys[0]);
+        cousin.launch(MODULE_COUSIN_SIGN, SHAPE, Stream::DEFAULT, (output.ptr(), first_two, keys[2]))?;
+        check_output(run, &output, &|index| mix(mix(mix(index, keys[0]), keys[1]), keys[2]))?;
+        cousin.unload()?;
+    }
+    Ok(run.free(output)?)
+}
+
 /// Two live modules each have a kernel called `sign`; one inverts its result.
 fn same_name(run: &Run) -> Outcome {
-    let modules = [(loaded(run, &MODULE_LOAD_PROGRAM)?, 0), (loaded(run, &MODULE_TWIN_PROGRAM)?, !0)];
+    let route = run.flags().route;
+    let modules = [
+        (loaded(run, route, &MODULE_LOAD_PROGRAM)?, 0),
+        (loaded(run, route, &MODULE_TWIN_PROGRAM)?, INVERTED),
+    ];
     let output = run.seeded("output", Pair::LEN)?;
     for (module, inversion) in modules.iter().cycle().take(4) {
-        let key = run.key();
-        module.launch(SIGN, Shape::covering(Pair::LEN), Stream::DEFAULT, (output.ptr(), key))?;
-        run.context_synchronize()?;
-        let got = run.download(&output)?;
-        let want: Vec<_> = (0..Pair::LEN as u32).map(|i| mix(i, key) ^ inversion).collect();
-        output.expect(&want, Stage::Launch, &[]);
-        run.compare(&output, &got).stop_if_wrong()?;
+        check_sign(module, &output, *inversion)?;
     }
     run.free(output)?;
     for (module, _) in &modules {

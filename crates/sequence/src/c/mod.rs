@@ -2,7 +2,10 @@
 //!
 //! Nothing of the user's text reaches it but names, which hold only letters, digits and underscores.
 
+mod runtime_route;
 mod statements;
+
+pub use runtime_route::by_runtime_route;
 
 use crate::plan::Plan;
 use crate::script::{Block, Script, Step};

@@ -54,7 +54,7 @@ extern "C" fn on_exit() {
 }
 
 /// Zeroes an entry of our own symbol table, after which the loader no longer finds it.
-fn hide(name: &str) {
+pub fn hide(name: &str) {
     const RTLD_DL_SYMENT: i32 = 1;
     let name = CString::new(name).unwrap_or_default();
     // SAFETY: the loader gives the entry's address, and its page is made writable before the store.

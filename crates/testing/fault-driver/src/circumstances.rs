@@ -98,9 +98,11 @@ pub fn leave(call: &str, code: Code) {
         "cuEventDestroy_v2" => past.events = past.events.saturating_sub(1),
         "cuStreamBeginCapture_v2" => past.is_capturing = true,
         "cuStreamEndCapture" => past.is_capturing = false,
-        "cuMemcpyDtoH_v2" | "cuCtxSynchronize" | "cuStreamSynchronize" | "cuEventSynchronize" => {
-            past.queued = 0
-        }
+        "cuMemcpyDtoH_v2"
+        | "cuCtxSynchronize"
+        | "cuCtxSynchronize_v2"
+        | "cuStreamSynchronize"
+        | "cuEventSynchronize" => past.queued = 0,
         _ if ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"]
             .iter()
             .any(|start| call.starts_with(start)) =>

@@ -3,6 +3,7 @@
 use crate::circumstances::{Circumstance, past};
 use crate::fault::{Effect, FAULT, Kind, fires, lock, log, log_change, strikes};
 use crate::host::host;
+use crate::overtaking::Lane;
 use crate::{memory, real};
 use probe_core::driver::abi::*;
 use std::collections::BTreeMap;
@@ -101,6 +102,10 @@ fn readback(to: usize, from: u64, bytes: usize, stream: Option<CUstream>) -> Cod
         });
         return code;
     }
+    if stream.is_some() && fires(Kind::HastyReadback, Effect::Maybe) {
+        lock(&UNDELIVERED).push((to, from, bytes));
+        return Code::SUCCESS;
+    }
     let fault = strikes(&READBACKS);
     if let Some(kind @ (Kind::LoseReadback | Kind::TruncateReadback)) = fault {
         log(Effect::Yes);
@@ -114,6 +119,21 @@ fn readback(to: usize, from: u64, bytes: usize, stream: Option<CUstream>) -> Cod
         None => damage(),
     }
     code
+}
+
+/// `hasty-readback`: the target, source and size of the downloads that have been asked for.
+static UNDELIVERED: Mutex<Vec<(usize, u64, usize)>> = Mutex::new(Vec::new());
+
+/// After any wait, makes those downloads at once, whatever their streams are doing.
+pub fn deliver_after(call: &str) {
+    if FAULT.kind != Kind::HastyReadback || !call.contains("Synchronize") {
+        return;
+    }
+    let lane = Lane::new();
+    for (to, from, bytes) in lock(&UNDELIVERED).drain(..) {
+        real::cuMemcpyDtoHAsync_v2(to as _, from, bytes, lane.stream());
+    }
+    real::cuStreamSynchronize(lane.stream());
 }
 
 fn damage_readback(fault: Option<Kind>, from: u64, data: &mut [u8]) {

@@ -8,75 +8,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
-use strum::{Display, EnumString, VariantNames};
+use strum::{Display, VariantNames};
 
-#[derive(Clone, Copy, PartialEq, Display, EnumString, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Kind {
-    None,
-    // Any call.
-    Error,
-    Hang,
-    Crash,
-    Exit,
-    Missing,
-    Skip,
-    Overtake,
-    // Launches.
-    DropLaunch,
-    DropReusedLaunch,
-    ShortLaunch,
-    FlatLaunch,
-    CacheGrid,
-    NarrowGrid,
-    NarrowBlock,
-    SwapLaunches,
-    LateLaunch,
-    StrayLaunch,
-    EmptyParameters,
-    NarrowParameters,
-    // Copies and memsets.
-    LoseUpload,
-    TruncateUpload,
-    MisplaceUpload,
-    CorruptUpload,
-    EagerUpload,
-    LazyUpload,
-    OverrunUpload,
-    ScribbleSource,
-    LoseReadback,
-    TruncateReadback,
-    MisplaceReadback,
-    CorruptReadback,
-    StaleReadback,
-    ZeroReadback,
-    LateReadback,
-    LoseMemset,
-    TruncateMemset,
-    LoseCopy,
-    TruncateCopy,
-    // Ordering.
-    IgnoreWait,
-    UnblockStreams,
-    EarlyCallback,
-    DetachCallback,
-    ReplayGraph,
-    DoubleGraph,
-    ImpatientWait,
-    BlockingCopies,
-    // Memory.
-    DeadPinned,
-    ShadowMapping,
-    ShortRead,
-    ShortWrite,
-    AliasMemory,
-    WrapOffset,
-    // Modules.
-    RewritePtx,
-    ConfuseKernels,
-    KeepModule,
-    HollowEntry,
-}
+pub use crate::kind::Kind;
 
 /// Whether a fault changed what the program receives.
 #[derive(Clone, Copy, PartialEq, Display)]
@@ -101,7 +35,8 @@ pub struct Fault {
 }
 
 const TEXTS: [&str; 5] = ["call", "kernel", "find", "put", "only"];
-const NUMBERS: [&str; 15] = [
+const NUMBERS: [&str; 16] = [
+    "version",
     "from",
     "once",
     "after_ms",
@@ -195,9 +130,14 @@ impl Fault {
         self.number(name).map(|count| Duration::from_millis(count.into()))
     }
 
-    /// Whether `call=` lists this call, with or without its `_v2`. An ending of `_v1` means the bare name alone.
+    /// Whether `call=` lists this call, with or without an ending such as `_v2`. An ending of `_v1` means the bare name alone.
     pub fn names(&self, call: &str) -> bool {
         self.text("call").is_some_and(|calls| calls.split(',').any(|name| same_call(name, call)))
+    }
+
+    /// Whether it takes this symbol out of the library.
+    pub fn hides(&self, symbol: &str) -> bool {
+        self.kind == Kind::Missing && self.names(symbol)
     }
 
     fn check_calls(&self) {
@@ -256,7 +196,7 @@ impl Fault {
 }
 
 fn same_call(name: &str, call: &str) -> bool {
-    name == call || call.strip_suffix("_v2") == Some(name) || name.strip_suffix("_v1") == Some(call)
+    name == call || probe_core::driver::abi::base_name(call) == name || name.strip_suffix("_v1") == Some(call)
 }
 
 /// The fault's kind, if it is one of `kinds` and strikes now. The caller then logs its effect.

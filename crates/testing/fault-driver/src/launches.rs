@@ -24,7 +24,8 @@ pub fn cuLaunchKernel(
 ) -> Code {
     let mut copies = None;
     match FAULT.kind {
-        _ if !is_targeted(function) => {}
+        // A device that loses its work does not stop the driver from refusing this.
+        _ if function.is_null() || !is_targeted(function) => {}
         kind @ Kind::DropLaunch if fires(kind, Effect::Yes) => return Code::SUCCESS,
         kind @ Kind::DropReusedLaunch if was_launched(function) && fires(kind, Effect::Yes) => {
             return Code::SUCCESS;
@@ -64,6 +65,20 @@ pub fn cuLaunchKernel(
         parameters,
         extra,
     )
+}
+
+pub fn cuLaunchKernelEx(
+    config: *const LaunchConfig,
+    function: CUfunction,
+    parameters: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> Code {
+    // SAFETY: the API demands a whole description.
+    let mut config = unsafe { *config };
+    if config.attribute_count > 0 && fires(Kind::DropAttributes, Effect::Yes) {
+        config.attribute_count = 0;
+    }
+    real::cuLaunchKernelEx(&config, function, parameters, extra)
 }
 
 fn was_launched(function: CUfunction) -> bool {

@@ -1,7 +1,7 @@
 //! Faults in what an address stands for.
 
 use crate::fault::{Effect, FAULT, Kind, fires, lock};
-use crate::host::host;
+use crate::host::{give, host};
 use crate::real::{self, WRAPPED};
 use probe_core::driver::abi::*;
 use std::collections::BTreeMap;
@@ -17,12 +17,6 @@ struct Pinned {
 static PINNED: Mutex<BTreeMap<usize, Pinned>> = Mutex::new(BTreeMap::new());
 /// The start and size of the latest allocation of more than 4 GiB.
 static HUGE: Mutex<(u64, u64)> = Mutex::new((0, 0));
-
-fn give<T>(out: *mut T, value: T) -> Code {
-    // SAFETY: the API demands that the caller's result pointer is valid.
-    unsafe { out.write(value) };
-    Code::SUCCESS
-}
 
 pub fn cuMemHostAlloc(out: *mut *mut c_void, bytes: usize, flags: u32) -> Code {
     if let Some((&start, freed)) =
@@ -48,6 +42,15 @@ pub fn cuMemFreeHost(start: *mut c_void) -> Code {
     }
     lock(&PINNED).remove(&(start as usize));
     real::cuMemFreeHost(start)
+}
+
+/// The start and size of some pinned memory that has whole pages to itself.
+pub fn pinned_pages() -> Option<(usize, usize)> {
+    let is_whole = |start: usize, bytes: usize| start.is_multiple_of(4096) && bytes.is_multiple_of(4096);
+    lock(&PINNED)
+        .iter()
+        .map(|(&start, pinned)| (start, pinned.bytes))
+        .find(|&(start, bytes)| is_whole(start, bytes))
 }
 
 /// `dead-pinned`: an upload from a reused address sends what the freed buffer held.

@@ -1,20 +1,17 @@
 //! Faults in loading and finding code.
 
 use crate::fault::{Effect, FAULT, Kind, fires, lock};
+use crate::host::{give, result_of, text_at};
 use crate::real;
 use probe_core::driver::abi::*;
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
+use std::ptr::null_mut;
 use std::sync::Mutex;
 
 /// Every function that has been looked up, with its name.
 static FUNCTIONS: Mutex<Vec<(usize, String)>> = Mutex::new(Vec::new());
-/// A module that should have been unloaded.
+/// A module or library that should have been unloaded.
 static KEPT: Mutex<Option<usize>> = Mutex::new(None);
-
-fn text_at(start: *const c_char) -> String {
-    // SAFETY: names and PTX are C strings, and a cubin has a zero byte within its header.
-    unsafe { CStr::from_ptr(start) }.to_string_lossy().into()
-}
 
 /// Whether the fault is for all kernels, or `kernel=` names this one.
 pub fn is_targeted(function: CUfunction) -> bool {
@@ -27,52 +24,88 @@ pub fn is_targeted(function: CUfunction) -> bool {
     FAULT.text("kernel").is_none_or(name_is)
 }
 
-pub fn cuModuleLoadData(module: *mut CUmodule, image: *const c_void) -> Code {
+fn load(module: *mut CUmodule, image: *const c_void, call: impl FnOnce(*const c_void) -> Code) -> Code {
     if let Some(kept) = lock(&KEPT).take() {
-        // SAFETY: the API demands that the caller's result pointer is valid.
-        unsafe { module.write(kept as _) };
-        return Code::SUCCESS;
+        return give(module, kept as _);
     }
     match FAULT.text("find").map(|find| (find, text_at(image.cast()))) {
         Some((find, ptx)) if ptx.contains(find) && fires(Kind::RewritePtx, Effect::Yes) => {
             let rewritten =
                 CString::new(ptx.replace(find, FAULT.text("put").unwrap_or("//"))).unwrap_or_default();
-            real::cuModuleLoadData(module, rewritten.into_raw().cast())
+            call(rewritten.into_raw().cast())
         }
-        _ => real::cuModuleLoadData(module, image),
+        _ => call(image),
     }
 }
 
-pub fn cuModuleUnload(module: CUmodule) -> Code {
+fn unload(module: CUmodule, call: fn(CUmodule) -> Code) -> Code {
     if fires(Kind::KeepModule, Effect::Maybe) {
         *lock(&KEPT) = Some(module as usize);
         return Code::SUCCESS;
     }
-    real::cuModuleUnload(module)
+    call(module)
+}
+
+fn look_up(out: *mut CUfunction, name: String, call: impl FnOnce(*mut CUfunction) -> Code) -> Code {
+    let function = match result_of(null_mut(), call) {
+        Ok(function) => function,
+        Err(failure) => return failure,
+    };
+    let mut functions = lock(&FUNCTIONS);
+    if let Some(namesake) = functions.iter().find(|known| known.1 == name)
+        && fires(Kind::ConfuseKernels, Effect::Maybe)
+    {
+        return give(out, namesake.0 as _);
+    }
+    functions.push((function as usize, name));
+    give(out, function)
+}
+
+pub fn cuModuleLoadData(module: *mut CUmodule, image: *const c_void) -> Code {
+    load(module, image, |image| real::cuModuleLoadData(module, image))
+}
+
+pub fn cuLibraryLoadData(
+    library: *mut CUmodule,
+    image: *const c_void,
+    jit_options: *mut c_int,
+    jit_values: *mut *mut c_void,
+    jit_count: u32,
+    options: *mut c_int,
+    values: *mut *mut c_void,
+    count: u32,
+) -> Code {
+    load(library, image, |image| {
+        real::cuLibraryLoadData(library, image, jit_options, jit_values, jit_count, options, values, count)
+    })
+}
+
+pub fn cuModuleUnload(module: CUmodule) -> Code {
+    unload(module, real::cuModuleUnload)
+}
+
+pub fn cuLibraryUnload(library: CUmodule) -> Code {
+    unload(library, real::cuLibraryUnload)
 }
 
 pub fn cuModuleGetFunction(out: *mut CUfunction, module: CUmodule, name: *const c_char) -> Code {
-    let mut function = std::ptr::null_mut();
-    let code = real::cuModuleGetFunction(&mut function, module, name);
-    let (name, mut functions) = (text_at(name), lock(&FUNCTIONS));
-    match functions.iter().find(|known| known.1 == name) {
-        Some(namesake) if fires(Kind::ConfuseKernels, Effect::Maybe) => function = namesake.0 as _,
-        _ => functions.push((function as usize, name)),
-    }
-    // SAFETY: the API demands that the caller's result pointer is valid.
-    unsafe { out.write(function) };
-    code
+    look_up(out, text_at(name), |function| real::cuModuleGetFunction(function, module, name))
 }
 
-/// Entry points come from the wrapped library, so no other fault reaches them.
-pub fn cuGetProcAddress(name: *const c_char, entry: *mut *mut c_void, version: c_int, flags: u64) -> Code {
-    extern "C" fn do_nothing() -> Code {
-        Code::SUCCESS
-    }
-    if text_at(name) == "cuLaunchKernel" && fires(Kind::HollowEntry, Effect::Yes) {
-        // SAFETY: the API demands that the caller's result pointer is valid.
-        unsafe { entry.write(do_nothing as *mut _) };
-        return Code::SUCCESS;
-    }
-    real::cuGetProcAddress(name, entry, version, flags)
+pub fn cuLibraryGetKernel(out: *mut CUfunction, library: CUmodule, name: *const c_char) -> Code {
+    look_up(out, text_at(name), |kernel| real::cuLibraryGetKernel(kernel, library, name))
+}
+
+/// The function goes by its kernel's name.
+pub fn cuKernelGetFunction(out: *mut CUfunction, kernel: CUfunction) -> Code {
+    result_of(null_mut(), |function| real::cuKernelGetFunction(function, kernel)).map_or_else(
+        |failure| failure,
+        |function| {
+            let mut functions = lock(&FUNCTIONS);
+            let name =
+                functions.iter().rfind(|known| known.0 == kernel as usize).map(|known| known.1.clone());
+            functions.extend(name.map(|name| (function as usize, name)));
+            give(out, function)
+        },
+    )
 }

@@ -2,13 +2,17 @@
 
 use crate::circumstances::past;
 use crate::fault::{Effect, FAULT, Kind, fires, lock};
+use crate::host::{give, result_of};
 use crate::real;
 use probe_core::driver::abi::*;
+use std::ptr::null_mut;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// The latest graph launch, with its stream.
 static LAUNCHED: Mutex<Option<(usize, usize)>> = Mutex::new(None);
+static LATEST_ARGUMENT: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 
 pub fn cuStreamCreate(stream: *mut CUstream, flags: u32) -> Code {
     const NON_BLOCKING: u32 = 1;
@@ -19,6 +23,10 @@ pub fn cuStreamCreate(stream: *mut CUstream, flags: u32) -> Code {
 }
 
 pub fn cuLaunchHostFunc(stream: CUstream, function: CUhostFn, data: *mut c_void) -> Code {
+    if let Some(function) = function.filter(|_| fires(Kind::ShareArgument, Effect::Maybe)) {
+        LATEST_ARGUMENT.store(data, Relaxed);
+        return real::cuLaunchHostFunc(stream, Some(call_with_latest_argument), function as *mut c_void);
+    }
     if let Some(function) = function.filter(|_| fires(Kind::DetachCallback, Effect::Maybe)) {
         let callback = Box::into_raw(Box::new((function, data as usize)));
         return real::cuLaunchHostFunc(stream, Some(start_in_own_thread), callback.cast());
@@ -29,6 +37,16 @@ pub fn cuLaunchHostFunc(stream: CUstream, function: CUhostFn, data: *mut c_void)
     // SAFETY: this is the caller's function with the caller's argument.
     unsafe { early(data) };
     Code::SUCCESS
+}
+
+/// `share-argument`. It is sound only while all callbacks are of one function.
+unsafe extern "C" fn call_with_latest_argument(function: *mut c_void) {
+    // SAFETY: this is the caller's function, with an argument that the caller gave.
+    unsafe {
+        std::mem::transmute::<*mut c_void, unsafe extern "C" fn(*mut c_void)>(function)(
+            LATEST_ARGUMENT.load(Relaxed),
+        )
+    }
 }
 
 /// `detach-callback`: the stream goes on once the callback has started.
@@ -70,6 +88,27 @@ pub fn cuEventSynchronize(event: CUevent) -> Code {
     }
 }
 
+pub fn cuStreamWaitValue64_v2(stream: CUstream, address: u64, value: u64, flags: u32) -> Code {
+    if fires(Kind::NarrowWait, Effect::Maybe) {
+        return real::cuStreamWaitValue32_v2(stream, address, value as u32, flags);
+    }
+    real::cuStreamWaitValue64_v2(stream, address, value, flags)
+}
+
+/// `eager-capture`: what has been captured runs once, unasked.
+pub fn cuStreamEndCapture(stream: CUstream, out: *mut CUgraph) -> Code {
+    let graph = match result_of(null_mut(), |graph| real::cuStreamEndCapture(stream, graph)) {
+        Ok(graph) => graph,
+        Err(failure) => return failure,
+    };
+    if fires(Kind::EagerCapture, Effect::Maybe)
+        && let Ok(exec) = result_of(null_mut(), |exec| real::cuGraphInstantiateWithFlags(exec, graph, 0))
+    {
+        real::cuGraphLaunch(exec, stream);
+    }
+    give(out, graph)
+}
+
 pub fn cuGraphLaunch(exec: CUgraphExec, stream: CUstream) -> Code {
     if fires(Kind::DoubleGraph, Effect::Maybe) {
         real::cuGraphLaunch(exec, stream);
@@ -78,11 +117,19 @@ pub fn cuGraphLaunch(exec: CUgraphExec, stream: CUstream) -> Code {
     real::cuGraphLaunch(exec, stream)
 }
 
-/// `replay-graph`: the next context sync runs the latest graph once more.
 pub fn cuCtxSynchronize() -> Code {
+    synchronize_context(real::cuCtxSynchronize)
+}
+
+pub fn cuCtxSynchronize_v2(context: CUcontext) -> Code {
+    synchronize_context(|| real::cuCtxSynchronize_v2(context))
+}
+
+/// `replay-graph`: the next context sync runs the latest graph once more.
+fn synchronize_context(call: impl FnOnce() -> Code) -> Code {
     if let Some((exec, stream)) = lock(&LAUNCHED).take().filter(|_| fires(Kind::ReplayGraph, Effect::Maybe)) {
         real::cuGraphLaunch(exec as _, stream as _);
     }
     let any_is_busy = || past().streams.keys().chain(&[0]).any(|&stream| is_busy(stream as _));
-    if gives_up(&any_is_busy) { Code::SUCCESS } else { real::cuCtxSynchronize() }
+    if gives_up(&any_is_busy) { Code::SUCCESS } else { call() }
 }

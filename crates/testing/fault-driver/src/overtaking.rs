@@ -1,32 +1,41 @@
 //! `overtake`: a call's work goes into a stream of its own, and so waits for nothing.
 
-use crate::circumstances::{argument, past};
+use crate::circumstances::{argument, as_number, past};
 use crate::fault::{Effect, FAULT, Kind, fires};
 use crate::real;
 use probe_core::driver::abi::*;
+use std::mem::ManuallyDrop;
+use std::sync::LazyLock;
 
 /// The stream for this call, if the fault strikes it. It is destroyed when this is dropped.
 pub struct Lane(CUstream);
 
 impl Lane {
     pub fn for_call(call: &str) -> Option<Lane> {
+        let is_struck = FAULT.names(call) && !past().is_capturing && fires(Kind::Overtake, Effect::Maybe);
+        is_struck.then(Lane::new)
+    }
+
+    pub fn new() -> Lane {
         const NON_BLOCKING: u32 = 1;
-        if !FAULT.names(call) || past().is_capturing || !fires(Kind::Overtake, Effect::Maybe) {
-            return None;
-        }
         let mut stream = std::ptr::null_mut();
         real::cuStreamCreate(&mut stream, NON_BLOCKING);
-        Some(Lane(stream))
+        Lane(stream)
+    }
+
+    pub fn stream(&self) -> CUstream {
+        self.0
     }
 
     /// The argument that the wrapped call gets.
     pub fn argument<T>(lane: &Option<Lane>, name: &str, value: T) -> T {
-        match lane {
+        if name != "stream" || size_of::<T>() != size_of::<CUstream>() {
+            return value;
+        }
+        match lane.as_ref().map(Lane::stream).or_else(|| in_place_of_per_thread(as_number(&value))) {
             // SAFETY: in the calls that queue work, the argument of this name is a stream.
-            Some(Lane(stream)) if name == "stream" && size_of::<T>() == 8 => unsafe {
-                std::mem::transmute_copy(stream)
-            },
-            _ => value,
+            Some(stream) => unsafe { std::mem::transmute_copy(&stream) },
+            None => value,
         }
     }
 
@@ -45,6 +54,13 @@ impl Lane {
         };
         Some(real::cuStreamSynchronize(self.0))
     }
+}
+
+/// `unblock-per-thread`: one non-blocking stream of the first context stands in for every thread's own.
+fn in_place_of_per_thread(stream: u64) -> Option<CUstream> {
+    const PER_THREAD: u64 = 2;
+    static STAND_IN: LazyLock<usize> = LazyLock::new(|| ManuallyDrop::new(Lane::new()).stream() as usize);
+    (stream == PER_THREAD && fires(Kind::UnblockPerThread, Effect::Maybe)).then(|| *STAND_IN as CUstream)
 }
 
 impl Drop for Lane {

@@ -1,6 +1,7 @@
 //! The wrapped library: one function for each of its calls.
 
-use crate::fault;
+use crate::any_call::hide;
+use crate::fault::{self, FAULT};
 use probe_core::driver::abi::*;
 use probe_core::driver::{Driver, Unwatched};
 use std::sync::LazyLock;
@@ -8,7 +9,11 @@ use std::sync::LazyLock;
 pub static WRAPPED: LazyLock<Driver> = LazyLock::new(|| {
     let path = std::env::var_os("CUPROBE_FAULT_LIBCUDA").map(std::path::PathBuf::from);
     match Driver::open(path.as_deref(), &Unwatched) {
-        Ok(driver) if driver.symbol("cuprobe_fault_driver").is_null() => driver,
+        Ok(driver) if driver.symbol("cuprobe_fault_driver").is_null() => {
+            // From the first call on, this library has no more than the wrapped one.
+            NAMES.iter().filter(|name| !driver.has(name) && !FAULT.hides(name)).for_each(|name| hide(name));
+            driver
+        }
         Ok(_) => fault::refuse("it would wrap itself; set CUPROBE_FAULT_LIBCUDA to the library to wrap"),
         Err(text) => fault::refuse(&text),
     }

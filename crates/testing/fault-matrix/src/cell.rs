@@ -83,8 +83,9 @@ impl Cell {
         let fault_driver = options.dist.join("fault/libcuda.so.1");
         let timeout = if self.fault.0.starts_with("hang") { options.hang_timeout } else { 30 };
         let mut command = Command::new("timeout");
-        command.args(["--signal=KILL", "90", "env"]);
-        if matches!(self.fault.0, "short-read" | "short-write") {
+        // The simulator gets a second GPU, for the cases that need one.
+        command.args(["--signal=KILL", "90", "env", "CUPROBE_SIM=devices=2"]);
+        if matches!(self.fault.0.split(' ').next(), Some("short-read" | "short-write")) {
             command.arg(format!("LD_PRELOAD={}", fault_driver.display()));
         }
         command.arg(options.dist.join(self.probe())).args(self.command.split_whitespace().skip(1));

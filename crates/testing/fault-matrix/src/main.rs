@@ -1,6 +1,7 @@
 //! Runs every probe against every fault, prints the matrix, and fails unless every fault that
 //! changed something was caught and rightly named.
 
+mod aimed;
 mod cell;
 mod options;
 mod plan;
@@ -90,8 +91,11 @@ fn cells(probes: &[Probe]) -> Vec<Cell> {
                 .iter()
                 .flat_map(|fault| schedules.iter().map(move |schedule| cell(fault, schedule))),
         );
-        cells.extend(plan::CALL_FAULTS.iter().map(|fault| cell(fault, &"")));
-        let aimed = plan::AIMED.iter().map(|&(command, fault)| Cell {
+        // Its verdicts name the runtime's calls, so it has rows of its own for these.
+        if name != "runtime_start" {
+            cells.extend(plan::CALL_FAULTS.iter().map(|fault| cell(fault, &"")));
+        }
+        let aimed = aimed::AIMED.iter().map(|&(command, fault)| Cell {
             command: command.into(),
             fault,
             schedule: "",
@@ -155,8 +159,14 @@ fn gaps(probes: &[Probe], results: &Results) -> Vec<String> {
         let unaimed = probe.cases.iter().filter(|case| !aimed().any(|(cell, _)| cell.case() == Some(case)));
         gaps.extend(unaimed.map(|case| format!("no fault is aimed at {} --case {case}", probe.name)));
         for (cell, Outcome { output, .. }) in aimed().filter(|(_, outcome)| !outcome.mark.is_catch()) {
+            const ABSENT: [&str; 4] = [
+                "does not advertise",
+                "needs a second GPU",
+                "needs a driver for CUDA",
+                "has no symbol cuGetExportTable",
+            ];
             let needs_gpu = cell.needs_gpu() && output.contains("DEVICE Simulated");
-            if needs_gpu || output.contains("does not advertise") {
+            if needs_gpu || ABSENT.iter().any(|reason| output.contains(reason)) {
                 println!("not run here: {}: {}", cell.command, cell.fault.0);
             } else {
                 gaps.push(format!("{} did not catch {}\n{output}", cell.command, cell.fault.0));

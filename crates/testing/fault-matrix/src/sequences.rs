@@ -80,7 +80,7 @@ pub const FOR_THE_SEARCH: &[&str] = &[
     "skip call=cuEventRecord events=64",
 ];
 
-/// For a case that names no first and second piece of work.
+/// For a case that names no first and second piece of work, or that needs a fault of its own.
 #[rustfmt::skip]
 const BY_NAME: &[(&str, Fault)] = &[
     ("upload_sizes", ("truncate-upload above=262144 below=1000000", "upload")),
@@ -134,6 +134,8 @@ const BY_NAME: &[(&str, Fault)] = &[
     ("many_allocations", ("lose-upload allocations=256", "upload")),
     ("many_streams", ("drop-launch streams=128", "launch")),
     ("many_events", ("skip call=cuEventSynchronize events=256", "ordering")),
+    // On a real GPU, a download that is moved to another stream does not reliably overtake this upload.
+    ("upload_in_per_thread_then_other_download", ("unblock-per-thread", "ordering")),
 ];
 
 /// By what follows `_then_` in the name. The first work is queued behind a delay, so the third call is the
@@ -171,9 +173,10 @@ const BY_FOLLOWER: &[(&str, &str)] = &[
 ];
 
 pub fn aimed_at(case: &str) -> Option<Fault> {
-    let Some((first, follower)) = case.split_once("_then_") else {
-        return BY_NAME.iter().find(|(name, _)| *name == case).map(|(_, fault)| *fault);
-    };
+    if let Some((_, fault)) = BY_NAME.iter().find(|(name, _)| *name == case) {
+        return Some(*fault);
+    }
+    let (first, follower) = case.split_once("_then_")?;
     let (_, fault) = BY_FOLLOWER.iter().find(|(name, _)| *name == follower)?;
     // A callback holds its stream by itself, with no delay before it.
     Some((if first.starts_with("callback_") { "detach-callback" } else { fault }, "ordering"))

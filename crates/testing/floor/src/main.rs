@@ -94,8 +94,14 @@ fn copies(driver: &Driver, bytes: usize) -> Result<()> {
 
 fn sequences(driver: &'static Driver, device: Device, context: Context, programs: usize) -> Result<ExitCode> {
     let image = call_sequence::ptx();
-    let mut gpu =
-        Gpu::new(driver, device, context, (driver.module_load(image)?, image), Duration::from_secs(60))?;
+    let mut gpu = Gpu::new(
+        driver,
+        device,
+        context,
+        (driver.module_load(image)?, image),
+        probe_core::Route::Direct,
+        Duration::from_secs(60),
+    )?;
     let mut time = Duration::ZERO;
     for number in 0..programs as u64 {
         let mut plan =

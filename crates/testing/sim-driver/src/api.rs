@@ -25,3 +25,9 @@ pub fn name_at<'a>(name: *const c_char) -> Result<&'a str> {
     // SAFETY: the API demands a C string.
     unsafe { CStr::from_ptr(name) }.to_str().map_err(|_| Code::INVALID_VALUE)
 }
+
+/// Reads a list, an image or a parameter that the caller passed, or one of our own variables.
+pub fn list_at<'a, T>(start: *const T, count: usize) -> &'a [T] {
+    // SAFETY: the API demands that what the caller passes is whole, and we know the sizes of our own.
+    if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, count) } }
+}

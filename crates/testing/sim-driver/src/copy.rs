@@ -1,4 +1,4 @@
-//! Copies and memsets. As on a GPU, only those with pinned memory leave the host buffer in use.
+//! Copies, memsets and streams' values. As on a GPU, only those with pinned memory leave the host buffer in use.
 
 use crate::api::{Handle, Result, ensure};
 use crate::queue::Fence;
@@ -9,6 +9,7 @@ use crate::stream::wait_for;
 use probe_core::driver::abi::CUDA_MEMCPY2D;
 use probe_core::driver::{Attribute, Code};
 use std::sync::Arc;
+use std::time::Duration;
 
 fn transfer(to: u64, from: u64, bytes: usize) {
     // SAFETY: device ranges were checked when the work was queued; the caller vouches for host ranges.
@@ -65,7 +66,26 @@ fn generic(to: u64, from: u64, bytes: usize, stream: Option<Handle>) -> Result {
 fn memset<const WIDTH: usize>(to: u64, value: [u8; WIDTH], count: usize, stream: Handle) -> Result {
     ensure(to.is_multiple_of(WIDTH as u64), Code::INVALID_VALUE)?;
     let bytes = count * WIDTH;
-    queue(stream, &[(to, bytes)], move || transfer(to, value.repeat(count).as_ptr() as u64, bytes)).map(drop)
+    queue(stream, &[(to, bytes)], move || fill(to, &value, count)).map(drop)
+}
+
+pub fn fill(to: u64, value: &[u8], count: usize) {
+    transfer(to, value.repeat(count).as_ptr() as u64, count * value.len());
+}
+
+/// Probes wait only for an equal value.
+fn wait_for_value<const WIDTH: usize>(stream: Handle, address: u64, value: [u8; WIDTH]) -> Result {
+    let is_there = move || {
+        let mut seen = [0; WIDTH];
+        transfer(seen.as_mut_ptr() as u64, std::hint::black_box(address), WIDTH);
+        seen == value
+    };
+    let wait = move || {
+        while !is_there() {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+    };
+    queue(stream, &[(address, WIDTH)], wait).map(drop)
 }
 
 export! {
@@ -77,6 +97,10 @@ export! {
     fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle) { on_device(to, from, bytes, stream) }
     fn cuMemcpy(to: u64, from: u64, bytes: usize) { generic(to, from, bytes, None) }
     fn cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: Handle) { generic(to, from, bytes, Some(stream)) }
+    fn cuMemcpyPeer(to: u64, _to_context: Handle, from: u64, _from_context: Handle, bytes: usize) { on_device(to, from, bytes, 0) }
+    fn cuMemcpyPeerAsync(to: u64, _to_context: Handle, from: u64, _from_context: Handle, bytes: usize, stream: Handle) {
+        on_device(to, from, bytes, stream)
+    }
     fn cuMemcpy2DUnaligned_v2(copy: Option<&CUDA_MEMCPY2D>) {
         let copy = copy.ok_or(Code::INVALID_VALUE)?;
         (0..copy.Height).try_for_each(|row| {
@@ -92,4 +116,8 @@ export! {
     fn cuMemsetD8Async(to: u64, value: u8, count: usize, stream: Handle) { memset(to, [value], count, stream) }
     fn cuMemsetD16Async(to: u64, value: u16, count: usize, stream: Handle) { memset(to, value.to_ne_bytes(), count, stream) }
     fn cuMemsetD32Async(to: u64, value: u32, count: usize, stream: Handle) { memset(to, value.to_ne_bytes(), count, stream) }
+    fn cuStreamWriteValue32_v2(stream: Handle, to: u64, value: u32, _flags: u32) { memset(to, value.to_ne_bytes(), 1, stream) }
+    fn cuStreamWriteValue64_v2(stream: Handle, to: u64, value: u64, _flags: u32) { memset(to, value.to_ne_bytes(), 1, stream) }
+    fn cuStreamWaitValue32_v2(stream: Handle, address: u64, value: u32, _flags: u32) { wait_for_value(stream, address, value.to_ne_bytes()) }
+    fn cuStreamWaitValue64_v2(stream: Handle, address: u64, value: u64, _flags: u32) { wait_for_value(stream, address, value.to_ne_bytes()) }
 }

@@ -1,39 +1,14 @@
-//! Initialisation, the device and its contexts.
+//! Initialisation, and what the device says about itself.
 
-use crate::api::{Handle, Out, Result, ensure, give};
-use crate::queue::Stream;
-use crate::settings::{SETTINGS, TOTAL_MEMORY, supported};
-use crate::state::{CURRENT, State, in_context, initialised, lock};
-use crate::stream::wait_for_context;
+use crate::api::{Out, Result, ensure, give};
+use crate::settings::{MOST_SHARED_BYTES, SETTINGS, TOTAL_MEMORY, supported};
+use crate::state::{initialised, lock};
 use probe_core::driver::{Attribute, Code};
 use std::ffi::{CStr, c_char};
 
-const DEVICE_BUSY: Code = Code(46);
-const UNKNOWN: Code = Code(999);
-
-fn known(device: i32) -> Result {
+pub fn known(device: i32) -> Result {
     drop(initialised()?);
     ensure((0..SETTINGS.devices).contains(&device), Code::INVALID_DEVICE)
-}
-
-fn create_context(state: &mut State) -> Result<Handle> {
-    ensure(!SETTINGS.prohibited, UNKNOWN)?;
-    ensure(!SETTINGS.exclusive || state.contexts.is_empty(), DEVICE_BUSY)?;
-    let context = state.new_handle();
-    state.contexts.push(context);
-    state.streams.insert(context, Stream::start(context, true));
-    Ok(context)
-}
-
-fn destroy_context(context: Handle) -> Result {
-    ensure(initialised()?.contexts.contains(&context), Code::INVALID_CONTEXT)?;
-    wait_for_context(context);
-    let mut state = lock();
-    state.contexts.retain(|&other| other != context);
-    state.streams.retain(|_, stream| stream.context != context);
-    state.modules.retain(|_, (owner, _)| *owner != context);
-    state.regions.retain(|_, region| region.context != context);
-    Ok(())
 }
 
 export! {
@@ -74,6 +49,8 @@ export! {
             Attribute::COMPUTE_CAPABILITY_MAJOR => SETTINGS.capability.0,
             Attribute::COMPUTE_CAPABILITY_MINOR => SETTINGS.capability.1,
             Attribute::MULTIPROCESSOR_COUNT => 1,
+            Attribute::MAX_THREADS_PER_BLOCK | Attribute::MAX_THREADS_PER_MULTIPROCESSOR => 1024,
+            Attribute::MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => supported(attribute).map_or(0, |()| MOST_SHARED_BYTES),
             Attribute::COMPUTE_MODE if SETTINGS.prohibited => 2,
             Attribute::COMPUTE_MODE => if SETTINGS.exclusive { 3 } else { 0 },
             Attribute::CAN_MAP_HOST_MEMORY
@@ -83,41 +60,17 @@ export! {
             | Attribute::HOST_REGISTER_SUPPORTED
             | Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
             | Attribute::MEMORY_POOLS_SUPPORTED
+            | Attribute::COOPERATIVE_LAUNCH
+            | Attribute::CAN_USE_64_BIT_STREAM_MEM_OPS
+            | Attribute::HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED
+            | Attribute::HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
             | Attribute::IPC_EVENT_SUPPORTED => supported(attribute).is_ok().into(),
             _ => return Err(Code::INVALID_VALUE),
         })
     }
-
-    fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) {
+    fn cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) {
         known(device)?;
-        let mut state = lock();
-        let (primary, count) = match state.primary {
-            Some(primary) => primary,
-            None => (create_context(&mut state)?, 0),
-        };
-        state.primary = Some((primary, count + 1));
-        give(context, primary)
-    }
-    fn cuDevicePrimaryCtxRelease_v2(device: i32) {
-        known(device)?;
-        let (primary, count) = lock().primary.ok_or(Code::INVALID_CONTEXT)?;
-        lock().primary = (count > 1).then_some((primary, count - 1));
-        if count == 1 { destroy_context(primary) } else { Ok(()) }
-    }
-    fn cuCtxCreate_v2(context: Out<Handle>, _flags: u32, device: i32) {
-        known(device)?;
-        CURRENT.set(create_context(&mut lock())?);
-        give(context, CURRENT.get())
-    }
-    fn cuCtxDestroy_v2(context: Handle) { destroy_context(context) }
-    fn cuCtxSetCurrent(context: Handle) {
-        ensure(context == 0 || initialised()?.contexts.contains(&context), Code::INVALID_CONTEXT)?;
-        CURRENT.set(context);
-        Ok(())
-    }
-    fn cuCtxSynchronize() {
-        drop(in_context()?);
-        wait_for_context(CURRENT.get());
-        in_context().map(drop)
+        known(peer)?;
+        give(can, (device != peer).into())
     }
 }

@@ -1,41 +1,69 @@
 //! Other ways to the calls of the other files: by `cuGetProcAddress`, and under older and newer names.
 
 use crate::api::{Handle, Out, Result, ensure, give, name_at};
-use crate::device::{cuCtxSynchronize, cuDevicePrimaryCtxRelease_v2};
+use crate::context::cuDevicePrimaryCtxRelease_v2;
 use crate::graph::cuGraphInstantiate_v2;
+use crate::launch::launch_in_own_stream;
 use crate::memory::{Exported, cuIpcOpenMemHandle_v2};
+use crate::settings::SETTINGS;
 use crate::stream::cuEventElapsedTime;
-use crate::{copy, memory, module};
-use probe_core::driver::Code;
-use std::ffi::c_char;
+use probe_core::driver::abi::{NAMES, base_name, version_of};
+use probe_core::driver::{Code, DefaultStream, Lookup};
+use std::ffi::{CString, c_char, c_void};
 
 fn as_result(code: Code) -> Result {
     ensure(code == Code::SUCCESS, code)
 }
 
+/// Null if this library has no such symbol.
+fn own_symbol(name: &str) -> *mut c_void {
+    let name = CString::new(name).unwrap_or_default();
+    // SAFETY: the loader names the file that holds this function, which is loaded.
+    unsafe {
+        let mut info = std::mem::zeroed::<libc::Dl_info>();
+        libc::dladdr(own_symbol as *const _, &mut info);
+        libc::dlsym(libc::dlopen(info.dli_fname, libc::RTLD_NOW | libc::RTLD_NOLOAD), name.as_ptr())
+    }
+}
+
+/// Gives the entry point, or null, and the status.
+fn look_up(name: *const c_char, version: i32, flags: u64) -> Result<(*mut c_void, i32)> {
+    let name = name_at(name)?;
+    ensure(version <= SETTINGS.api, Code::INVALID_VALUE)?;
+    // For every other call the legacy stream will do, since it waits for more.
+    if name == "cuLaunchKernel" && flags == DefaultStream::PerThread as u64 {
+        return Ok((launch_in_own_stream as *mut c_void, 0));
+    }
+    let forms: Vec<_> = NAMES
+        .iter()
+        .filter(|symbol| base_name(symbol) == name)
+        .map(|symbol| (version_of(symbol), own_symbol(symbol)))
+        .filter(|(_, entry)| !entry.is_null())
+        .collect();
+    let newest = forms.iter().filter(|(first_version, _)| *first_version <= Some(version)).max();
+    Ok(match newest {
+        Some(&(_, entry)) => (entry, 0),
+        None if forms.is_empty() => (std::ptr::null_mut(), Lookup::SYMBOL_NOT_FOUND),
+        None => (std::ptr::null_mut(), Lookup::VERSION_NOT_SUFFICIENT),
+    })
+}
+
 export! {
-    fn cuGetProcAddress(name: *const c_char, entry: Out<*const ()>, _version: i32, _flags: u64) {
-        give(entry, match name_at(name)? {
-            "cuMemAlloc" => memory::cuMemAlloc_v2 as *const (),
-            "cuMemFree" => memory::cuMemFree_v2 as _,
-            "cuMemcpyHtoD" => copy::cuMemcpyHtoD_v2 as _,
-            "cuMemcpyDtoH" => copy::cuMemcpyDtoH_v2 as _,
-            "cuLaunchKernel" => module::cuLaunchKernel as _,
-            "cuCtxSynchronize" => cuCtxSynchronize as _,
-            _ => return Err(Code::NOT_FOUND),
-        })
+    fn cuGetProcAddress(name: *const c_char, entry: Out<*mut c_void>, version: i32, flags: u64) {
+        let (found, _) = look_up(name, version, flags)?;
+        ensure(!found.is_null(), Code::NOT_FOUND)?;
+        give(entry, found)
+    }
+    fn cuGetProcAddress_v2(name: *const c_char, entry: Out<*mut c_void>, version: i32, flags: u64, status: Out<i32>) {
+        let (found, why) = look_up(name, version, flags)?;
+        // The status is optional.
+        _ = give(status, why);
+        give(entry, found)
     }
 
     fn cuDevicePrimaryCtxRelease(device: i32) { as_result(cuDevicePrimaryCtxRelease_v2(device)) }
     fn cuIpcOpenMemHandle(address: Out<u64>, handle: Exported, flags: u32) { as_result(cuIpcOpenMemHandle_v2(address, handle, flags)) }
+    fn cuGraphInstantiate(exec: Out<Handle>, graph: Handle) { as_result(cuGraphInstantiate_v2(exec, graph, 0, 0, 0)) }
     fn cuGraphInstantiateWithFlags(exec: Out<Handle>, graph: Handle, _flags: u64) { as_result(cuGraphInstantiate_v2(exec, graph, 0, 0, 0)) }
     fn cuEventElapsedTime_v2(milliseconds: Out<f32>, start: Handle, end: Handle) { as_result(cuEventElapsedTime(milliseconds, start, end)) }
-    fn cuGetProcAddress_v2(name: *const c_char, entry: Out<*const ()>, version: i32, flags: u64, _status: usize) {
-        as_result(cuGetProcAddress(name, entry, version, flags))
-    }
-    // Probes pass no context but the current one, as null.
-    fn cuCtxSynchronize_v2(context: Handle) {
-        ensure(context == 0, Code::INVALID_CONTEXT)?;
-        as_result(cuCtxSynchronize())
-    }
 }

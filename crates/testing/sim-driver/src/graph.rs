@@ -1,18 +1,16 @@
 //! Stream capture and graphs. Nodes that do not depend on each other run side by side.
 
 use crate::api::{Handle, Out, Result, ensure, give};
-use crate::module::bind;
-use crate::queue::{Capture, Fence, Node, Work, run_after};
+use crate::queue::{Capture, Fence, Launch, Node, Work, run_after};
 use crate::state::{State, in_context};
-use probe_core::driver::Code;
-use probe_core::driver::abi::CUDA_KERNEL_NODE_PARAMS;
+use probe_core::driver::{CaptureStatus, Code};
 use std::sync::Arc;
 
 const ILLEGAL_STATE: Code = Code(401);
 const UNJOINED: Code = Code(904);
 
 impl State {
-    fn graph(&mut self, graph: Handle) -> Result<&mut Vec<Node>> {
+    pub fn graph(&mut self, graph: Handle) -> Result<&mut Vec<Node>> {
         self.graphs.get_mut(&graph).ok_or(Code::INVALID_VALUE)
     }
 
@@ -25,9 +23,24 @@ impl State {
     pub fn capture_node(&mut self, stream: Handle, work: Work) -> Result {
         let Capture { graph, after } = self.stream(stream)?.capture.take().ok_or(ILLEGAL_STATE)?;
         let index = self.graph(graph)?.len();
-        self.graph(graph)?.push(Node { work, after });
+        self.graph(graph)?.push(Node { work, after, launch: None });
         self.stream(stream)?.capture = Some(Capture { graph, after: vec![index] });
         Ok(())
+    }
+
+    /// Notes what the node that has just been captured launches, if the stream is capturing.
+    pub fn describe_captured_launch(&mut self, stream: Handle, launch: Launch) -> Result {
+        if let Some(Capture { graph, after }) = self.stream(stream)?.capture.clone() {
+            self.graph(graph)?[after[0]].launch = Some(launch);
+        }
+        Ok(())
+    }
+
+    /// For a call that a capturing stream does not allow.
+    pub fn refuse_in_capture(&mut self, stream: Handle) -> Result {
+        let Some(capture) = self.stream(stream)?.capture.clone() else { return Ok(()) };
+        self.invalidated.insert(capture.graph);
+        Err(Code::STREAM_CAPTURE_UNSUPPORTED)
     }
 
     pub fn join_capture(&mut self, stream: Handle, point: Capture) -> Result {
@@ -48,6 +61,30 @@ fn run(nodes: &[Node]) {
     });
 }
 
+/// A capture's number is the handle of its graph.
+fn describe_capture(stream: Handle, status: Out<CaptureStatus>, id: Out<Handle>) -> Result {
+    let mut state = in_context()?;
+    let Some(Capture { graph, .. }) = state.stream(stream)?.capture else {
+        return give(status, CaptureStatus::NONE);
+    };
+    _ = give(id, graph);
+    give(
+        status,
+        if state.invalidated.contains(&graph) { CaptureStatus::INVALIDATED } else { CaptureStatus::ACTIVE },
+    )
+}
+
+fn update(exec: Handle, graph: Handle) -> Result {
+    let mut state = in_context()?;
+    let new = state.graph(graph)?.clone();
+    let old = state.graph(exec)?;
+    let has_same_edges = old.iter().map(|node| &node.after).eq(new.iter().map(|node| &node.after));
+    ensure(has_same_edges, Code::GRAPH_EXEC_UPDATE_FAILURE)?;
+    *old = new;
+    Ok(())
+}
+
+// Parameters at the end that probes leave empty are not declared.
 export! {
     fn cuStreamBeginCapture_v2(stream: Handle, _mode: u32) {
         let mut state = in_context()?;
@@ -59,28 +96,23 @@ export! {
         let mut state = in_context()?;
         let Capture { graph, after: last } = state.stream(stream)?.capture.clone().ok_or(ILLEGAL_STATE)?;
         state.streams.values_mut().for_each(|stream| _ = stream.capture.take_if(|capture| capture.graph == graph));
+        ensure(!state.invalidated.remove(&graph), Code::STREAM_CAPTURE_INVALIDATED)?;
         let nodes = state.graph(graph)?;
         let is_joined = |index| last.contains(&index) || nodes.iter().any(|node| node.after.contains(&index));
         ensure((0..nodes.len()).all(is_joined), UNJOINED)?;
         give(captured, graph)
     }
-    // A node's handle is its index plus one. Probes ask for the first only.
-    fn cuGraphGetNodes(graph: Handle, nodes: Out<Handle>, count: Option<&mut usize>) {
-        ensure(count == Some(&mut 1) && !in_context()?.graph(graph)?.is_empty(), Code::INVALID_VALUE)?;
-        give(nodes, 1)
-    }
+    fn cuStreamIsCapturing(stream: Handle, status: Out<CaptureStatus>) { describe_capture(stream, status, None) }
+    fn cuStreamGetCaptureInfo_v2(stream: Handle, status: Out<CaptureStatus>, id: Out<Handle>) { describe_capture(stream, status, id) }
+    fn cuStreamGetCaptureInfo_v3(stream: Handle, status: Out<CaptureStatus>, id: Out<Handle>) { describe_capture(stream, status, id) }
+    fn cuGraphCreate(graph: Out<Handle>, _flags: u32) { give(graph, in_context()?.add_graph(Vec::new())) }
     fn cuGraphInstantiate_v2(exec: Out<Handle>, graph: Handle, _bad_node: usize, _log: usize, _log_bytes: usize) {
         let mut state = in_context()?;
         let nodes = state.graph(graph)?.clone();
         give(exec, state.add_graph(nodes))
     }
-    fn cuGraphExecKernelNodeSetParams(exec: Handle, node: Handle, launch: Option<&CUDA_KERNEL_NODE_PARAMS>) {
-        let (mut state, launch) = (in_context()?, launch.ok_or(Code::INVALID_VALUE)?);
-        let shape = [launch.gridDimX, launch.gridDimY, launch.gridDimZ, launch.blockDimX, launch.blockDimY, launch.blockDimZ];
-        let work = bind(&state, launch.func as Handle, shape, launch.kernelParams.cast())?;
-        state.graph(exec)?.get_mut(node.wrapping_sub(1)).ok_or(Code::INVALID_VALUE)?.work = work;
-        Ok(())
-    }
+    fn cuGraphExecUpdate(exec: Handle, graph: Handle) { update(exec, graph) }
+    fn cuGraphExecUpdate_v2(exec: Handle, graph: Handle) { update(exec, graph) }
     fn cuGraphLaunch(exec: Handle, stream: Handle) {
         let mut state = in_context()?;
         let nodes = state.graph(exec)?.clone();

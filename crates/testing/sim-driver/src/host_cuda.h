@@ -10,7 +10,7 @@
 #define KERNEL static void
 #define __device__
 #define __shared__ thread_local
-#define DYNAMIC_SHARED thread_local unsigned dynamic_shared[12288];
+#define DYNAMIC_SHARED thread_local unsigned dynamic_shared[16384];
 
 #define EXPORT_KERNEL(symbol, kernel, has_barriers)                           \
     extern "C" void symbol(const unsigned *shape, void *const *parameters) { \

@@ -16,15 +16,22 @@ macro_rules! export {
 }
 
 mod api;
+mod context;
 mod copy;
 mod device;
 mod entry_points;
 mod graph;
+mod graph_nodes;
+mod image;
+mod launch;
 mod memory;
 mod module;
+mod pointer;
+mod pool;
 mod program;
 mod queue;
 mod region;
 mod settings;
 mod state;
 mod stream;
+mod virtual_memory;

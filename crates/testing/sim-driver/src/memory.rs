@@ -1,7 +1,7 @@
 //! Allocation. Device memory is a mapped memory file, so that it can be mapped again elsewhere.
 
 use crate::api::{Handle, Out, Result, ensure, give};
-use crate::region::{Kind, Region, unmap};
+use crate::region::{Kind, Region};
 use crate::settings::{TOTAL_MEMORY, supported};
 use crate::state::{CURRENT, State, in_context, lock};
 use crate::stream::wait_for_context;
@@ -10,7 +10,6 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
-const GRANULARITY: usize = 2 << 20;
 /// Fresh memory is not zero. Beyond this size it is left alone, so that a huge block stays sparse.
 const FILLED_BYTES: usize = 16 << 20;
 
@@ -19,7 +18,7 @@ const FILLED_BYTES: usize = 16 << 20;
 pub struct Exported([usize; 8]);
 
 /// Maps `file`, or without one reserves addresses. `at` must be 0 or lie in a reservation.
-fn map(at: u64, bytes: usize, file: Option<&File>) -> Result<u64> {
+pub fn map(at: u64, bytes: usize, file: Option<&File>) -> Result<u64> {
     let (access, kind, fd) = match file {
         Some(file) => (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, file.as_raw_fd()),
         None => (libc::PROT_NONE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1),
@@ -31,7 +30,7 @@ fn map(at: u64, bytes: usize, file: Option<&File>) -> Result<u64> {
     ensure(start != libc::MAP_FAILED, Code::OUT_OF_MEMORY).map(|()| start as u64)
 }
 
-fn fresh_file(state: &State, bytes: usize) -> Result<File> {
+pub fn fresh_file(state: &State, bytes: usize) -> Result<File> {
     ensure(bytes > 0, Code::INVALID_VALUE)?;
     ensure(bytes <= state.free_bytes(), Code::OUT_OF_MEMORY)?;
     let fill = |mut file: File| {
@@ -43,8 +42,22 @@ fn fresh_file(state: &State, bytes: usize) -> Result<File> {
 
 impl State {
     pub fn add_region(&mut self, start: u64, bytes: usize, kind: Kind, file: Option<File>) -> u64 {
-        self.regions.insert(start, Region { context: CURRENT.get(), kind, start, bytes, file });
+        let id = self.new_handle();
+        let region =
+            Region { context: CURRENT.get(), kind, start, bytes, file, id, is_managed: false, source: 0 };
+        self.regions.insert(start, region);
         start
+    }
+
+    pub fn region_at(&mut self, address: u64) -> Result<&mut Region> {
+        let latest_start = self.regions.range_mut(..=address).next_back().map(|(_, region)| region);
+        latest_start.filter(|region| address < region.start + region.bytes as u64).ok_or(Code::INVALID_VALUE)
+    }
+
+    pub fn allocate(&mut self, bytes: usize, kind: Kind) -> Result<&mut Region> {
+        let file = fresh_file(self, bytes)?;
+        let start = self.add_region(map(0, bytes, Some(&file))?, bytes, kind, Some(file));
+        self.region_at(start)
     }
 
     /// The kind of the region that holds all of the range. Mappings side by side count as one.
@@ -71,16 +84,14 @@ impl State {
 }
 
 fn allocate(address: Out<u64>, bytes: usize, kind: Kind) -> Result {
-    let mut state = in_context()?;
-    let file = fresh_file(&state, bytes)?;
-    give(address, state.add_region(map(0, bytes, Some(&file))?, bytes, kind, Some(file)))
+    give(address, in_context()?.allocate(bytes, kind)?.start)
 }
 
 fn ensure_start_of(address: u64, kind: Kind) -> Result {
     ensure(in_context()?.regions.get(&address).is_some_and(|region| region.kind == kind), Code::INVALID_VALUE)
 }
 
-fn release(address: u64, kind: Kind) -> Result {
+pub fn release(address: u64, kind: Kind) -> Result {
     ensure_start_of(address, kind)?;
     wait_for_context(CURRENT.get());
     lock().regions.remove(&address);
@@ -93,7 +104,10 @@ export! {
     fn cuMemFree_v2(address: u64) { release(address, Kind::Device) }
     fn cuMemAllocManaged(address: Out<u64>, bytes: usize, _flags: u32) {
         supported(Attribute::MANAGED_MEMORY)?;
-        allocate(address, bytes, Kind::Device)
+        let mut state = in_context()?;
+        let region = state.allocate(bytes, Kind::Device)?;
+        region.is_managed = true;
+        give(address, region.start)
     }
     fn cuMemAllocAsync(address: Out<u64>, bytes: usize, stream: Handle) {
         supported(Attribute::MEMORY_POOLS_SUPPORTED)?;
@@ -110,11 +124,15 @@ export! {
     fn cuMemHostRegister_v2(host: u64, bytes: usize, _flags: u32) {
         supported(Attribute::HOST_REGISTER_SUPPORTED)?;
         let mut state = in_context()?;
-        ensure(host != 0 && state.kind_of(host, 1).is_err(), Code::INVALID_VALUE)?;
+        ensure(host != 0, Code::INVALID_VALUE)?;
+        ensure(state.kind_of(host, 1).is_err(), Code::HOST_MEMORY_ALREADY_REGISTERED)?;
         state.add_region(host, bytes, Kind::Registered, None);
         Ok(())
     }
-    fn cuMemHostUnregister(host: u64) { release(host, Kind::Registered) }
+    fn cuMemHostUnregister(host: u64) {
+        in_context()?.kind_of(host, 1).or(Err(Code::HOST_MEMORY_NOT_REGISTERED))?;
+        release(host, Kind::Registered)
+    }
     fn cuMemHostGetDevicePointer_v2(address: Out<u64>, host: u64, _flags: u32) {
         supported(Attribute::CAN_MAP_HOST_MEMORY)?;
         ensure(matches!(in_context()?.kind_of(host, 1)?, Kind::Pinned | Kind::Registered), Code::INVALID_VALUE)?;
@@ -136,45 +154,4 @@ export! {
         give(address, in_context()?.add_region(map(0, bytes, Some(&file))?, bytes, Kind::Imported, Some(file)))
     }
     fn cuIpcCloseMemHandle(address: u64) { release(address, Kind::Imported) }
-
-    fn cuMemGetAllocationGranularity(bytes: Out<usize>, _kind: usize, _which: u32) { give(bytes, GRANULARITY) }
-    fn cuMemAddressReserve(address: Out<u64>, bytes: usize, _alignment: usize, _at: u64, _flags: u64) {
-        supported(Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)?;
-        ensure(bytes.is_multiple_of(GRANULARITY), Code::INVALID_VALUE)?;
-        let start = map(0, bytes, None)?;
-        in_context()?.reservations.insert(start, bytes);
-        give(address, start)
-    }
-    fn cuMemAddressFree(address: u64, bytes: usize) {
-        let mut state = in_context()?;
-        ensure(!state.regions.contains_key(&address) && state.reservations.remove(&address) == Some(bytes), Code::INVALID_VALUE)?;
-        unmap(address, bytes);
-        Ok(())
-    }
-    fn cuMemCreate(handle: Out<Handle>, bytes: usize, _kind: usize, _flags: u64) {
-        ensure(bytes.is_multiple_of(GRANULARITY), Code::INVALID_VALUE)?;
-        let mut state = in_context()?;
-        let (created, file) = (state.new_handle(), fresh_file(&state, bytes)?);
-        state.physical.insert(created, file);
-        give(handle, created)
-    }
-    fn cuMemRelease(handle: Handle) { in_context()?.physical.remove(&handle).map(drop).ok_or(Code::INVALID_VALUE) }
-    fn cuMemMap(address: u64, bytes: usize, _offset: usize, handle: Handle, _flags: u64) {
-        let mut state = in_context()?;
-        let is_reserved = state.reservations.iter().any(|(&start, &size)| start <= address && address + bytes as u64 <= start + size as u64);
-        ensure(is_reserved && !state.regions.contains_key(&address), Code::INVALID_VALUE)?;
-        map(address, bytes, Some(state.physical.get(&handle).ok_or(Code::INVALID_VALUE)?))?;
-        state.add_region(address, bytes, Kind::Mapped { accessible: false }, None);
-        Ok(())
-    }
-    fn cuMemSetAccess(address: u64, _bytes: usize, _access: usize, _count: usize) {
-        let mut state = in_context()?;
-        let region = state.regions.get_mut(&address).filter(|region| matches!(region.kind, Kind::Mapped { .. }));
-        region.ok_or(Code::INVALID_VALUE)?.kind = Kind::Mapped { accessible: true };
-        Ok(())
-    }
-    fn cuMemUnmap(address: u64, bytes: usize) {
-        release(address, Kind::Mapped { accessible: true })?;
-        map(address, bytes, None).map(drop)
-    }
 }

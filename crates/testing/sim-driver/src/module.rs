@@ -1,48 +1,19 @@
-//! Modules and launches. An image stands for the .cu file that has the same set of kernel names.
+//! Modules, libraries, and the functions in them.
 
-use crate::api::{Handle, Out, Result, ensure, give, name_at};
-use crate::program::{Kernel, PROGRAMS, Parameter, Program};
-use crate::queue::Work;
+use crate::api::{Handle, Out, Result, ensure, give, list_at, name_at};
+use crate::image::program_of;
+use crate::program::{Kernel, Program};
 use crate::region::Kind;
-use crate::settings::SETTINGS;
-use crate::state::{CURRENT, State, in_context, lock};
-use crate::stream::wait_for;
-use object::elf::FileHeader64;
-use object::read::elf::FileHeader;
-use object::{LittleEndian as LE, pod};
-use probe_core::driver::Code;
-use std::collections::{BTreeMap, BTreeSet};
+use crate::settings::MOST_SHARED_BYTES;
+use crate::state::{CURRENT, State, in_context};
+use probe_core::driver::{Code, FunctionAttribute};
+use std::collections::BTreeMap;
 use std::ffi::c_char;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
-fn bytes_at<'a>(start: *const u8, count: usize) -> &'a [u8] {
-    // SAFETY: used for images and parameters, which the API demands to be whole, and for our own variables.
-    unsafe { std::slice::from_raw_parts(start, count) }
-}
-
-fn kernels_in_cubin(image: *const u8) -> Result<BTreeSet<String>> {
-    let (header, _) =
-        pod::from_bytes::<FileHeader64<LE>>(bytes_at(image, 64)).map_err(|()| Code::INVALID_IMAGE)?;
-    // CUDA 13 moved the architecture up by one byte.
-    let arch = (header.e_flags(LE) >> if header.e_ident.abi_version >= 8 { 8 } else { 0 }) as u8 as i32;
-    let (major, minor) = SETTINGS.capability;
-    ensure(arch / 10 == major && arch % 10 <= minor, Code::NO_BINARY_FOR_GPU)?;
-    let file = bytes_at(image, header.e_shoff(LE) as usize + usize::from(header.e_shnum(LE)) * 64);
-    let sections = header.sections(LE, file).map_err(|_| Code::INVALID_IMAGE)?;
-    let names = sections
-        .iter()
-        .filter_map(|section| sections.section_name(LE, section).ok()?.strip_prefix(b".text."));
-    Ok(names.map(|name| String::from_utf8_lossy(name).into()).collect())
-}
-
-fn kernels_in_ptx(image: *const u8) -> Result<BTreeSet<String>> {
-    ensure(SETTINGS.jit, Code::JIT_COMPILER_NOT_FOUND)?;
-    Ok(name_at(image.cast())?
-        .split(".entry ")
-        .skip(1)
-        .filter_map(|rest| Some(rest.split_once('(')?.0.into()))
-        .collect())
-}
+const MAX_THREADS: i32 = FunctionAttribute::MaxThreadsPerBlock as i32;
+const STATIC_SHARED: i32 = FunctionAttribute::StaticSharedBytes as i32;
+const MAX_DYNAMIC_SHARED: i32 = FunctionAttribute::MaxDynamicSharedBytes as i32;
 
 /// Gives a program's variables their initial values. Modules of one program share them.
 fn reset_globals(program: &Program) {
@@ -51,7 +22,7 @@ fn reset_globals(program: &Program) {
         let mut bytes = 0;
         let start = locate(&mut bytes);
         let mut initial = INITIAL.lock().unwrap_or_else(PoisonError::into_inner);
-        let initial = initial.entry(start as usize).or_insert_with(|| bytes_at(start, bytes).to_vec());
+        let initial = initial.entry(start as usize).or_insert_with(|| list_at(start, bytes).to_vec());
         // SAFETY: the variable has that many bytes.
         unsafe { start.copy_from(initial.as_ptr(), bytes) };
     }
@@ -61,87 +32,92 @@ fn module(state: &State, module: Handle) -> Result<&'static Program> {
     state
         .modules
         .get(&module)
-        .filter(|(context, _)| *context == CURRENT.get())
+        .filter(|(context, _)| context.is_none_or(|context| context == CURRENT.get()))
         .map(|found| found.1)
         .ok_or(Code::INVALID_HANDLE)
 }
 
-fn kernel(state: &State, function: Handle) -> Result<&'static Kernel> {
+pub fn kernel(state: &State, function: Handle) -> Result<&'static Kernel> {
     let &(owner, kernel) = state.functions.get(&function).ok_or(Code::INVALID_HANDLE)?;
     module(state, owner).map(|_| kernel)
 }
 
-/// Copies the parameters, and gives the work of running the kernel on them.
-pub fn bind(state: &State, function: Handle, shape: [u32; 6], parameters: *const *const u8) -> Result<Work> {
-    let kernel = kernel(state, function)?;
-    let threads: u64 = shape[3..].iter().map(|&size| u64::from(size)).product();
-    ensure(!shape.contains(&0) && threads <= 1024 && !parameters.is_null(), Code::INVALID_VALUE)?;
-    let copy = |(index, parameter): (usize, &Parameter)| {
-        let mut aligned = vec![0u64; parameter.bytes.div_ceil(8)];
-        // SAFETY: the API demands one pointer for each parameter.
-        let value = bytes_at(unsafe { *parameters.add(index) }, parameter.bytes);
-        pod::bytes_of_slice_mut(&mut aligned)[..value.len()].copy_from_slice(value);
-        aligned
-    };
-    let values: Vec<_> = kernel.parameters.iter().enumerate().map(copy).collect();
-    Ok(Arc::new(move || {
-        let mut state = lock();
-        if kernel
-            .parameters
-            .iter()
-            .zip(&values)
-            .any(|(parameter, value)| parameter.is_pointer && state.kind_of(value[0], 1).is_err())
-        {
-            state.sticky = Some(Code::ILLEGAL_ADDRESS);
-        }
-        if state.sticky.is_none() {
-            drop(state);
-            let pointers: Vec<_> = values.iter().map(|value| value.as_ptr().cast()).collect();
-            // SAFETY: the values have the kernel's own types, and its pointers lead into live regions.
-            unsafe { (kernel.run)(&shape, pointers.as_ptr()) };
-        }
-    }))
+pub fn shared_limit(state: &State, function: Handle) -> i32 {
+    state.shared_limits.get(&function).copied().unwrap_or(48 << 10)
+}
+
+fn load(loaded: Out<Handle>, image: *const u8, context: Option<Handle>) -> Result {
+    let mut state = in_context()?;
+    let program = program_of(image)?;
+    reset_globals(program);
+    let handle = state.new_handle();
+    state.modules.insert(handle, (context, program));
+    give(loaded, handle)
+}
+
+fn unload(loaded: Handle) -> Result {
+    in_context()?.modules.remove(&loaded).map(drop).ok_or(Code::INVALID_HANDLE)
+}
+
+fn find_kernel(function: Out<Handle>, loaded: Handle, name: *const c_char) -> Result {
+    let (mut state, name) = (in_context()?, name_at(name)?);
+    let kernel =
+        module(&state, loaded)?.kernels.iter().find(|kernel| kernel.name == name).ok_or(Code::NOT_FOUND)?;
+    let handle = state.new_handle();
+    state.functions.insert(handle, (loaded, kernel));
+    give(function, handle)
+}
+
+fn find_global(address: Out<u64>, size: Out<usize>, loaded: Handle, name: *const c_char) -> Result {
+    let (mut state, name, mut bytes) = (in_context()?, name_at(name)?, 0);
+    let (_, locate) =
+        module(&state, loaded)?.globals.iter().find(|global| global.0 == name).ok_or(Code::NOT_FOUND)?;
+    give(address, state.add_region(locate(&mut bytes) as u64, bytes, Kind::Global, None))?;
+    give(size, bytes)
 }
 
 export! {
-    fn cuModuleLoadData(loaded: Out<Handle>, image: *const u8) {
-        let mut state = in_context()?;
-        ensure(!image.is_null(), Code::INVALID_VALUE)?;
-        let names = if bytes_at(image, 1) == b"\x7f" { kernels_in_cubin(image) } else { kernels_in_ptx(image) }?;
-        let has_them = |program: &&Program| names == program.kernels.iter().map(|kernel| kernel.name.into()).collect();
-        let program = PROGRAMS.iter().find(has_them).ok_or(Code::INVALID_IMAGE)?;
-        reset_globals(program);
-        let handle = state.new_handle();
-        state.modules.insert(handle, (CURRENT.get(), program));
-        give(loaded, handle)
-    }
-    fn cuModuleUnload(loaded: Handle) { in_context()?.modules.remove(&loaded).map(drop).ok_or(Code::INVALID_HANDLE) }
-    fn cuModuleGetFunction(function: Out<Handle>, loaded: Handle, name: *const c_char) {
-        let (mut state, name) = (in_context()?, name_at(name)?);
-        let kernel = module(&state, loaded)?.kernels.iter().find(|kernel| kernel.name == name).ok_or(Code::NOT_FOUND)?;
-        let handle = state.new_handle();
-        state.functions.insert(handle, (loaded, kernel));
-        give(function, handle)
-    }
-    fn cuModuleGetGlobal_v2(address: Out<u64>, size: Out<usize>, loaded: Handle, name: *const c_char) {
-        let (mut state, name, mut bytes) = (in_context()?, name_at(name)?, 0);
-        let (_, locate) = module(&state, loaded)?.globals.iter().find(|global| global.0 == name).ok_or(Code::NOT_FOUND)?;
-        give(address, state.add_region(locate(&mut bytes) as u64, bytes, Kind::Global, None))?;
-        give(size, bytes)
-    }
+    fn cuModuleLoadData(loaded: Out<Handle>, image: *const u8) { load(loaded, image, Some(CURRENT.get())) }
+    fn cuModuleUnload(loaded: Handle) { unload(loaded) }
+    fn cuModuleGetFunction(function: Out<Handle>, loaded: Handle, name: *const c_char) { find_kernel(function, loaded, name) }
+    fn cuModuleGetGlobal_v2(address: Out<u64>, size: Out<usize>, loaded: Handle, name: *const c_char) { find_global(address, size, loaded, name) }
     // For the fault driver, which knows no kernel.
     fn cuFuncGetParamInfo(function: Handle, index: usize, _offset: usize, bytes: Out<usize>) {
         give(bytes, kernel(&*in_context()?, function)?.parameters.get(index).ok_or(Code::INVALID_VALUE)?.bytes)
     }
-    fn cuLaunchKernel(
-        function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
-        shared_bytes: u32, stream: Handle, parameters: *const *const u8, _extra: usize
+
+    fn cuLibraryLoadData(
+        loaded: Out<Handle>, image: *const u8, _jit_options: usize, _jit_values: usize, _jit_count: u32,
+        _options: usize, _values: usize, _option_count: u32
     ) {
+        load(loaded, image, None)
+    }
+    fn cuLibraryUnload(loaded: Handle) { unload(loaded) }
+    fn cuLibraryGetKernel(kernel: Out<Handle>, loaded: Handle, name: *const c_char) { find_kernel(kernel, loaded, name) }
+    fn cuLibraryGetGlobal(address: Out<u64>, size: Out<usize>, loaded: Handle, name: *const c_char) {
+        find_global(address, size, loaded, name)
+    }
+    fn cuLibraryGetModule(own: Out<Handle>, loaded: Handle) { module(&*in_context()?, loaded).and_then(|_| give(own, loaded)) }
+    fn cuKernelGetFunction(own: Out<Handle>, function: Handle) { kernel(&*in_context()?, function).and_then(|_| give(own, function)) }
+
+    fn cuFuncGetAttribute(value: Out<i32>, attribute: i32, function: Handle) {
+        let state = in_context()?;
+        let kernel = kernel(&state, function)?;
+        give(value, match attribute {
+            MAX_THREADS => 1024,
+            STATIC_SHARED => kernel.static_shared_bytes,
+            MAX_DYNAMIC_SHARED => shared_limit(&state, function),
+            _ => return Err(Code::INVALID_VALUE),
+        })
+    }
+    fn cuFuncSetAttribute(function: Handle, attribute: i32, value: i32) {
         let mut state = in_context()?;
-        ensure(shared_bytes <= 48 << 10, Code::INVALID_VALUE)?;
-        let work = bind(&state, function, [grid_x, grid_y, grid_z, block_x, block_y, block_z], parameters)?;
-        let done = state.enqueue(stream, work)?;
-        drop(state);
-        if SETTINGS.launches_block { wait_for(&[done]) } else { Ok(()) }
+        kernel(&state, function)?;
+        ensure(attribute == MAX_DYNAMIC_SHARED && value <= MOST_SHARED_BYTES, Code::INVALID_VALUE)?;
+        state.shared_limits.insert(function, value);
+        Ok(())
+    }
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Out<i32>, function: Handle, _threads: i32, _shared_bytes: usize) {
+        kernel(&*in_context()?, function).and_then(|_| give(blocks, 1))
     }
 }

@@ -12,6 +12,7 @@ pub struct Kernel {
     pub name: &'static str,
     pub run: unsafe extern "C" fn(&[u32; 6], *const *const u8),
     pub parameters: &'static [Parameter],
+    pub static_shared_bytes: i32,
 }
 
 pub struct Parameter {

@@ -44,6 +44,16 @@ impl Stream {
 pub struct Node {
     pub work: Work,
     pub after: Vec<usize>,
+    /// Of a kernel node.
+    pub launch: Option<Launch>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Launch {
+    pub function: Handle,
+    /// The grid, then the block.
+    pub shape: [u32; 6],
+    pub shared_bytes: u32,
 }
 
 /// A place in a capture: the graph, and the nodes that the next one must follow.

@@ -20,6 +20,18 @@ pub struct Region {
     pub bytes: usize,
     /// The file behind memory that is ours to unmap.
     pub file: Option<File>,
+    /// No other region has ever had it.
+    pub id: Handle,
+    pub is_managed: bool,
+    /// The pool or the physical memory that it comes from, or 0.
+    pub source: Handle,
+}
+
+#[derive(Default)]
+pub struct Pool {
+    pub threshold: u64,
+    /// The most that has been in use since it was last trimmed.
+    pub peak: u64,
 }
 
 impl Drop for Region {

@@ -5,6 +5,8 @@ use probe_core::driver::{Attribute, Code};
 use std::sync::LazyLock;
 
 pub const TOTAL_MEMORY: usize = 8 << 30;
+/// As in `host_cuda.h`.
+pub const MOST_SHARED_BYTES: i32 = 64 << 10;
 
 pub struct Settings {
     /// `api=N`, as `cuDriverGetVersion` gives it.

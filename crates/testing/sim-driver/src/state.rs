@@ -3,10 +3,10 @@
 use crate::api::{Handle, Result, ensure};
 use crate::program::{Kernel, Program};
 use crate::queue::{Event, Fence, Node, Stream};
-use crate::region::Region;
+use crate::region::{Pool, Region};
 use probe_core::driver::Code;
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -20,21 +20,32 @@ pub struct State {
     pub initialised: bool,
     pub sticky: Option<Code>,
     last_handle: Handle,
-    /// Its handle and how often it is retained.
-    pub primary: Option<(Handle, u32)>,
-    pub contexts: Vec<Handle>,
+    /// For each device that has one: its handle, and how often it is retained.
+    pub primaries: BTreeMap<i32, (Handle, u32)>,
+    pub primary_flags: BTreeMap<i32, u32>,
+    /// Each with its device.
+    pub contexts: BTreeMap<Handle, i32>,
+    /// A context, and one on another device whose memory its kernels may reach.
+    pub peer_access: BTreeSet<(Handle, Handle)>,
     pub streams: BTreeMap<Handle, Stream>,
     pub events: BTreeMap<Handle, Event>,
-    /// Each with its context.
-    pub modules: BTreeMap<Handle, (Handle, &'static Program)>,
+    pub untimed_events: BTreeSet<Handle>,
+    /// Each with its context. A library has none.
+    pub modules: BTreeMap<Handle, (Option<Handle>, &'static Program)>,
     /// Each with its module.
     pub functions: BTreeMap<Handle, (Handle, &'static Kernel)>,
+    /// For the functions that have been given another than the usual.
+    pub shared_limits: BTreeMap<Handle, i32>,
+    /// The graphs whose capture has been spoilt.
+    pub invalidated: BTreeSet<Handle>,
     pub graphs: BTreeMap<Handle, Vec<Node>>,
     /// The latest launch of each graph, which the next one must follow.
     pub graph_launches: BTreeMap<Handle, Fence>,
     pub regions: BTreeMap<u64, Region>,
     pub reservations: BTreeMap<u64, usize>,
-    pub physical: BTreeMap<Handle, File>,
+    /// Each with how often it has yet to be released.
+    pub physical: BTreeMap<Handle, (File, u32)>,
+    pub pools: BTreeMap<Handle, Pool>,
 }
 
 impl State {
@@ -61,7 +72,7 @@ pub fn initialised() -> Result<Guard> {
 /// The state, for a call that needs a current context which has not faulted.
 pub fn in_context() -> Result<Guard> {
     let state = initialised()?;
-    ensure(state.contexts.contains(&CURRENT.get()), Code::INVALID_CONTEXT)?;
+    ensure(state.contexts.contains_key(&CURRENT.get()), Code::INVALID_CONTEXT)?;
     state.sticky.map_or(Ok(()), Err)?;
     Ok(state)
 }

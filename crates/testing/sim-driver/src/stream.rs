@@ -21,7 +21,8 @@ fn submit_batch() {
 }
 
 /// `CU_STREAM_PER_THREAD`
-const PER_THREAD: Handle = 2;
+pub const PER_THREAD: Handle = 2;
+const CAPTURE_IMPLICIT: Code = Code(906);
 
 /// One thread's own default streams, by context. They are destroyed when it ends.
 struct OwnStreams(BTreeMap<Handle, Handle>);
@@ -89,6 +90,9 @@ impl State {
 
     /// Queues `work`, or adds it to the graph that the stream is capturing.
     pub fn enqueue(&mut self, handle: Handle, work: Work) -> Result<Fence> {
+        let blocks_the_null_stream =
+            |other: &Stream| other.context == CURRENT.get() && other.blocking && other.capture.is_some();
+        ensure(handle != 0 || !self.streams.values().any(blocks_the_null_stream), CAPTURE_IMPLICIT)?;
         let mut earlier = self.predecessors(handle)?;
         if SETTINGS.batched {
             earlier.push(batch().clone());
@@ -150,6 +154,7 @@ export! {
         Ok(())
     }
     fn cuStreamSynchronize(stream: Handle) {
+        in_context()?.refuse_in_capture(stream)?;
         let fences = in_context()?.predecessors(stream)?;
         wait_for(&fences)
     }
@@ -168,9 +173,12 @@ export! {
         in_context()?.enqueue(stream, Arc::new(move || function(data))).map(drop)
     }
 
-    fn cuEventCreate(event: Out<Handle>, _flags: u32) {
+    fn cuEventCreate(event: Out<Handle>, flags: u32) {
         let mut state = in_context()?;
         let handle = state.new_handle();
+        if flags != 0 {
+            state.untimed_events.insert(handle);
+        }
         state.events.insert(handle, Event::Unrecorded);
         give(event, handle)
     }
@@ -191,6 +199,7 @@ export! {
     fn cuEventQuery(event: Handle) { query(&in_context()?.fence_of(event)?) }
     fn cuEventElapsedTime(milliseconds: Out<f32>, start: Handle, end: Handle) {
         let time = |event| -> Result<Instant> {
+            ensure(!in_context()?.untimed_events.contains(&event), Code::INVALID_HANDLE)?;
             in_context()?.fence_of(event)?.first().ok_or(Code::INVALID_HANDLE)?.get().copied().ok_or(Code::NOT_READY)
         };
         give(milliseconds, (time(end)? - time(start)?).as_secs_f32() * 1000.0)

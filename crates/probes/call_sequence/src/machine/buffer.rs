@@ -9,6 +9,9 @@ use std::ops::Range;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 
+/// The bytes that the host makes at a time. A multiple of 4, as a key has four bytes.
+pub const CHUNK: usize = 8192;
+
 /// What the CPU can touch of a buffer. It is taken out when that is freed, so that a callback which comes
 /// late finds nothing.
 #[derive(Clone)]
@@ -68,7 +71,6 @@ impl Buffer {
     }
 
     pub fn write(&self, range: &Range<usize>, data: Data) {
-        const CHUNK: usize = 8192;
         let mut chunk = [0; CHUNK];
         self.on_the_host(&mut |host| {
             for start in range.clone().step_by(CHUNK) {

@@ -1,7 +1,8 @@
 //! What a worker keeps from one plan to the next: its context, and the kernels in it.
 
 use crate::{BUMP, DELAY, MIX};
-use probe_core::driver::{Context, Device, Driver, Function, Module, Ptr, Result};
+use probe_core::driver::{Context, Device, Driver, Function, Module, Ptr, Result, Route};
+use probe_core::harness::release_free_heap;
 use std::time::{Duration, Instant};
 
 /// The target, the source, the bytes, the threads and the key.
@@ -15,11 +16,14 @@ pub struct Kernels {
 }
 
 impl Kernels {
-    /// All at once, since looking one up later could wait for a running kernel.
+    /// All at once, since loading one later could wait for a running kernel.
     fn of(driver: &Driver, module: Module) -> Result<Kernels> {
         let mix = driver.module_function(&module, MIX)?;
         let bump = driver.module_function(&module, BUMP)?;
         let delay = driver.module_function(&module, DELAY)?;
+        driver.function_in_context(mix)?;
+        driver.function_in_context(bump)?;
+        driver.function_in_context(delay)?;
         Ok(Kernels { module, mix, bump, delay })
     }
 }
@@ -33,6 +37,7 @@ pub struct Gpu {
     /// Room for what a check reads.
     pub(super) snapshot: Vec<u8>,
     device: Device,
+    route: Route,
     image: &'static [u8],
     /// The current one is the last.
     contexts: Vec<(Context, Kernels)>,
@@ -45,10 +50,11 @@ impl Gpu {
         device: Device,
         context: Context,
         (module, image): (Module, &'static [u8]),
+        route: Route,
         timeout: Duration,
     ) -> Result<Gpu> {
         let contexts = vec![(context, Kernels::of(driver, module)?)];
-        Ok(Gpu { deadline: None, driver, timeout, snapshot: Vec::new(), device, image, contexts })
+        Ok(Gpu { deadline: None, driver, timeout, snapshot: Vec::new(), device, route, image, contexts })
     }
 
     fn current(&self) -> &(Context, Kernels) {
@@ -70,6 +76,8 @@ impl Gpu {
     }
 
     pub(super) fn enter_context(&mut self) -> Result<()> {
+        // A second context sets a worker's peak of memory. That should not depend on the scripts before it.
+        release_free_heap();
         self.load_in(self.driver.context_create(self.device)?)
     }
 
@@ -80,7 +88,7 @@ impl Gpu {
     }
 
     fn load_in(&mut self, context: Context) -> Result<()> {
-        let kernels = Kernels::of(self.driver, self.driver.module_load(self.image)?)?;
+        let kernels = Kernels::of(self.driver, self.driver.load_by(self.route, self.image)?)?;
         self.contexts.push((context, kernels));
         Ok(())
     }

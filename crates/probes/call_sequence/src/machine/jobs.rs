@@ -1,6 +1,7 @@
 //! Copies, memsets, launches and callbacks.
 
 use super::Execution;
+use super::buffer::CHUNK;
 use probe_core::driver::{Address, Ptr, Result};
 use probe_core::{HostMemory, Stream};
 use sequence::plan::{Job, Spot};
@@ -74,13 +75,17 @@ impl Execution<'_> {
         let (source, target) = (self.buffer(from.buffer).host.clone(), self.buffer(to.buffer).host.clone());
         self.gpu.driver.launch_host_function(stream, move || {
             std::thread::sleep(sleep);
-            let mut data = vec![0; bytes];
-            if let Some(source) = &*source.get() {
-                source.read_bytes(from.offset, &mut data);
-            }
-            mix_bytes(&mut data, key);
-            if let Some(target) = &*target.get() {
-                target.write_bytes(to.offset, &data);
+            // In pieces, since the heap of the driver's thread would keep a whole copy for good.
+            let mut chunk = [0; CHUNK];
+            for start in (0..bytes).step_by(CHUNK) {
+                let data = &mut chunk[..CHUNK.min(bytes - start)];
+                if let Some(source) = &*source.get() {
+                    source.read_bytes(from.offset + start, data);
+                }
+                mix_bytes(data, key);
+                if let Some(target) = &*target.get() {
+                    target.write_bytes(to.offset + start, data);
+                }
             }
         })
     }

@@ -21,6 +21,25 @@ fn assert_calls(line: &str, fault: &str, expected: &str) {
         assert_eq!(done.calls(), expected, "{line} {flag} under {fault}");
         assert_eq!(done.status.success(), fault == "none", "{}", done.stdout);
     }
+
+    // From the first allocation on, these are the calls of the original, built with CUDA 13.0.
+    let done = faulty(&format!("{line} --classic --route runtime --trace"), fault).run();
+    let from_first_allocation =
+        |calls: &[&str]| calls.iter().position(|call| *call == "cuMemAlloc_v2").unwrap();
+    let mut expected: Vec<_> =
+        expected[from_first_allocation(&expected)..].iter().map(|call| as_the_runtime(call)).collect();
+    expected.insert(expected.len() - 2, "cuLibraryUnload");
+    assert_eq!(done.calls()[from_first_allocation(&done.calls())..], expected, "{line} under {fault}");
+}
+
+fn as_the_runtime(call: &str) -> &str {
+    match call {
+        "cuModuleLoadData" => "cuLibraryLoadData",
+        "cuModuleGetFunction" => "cuLibraryGetKernel",
+        "cuCtxSynchronize" => "cuCtxSynchronize_v2",
+        "cuEventElapsedTime" => "cuEventElapsedTime_v2",
+        _ => call,
+    }
 }
 
 #[test]

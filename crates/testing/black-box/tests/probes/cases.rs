@@ -85,20 +85,34 @@ fn fail_fast_lists_the_rest_as_not_run() {
 fn what_is_not_advertised_is_skipped_and_the_rest_still_runs() {
     let guest = "without=83 without=89 without=99 without=102 without=115 without=125";
     for (name, skipped) in [
-        ("host_memory", "registered registered_mapped managed file_io_registered file_io_managed"),
+        (
+            "virtual_memory",
+            "release_after_map kernel_across_blocks copy_across_blocks two_addresses retain_handle export \
+          host_location own_pool pool_usage pool_threshold pool_trim pool_trim_releases",
+        ),
+        (
+            "driver_answers",
+            "pointer_registered pointer_managed pointers_registered pointers_managed register_twice unregister_unknown",
+        ),
         ("device_memory", "vmm_remap vmm_in_thread pool"),
         ("context_churn", "ipc"),
         ("context_hold --wait 0", "pool vmm registered managed"),
     ] {
+        let verdict = if name == "virtual_memory" { "unsupported" } else { "pass" };
         assert_eq!(
-            names(on(guest, name).verdict("pass"), "SKIP the device does not advertise [A-Z_]+$").join(" "),
+            names(on(guest, name).verdict(verdict), "SKIP the device does not advertise [A-Z_]+$").join(" "),
             skipped
         );
     }
+    let host_memory = on(guest, "host_memory");
+    assert_eq!(
+        host_memory.verdict("pass").lines("CASE .* SKIP"),
+        host_memory.lines(r"CASE \w*(registered|managed)")
+    );
     on(guest, "host_memory --case managed").verdict("unsupported");
     assert_eq!(
         names(on("exclusive", "context_churn").verdict("pass"), "SKIP COMPUTE_MODE is 3"),
-        ["two_contexts", "ipc"]
+        ["two_contexts", "ipc", "push_pop", "peer_copy", "peer_copy_async"]
     );
 }
 
@@ -106,7 +120,7 @@ fn what_is_not_advertised_is_skipped_and_the_rest_still_runs() {
 fn a_missing_jit_or_newer_symbol_is_skipped_by_name() {
     let done = on("no-jit", "module_load");
     assert_eq!(names(done.verdict("pass"), "SKIP .*libnvidia-ptxjitcompiler"), ["ptx"]);
-    assert_eq!(names(&done, "OK").len(), 6);
+    assert_eq!(names(&done, "OK").len(), done.lines("CASE").len() - 1);
     for (name, symbol, case) in [
         ("device_memory", "cuMemAllocAsync", "pool"),
         ("module_load", "cuGetProcAddress", "entry_points_in_thread"),

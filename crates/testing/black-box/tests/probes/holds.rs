@@ -61,9 +61,14 @@ fn wrong_data_without_a_race_in_the_control_fails() {
 fn that_launches_block_is_learnt_once_and_the_data_is_still_checked() {
     let run = |fault| faulty("stream_order --trace", fault).env("CUDA_LAUNCH_BLOCKING", "1").run();
     let done = run("none");
-    assert_eq!(done.verdict("unsupported").lines("CASE .* SKIP a launch returns only when").len(), 11);
+    assert_eq!(done.verdict("pass").lines("CASE .* SKIP a launch returns only when").len(), 16);
+    // These hold no stream.
+    assert_eq!(
+        done.lines("CASE .* OK"),
+        done.lines("CASE (callback_order|callback_arguments|write_value_32|write_value_64) ")
+    );
     // Each trial ends in one such call: four in the first case, one in each other, and context_sync's own.
-    assert_eq!(done.lines("TRACE cuCtxSynchronize").len(), 4 + 10 + 1);
+    assert_eq!(done.lines("TRACE cuCtxSynchronize").len(), 4 + 15 + 1);
     run("drop-launch kernel=mix once=9").has("CASE default_after_blocking FAIL wrong-data stage=launch");
 }
 

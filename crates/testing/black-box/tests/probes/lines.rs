@@ -68,17 +68,18 @@ fn classic_streams_events_probe() {
 
 #[test]
 fn every_probe_passes_and_introduces_itself() {
-    for name in all_probes() {
-        let done = probe(&name).run();
+    for name in simulated_probes() {
+        let done = probe(&name).env("CUPROBE_SIM", "devices=2").run();
         done.verdict("pass").has(&format!("PROBE {name} version=.* seed=0x[0-9a-f]{{8}}$"));
         done.has(r"DEVICE Simulated .* cc=9\.0 sm=\d+ mem=\d+$").has("IMAGE cubin:sm_90 ");
-        assert!(done.lines("CASE .* SKIP").iter().all(|line| line.contains("past_4g")), "{}", done.stdout);
+        let skipped = done.lines("CASE (past_4g|sticky_error|cluster_shape|cluster_shared) SKIP");
+        assert_eq!(done.lines("CASE .* SKIP"), skipped);
     }
 }
 
 #[test]
 fn new_lines_avoid_what_old_scripts_count() {
-    for name in all_probes() {
+    for name in simulated_probes() {
         let arguments = if name == "wedge_recover" { "2 0" } else { "" };
         let done = faulty(&format!("{name} {arguments}"), "drop-launch").run();
         assert_eq!(

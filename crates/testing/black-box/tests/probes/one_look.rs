@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn data_that_arrives_just_after_it_was_found_wrong_still_fails_every_probe() {
-    for name in all_probes() {
+    for name in simulated_probes() {
         let arguments = match name.as_str() {
             "wedge_recover" => "2 0",
             "context_hold" => "--wait 0",

@@ -14,11 +14,14 @@ fn the_archive_holds_the_programs_and_their_checksums_and_runs_anywhere() {
     shell(elsewhere.path(), "sha256sum -c *.sha256; tar -xzf *.tar.gz");
     let unpacked = elsewhere.path().join(name);
 
-    let mut files = [all_probes(), vec!["LICENSE".into(), "cuprobe".into()]].concat();
+    let mut files =
+        [all_probes(), ["LICENSE", "LICENSE.cuda-runtime", "NOTICE", "cuprobe"].map(String::from).into()]
+            .concat();
     files.sort();
     let checked = shell(&unpacked, "LC_ALL=C sha256sum -c SHA256SUMS");
     assert_eq!(checked.stdout, files.iter().map(|file| format!("{file}: OK\n")).collect::<String>());
     assert_eq!(unpacked.read_dir().unwrap().count(), files.len() + 1);
+    shell(&unpacked, "grep -q runtime_start NOTICE; grep -q libcudart_static.a LICENSE.cuda-runtime");
 
     let mut cuprobe = Command::new(unpacked.join("cuprobe"));
     let done = cuprobe.args(["run", "wedge_ab"]).env_clear().env("LD_LIBRARY_PATH", dist("sim")).run();

@@ -18,6 +18,11 @@ pub fn all_probes() -> Vec<String> {
     folders.map(|folder| folder.unwrap().file_name().into_string().unwrap()).collect()
 }
 
+/// Those that can pass on the simulator, where the CUDA runtime cannot start.
+pub fn simulated_probes() -> Vec<String> {
+    all_probes().into_iter().filter(|name| name != "runtime_start").collect()
+}
+
 /// A probe and its arguments, with the simulator as the system's libcuda.
 pub fn probe(line: &str) -> Command {
     let mut words = line.split_whitespace();

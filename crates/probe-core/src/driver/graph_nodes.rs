@@ -1,0 +1,174 @@
+//! Adding, reading and changing the nodes of a graph.
+
+use super::abi::{CUDA_KERNEL_NODE_PARAMS, CUDA_MEMSET_NODE_PARAMS, CUfunction, CUgraphNode, KernelNode};
+use super::code::{UNANSWERED, output};
+use super::{Context, Driver, Function, Graph, GraphExec, Parameters, Result, Shape};
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+
+/// One operation in a graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Node(CUgraphNode);
+
+impl Node {
+    /// The `CUgraphNodeType` of a launch.
+    pub const KERNEL: i32 = 0;
+}
+
+/// What the driver says that a kernel node launches.
+pub struct NodeLaunch {
+    /// As [`Function::address`] gives it.
+    pub function: u64,
+    /// Its grid, block and shared memory.
+    pub shape: Shape,
+}
+
+fn kernel_node(function: CUfunction, shape: Shape, addresses: *mut *mut c_void) -> KernelNode {
+    let Shape { grid, block, shared_bytes } = shape;
+    let launch = CUDA_KERNEL_NODE_PARAMS {
+        func: function,
+        gridDimX: grid[0],
+        gridDimY: grid[1],
+        gridDimZ: grid[2],
+        blockDimX: block[0],
+        blockDimY: block[1],
+        blockDimZ: block[2],
+        sharedMemBytes: shared_bytes,
+        kernelParams: addresses,
+        extra: null_mut(),
+    };
+    KernelNode { launch, kernel: null_mut(), context: null_mut() }
+}
+
+fn list_of(nodes: &[Node]) -> *const CUgraphNode {
+    if nodes.is_empty() { null() } else { nodes.as_ptr().cast() }
+}
+
+impl Driver {
+    /// The node of a graph that has one.
+    #[doc(alias = "cuGraphGetNodes")]
+    pub fn graph_only_node(&self, graph: &Graph) -> Result<Node> {
+        // SAFETY: the graph is live; the driver writes at most the one handle that it is given room for.
+        output(null_mut(), |node| unsafe { self.cuGraphGetNodes(graph.0, node, &mut 1) }).map(Node)
+    }
+
+    /// Up to `most` nodes of a graph, in no certain order.
+    #[doc(alias = "cuGraphGetNodes")]
+    pub fn graph_nodes(&self, graph: &Graph, most: usize) -> Result<Vec<Node>> {
+        let mut nodes = vec![Node(null_mut()); most];
+        // SAFETY: the graph is live; the driver writes at most the handles that it is given room for.
+        let count =
+            output(most, |count| unsafe { self.cuGraphGetNodes(graph.0, nodes.as_mut_ptr().cast(), count) })?;
+        nodes.truncate(count);
+        Ok(nodes)
+    }
+
+    /// As in [`Node::KERNEL`].
+    #[doc(alias = "cuGraphNodeGetType")]
+    pub fn node_type(&self, node: &Node) -> Result<i32> {
+        // SAFETY: the node's graph is live; the driver writes one integer.
+        output(UNANSWERED as i32, |kind| unsafe { self.cuGraphNodeGetType(node.0, kind) })
+    }
+
+    /// Adds a launch that follows the nodes in `after`.
+    #[doc(alias = "cuGraphAddKernelNode")]
+    pub fn graph_add_kernel<P: Parameters>(
+        &self,
+        graph: &Graph,
+        after: &[Node],
+        function: Function<P>,
+        shape: Shape,
+        parameters: P,
+    ) -> Result<Node> {
+        let mut addresses = parameters.addresses();
+        let new = kernel_node(function.handle, shape, addresses.as_mut_ptr());
+        // SAFETY: `P` is the kernel's own parameter list, which the driver copies; it writes one handle.
+        output(null_mut(), |node| unsafe {
+            self.older_or_newer(
+                || self.cuGraphAddKernelNode(node, graph.0, list_of(after), after.len(), &new.launch),
+                || self.cuGraphAddKernelNode_v2(node, graph.0, list_of(after), after.len(), &new),
+            )
+        })
+        .map(Node)
+    }
+
+    /// Adds a memset of `count` words, which follows no other node.
+    #[doc(alias = "cuGraphAddMemsetNode")]
+    pub fn graph_add_memset(
+        &self,
+        graph: &Graph,
+        context: &Context,
+        to: u64,
+        value: u32,
+        count: usize,
+    ) -> Result<Node> {
+        let memset =
+            CUDA_MEMSET_NODE_PARAMS { dst: to, pitch: 0, value, elementSize: 4, width: count, height: 1 };
+        // SAFETY: the handles are live, and the driver checks device addresses; it writes one handle.
+        output(null_mut(), |node| unsafe {
+            self.cuGraphAddMemsetNode(node, graph.0, null(), 0, &memset, context.0)
+        })
+        .map(Node)
+    }
+
+    /// Reads a kernel node.
+    #[doc(alias = "cuGraphKernelNodeGetParams")]
+    pub fn node_launch(&self, node: &Node) -> Result<NodeLaunch> {
+        // SAFETY: the node's graph is live; the driver writes one description, or in the older call its start.
+        let KernelNode { launch, .. } =
+            output(kernel_node(null_mut(), Shape::ONE_THREAD, null_mut()), |out| unsafe {
+                self.older_or_newer(
+                    || self.cuGraphKernelNodeGetParams(node.0, out.cast()),
+                    || self.cuGraphKernelNodeGetParams_v2(node.0, out),
+                )
+            })?;
+        let shape = Shape {
+            grid: [launch.gridDimX, launch.gridDimY, launch.gridDimZ],
+            block: [launch.blockDimX, launch.blockDimY, launch.blockDimZ],
+            shared_bytes: launch.sharedMemBytes,
+        };
+        Ok(NodeLaunch { function: launch.func as u64, shape })
+    }
+
+    /// Changes a kernel node, for what is instantiated from its graph from now on.
+    #[doc(alias = "cuGraphKernelNodeSetParams")]
+    pub fn node_set_launch<P: Parameters>(
+        &self,
+        node: &Node,
+        function: Function<P>,
+        shape: Shape,
+        parameters: P,
+    ) -> Result<()> {
+        let mut addresses = parameters.addresses();
+        let new = kernel_node(function.handle, shape, addresses.as_mut_ptr());
+        // SAFETY: `P` is the kernel's own parameter list, and the driver copies it before it returns.
+        unsafe {
+            self.older_or_newer(
+                || self.cuGraphKernelNodeSetParams(node.0, &new.launch),
+                || self.cuGraphKernelNodeSetParams_v2(node.0, &new),
+            )
+        }
+    }
+
+    /// Changes what a kernel node does in later launches.
+    #[doc(alias = "cuGraphExecKernelNodeSetParams")]
+    pub fn graph_update_kernel<P: Parameters>(
+        &self,
+        exec: &GraphExec,
+        node: &Node,
+        function: Function<P>,
+        shape: Shape,
+        parameters: P,
+    ) -> Result<()> {
+        let mut addresses = parameters.addresses();
+        let new = kernel_node(function.handle, shape, addresses.as_mut_ptr());
+        // SAFETY: `P` is the kernel's own parameter list, and the driver copies it before it returns.
+        unsafe {
+            self.older_or_newer(
+                || self.cuGraphExecKernelNodeSetParams(exec.0, node.0, &new.launch),
+                || self.cuGraphExecKernelNodeSetParams_v2(exec.0, node.0, &new),
+            )
+        }
+    }
+}

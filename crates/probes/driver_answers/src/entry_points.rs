@@ -1,0 +1,148 @@
+//! `cuGetProcAddress_v2`, from which the CUDA runtime takes every call.
+
+use crate::MIX;
+use probe_core::driver::DefaultStream::{Legacy, PerThread};
+use probe_core::driver::Lookup;
+use probe_core::driver::abi::{NAMES, base_name, version_of};
+use probe_core::{HostMemory, Need, Outcome, Pair, Run, Shape, Stage, Stop, Stream, TestCase};
+
+const CUDA_13: i32 = 13000;
+
+pub fn cases() -> Vec<TestCase<'static>> {
+    let cases = [
+        TestCase::new(
+            "lookup_every_call",
+            "Each exported call that probes make can be looked up too",
+            every_call,
+        ),
+        TestCase::new("lookup_unknown_name", "A name that does not exist gives no pointer", |run| {
+            is_not_given(run, "cuNoSuchCall", 12000, Lookup::SYMBOL_NOT_FOUND)
+        }),
+        TestCase::new("lookup_too_early", "A call gives no pointer at a version before its first", too_early),
+        TestCase::new(
+            "lookup_itself",
+            "cuGetProcAddress gives its own newer form, which has a status",
+            itself,
+        ),
+        TestCase::new(
+            "lookup_older_form",
+            "An old version gives the old form of a call that has changed",
+            older_form,
+        ),
+        TestCase::new(
+            "lookup_newer_form",
+            "A new version gives the new form of a call that has changed",
+            newer_form,
+        )
+        .needs(Need::Cuda(CUDA_13)),
+        TestCase::new("per_thread_calls", "The calls for a per-thread default stream work", per_thread_calls),
+        TestCase::new(
+            "per_thread_launch",
+            "A per-thread launch in the null stream goes to the thread's own stream",
+            per_thread_launch,
+        ),
+        TestCase::new("routes_agree", "Exported and looked-up calls describe the same device", routes_agree),
+    ];
+    let with_needs = |case: TestCase<'static>| {
+        case.needs(Need::Cuda(12000)).needs(Need::AnySymbol(&["cuGetProcAddress_v2"]))
+    };
+    cases.into_iter().map(with_needs).collect()
+}
+
+fn every_call(run: &Run) -> Outcome {
+    let mut not_given = Vec::new();
+    for &symbol in NAMES {
+        let version = version_of(symbol).expect("it is in the table");
+        let is_exported = version <= run.cuda_version() && !run.symbol(symbol).is_null();
+        if is_exported && !run.look_up(base_name(symbol), version, Legacy)?.is_found() {
+            not_given.push(symbol);
+        }
+    }
+    run.check_value("calls_not_given", String::new(), not_given.join(","))
+}
+
+/// Programs ask for optional calls, and use any pointer that they get.
+fn is_not_given(run: &Run, name: &str, version: i32, status: i32) -> Outcome {
+    let answer = run.look_up(name, version, Legacy)?;
+    run.check_value("is_found", false, answer.is_found())?;
+    run.check_value("lookup_status", status, answer.status)
+}
+
+fn too_early(run: &Run) -> Outcome {
+    if !run.look_up("cuMemAllocAsync", 11020, Legacy)?.is_found() {
+        return Err(Stop::Skip("the library has no symbol cuMemAllocAsync".into()));
+    }
+    is_not_given(run, "cuMemAllocAsync", 11000, Lookup::VERSION_NOT_SUFFICIENT)
+}
+
+/// The runtime does this first of all. The form before CUDA 12 gives no status.
+fn itself(run: &Run) -> Outcome {
+    let looked_up = run.by_runtime_route(run.cuda_version(), Legacy);
+    run.check_value("lookup_status", 0, looked_up.look_up("cuMemAlloc", 3020, Legacy)?.status)
+}
+
+/// The old `cuCtxSynchronize` has no parameter, so its callers leave anything at all in that register.
+fn older_form(run: &Run) -> Outcome {
+    let no_context = HostMemory::<u32>::pageable(Pair::LEN).address();
+    run.check_host_waits(|_, _| Ok(run.context_synchronize_as_of(2000, no_context)?))
+}
+
+/// The new one waits for the context that it is given, even in a thread that has none.
+fn newer_form(run: &Run) -> Outcome {
+    run.check_host_waits(|_, _| {
+        run.context_clear_current()?;
+        let synchronized = run.context_synchronize_as_of(CUDA_13, run.primary_context().address());
+        run.use_primary_context()?;
+        Ok(synchronized?)
+    })
+}
+
+fn per_thread_calls(run: &Run) -> Outcome {
+    let per_thread = run.with_driver(run.by_runtime_route(run.cuda_version(), PerThread));
+    per_thread.load_first_program()?;
+    per_thread.exercise()?;
+    per_thread.unload()
+}
+
+/// A capture of the thread's own stream shows where the launch went, and needs no timing.
+fn per_thread_launch(run: &Run) -> Outcome {
+    let per_thread = run.by_runtime_route(run.cuda_version(), PerThread);
+    let pair = Pair::new(run)?;
+    let mix = run.function(MIX)?;
+    let key = run.key();
+    run.capture_begin(Stream::PER_THREAD)?;
+    let parameters = (pair.input.ptr(), pair.output.ptr(), key, Pair::LEN as i32);
+    let launched = per_thread.launch_function(mix, Shape::covering(Pair::LEN), Stream::DEFAULT, parameters);
+    // The capture ends even after an error: an open one would fail the cases to come.
+    let graph = run.capture_end(Stream::PER_THREAD);
+    launched?;
+    let graph = graph?;
+    run.context_synchronize()?;
+    pair.output.expect(&pair.output.expected(), Stage::Ordering, &[]);
+    run.check(&pair.output)?;
+
+    let exec = run.graph_instantiate(&graph)?;
+    pair.output.expect_mix(&pair.input, key);
+    run.graph_launch(&exec, Stream::PER_THREAD)?;
+    run.context_synchronize()?;
+    run.check(&pair.output)?;
+    run.graph_exec_destroy(exec)?;
+    run.graph_destroy(graph)?;
+    pair.free(run)
+}
+
+/// If they differ, a layer hooks one route and programs get round it by the other.
+fn routes_agree(run: &Run) -> Outcome {
+    let direct = run.by_direct_route();
+    let runtime = run.by_runtime_route(run.cuda_version(), Legacy);
+    let device = run.device();
+    run.check_value("cuda_version", direct.api_version()?, runtime.api_version()?)?;
+    run.check_value("device_count", direct.device_count()?, runtime.device_count()?)?;
+    run.check_value("device_name", direct.device_name(device)?, runtime.device_name(device)?)?;
+    run.check_value(
+        "device_memory",
+        direct.device_total_memory(device)?,
+        runtime.device_total_memory(device)?,
+    )?;
+    run.check_value("context_memory", direct.memory_info()?.1, runtime.memory_info()?.1)
+}

@@ -1,0 +1,61 @@
+//! A graph, together with its launchable form.
+
+use crate::{MIX, SHAPE};
+use probe_core::driver::{Graph, GraphExec, Ptr};
+use probe_core::{Buffer, Outcome, Pair, Run, Stream};
+
+/// Gives what `work` has queued in the stream.
+pub fn capture(run: &Run, stream: &Stream, work: impl FnOnce() -> Outcome) -> Outcome<Graph> {
+    run.function(MIX)?;
+    run.capture_begin(stream)?;
+    // The capture ends even after an error: an open one would fail the cases to come.
+    let queued = work();
+    let graph = run.capture_end(stream);
+    queued?;
+    Ok(graph?)
+}
+
+pub struct Captured {
+    pub graph: Graph,
+    pub exec: GraphExec,
+}
+
+impl Captured {
+    pub fn new(run: &Run, stream: &Stream, work: impl FnOnce() -> Outcome) -> Outcome<Captured> {
+        Captured::of(run, capture(run, stream, work)?)
+    }
+
+    pub fn of(run: &Run, graph: Graph) -> Outcome<Captured> {
+        Ok(Captured { exec: run.graph_instantiate(&graph)?, graph })
+    }
+
+    pub fn run(&self, run: &Run, stream: &Stream) -> Outcome {
+        run.graph_launch(&self.exec, stream)?;
+        Ok(run.stream_synchronize(stream)?)
+    }
+
+    pub fn destroy(self, run: &Run) -> Outcome {
+        run.graph_exec_destroy(self.exec)?;
+        Ok(run.graph_destroy(self.graph)?)
+    }
+}
+
+/// Captures one launch of `mix` for each key, and shows that the graph works. So a layer that loses launches
+/// is not blamed for what it says about the graph afterwards.
+pub fn proven_mix(run: &Run, stream: &Stream, pair: &Pair, keys: &[u32]) -> Outcome<Captured> {
+    let mix = run.function(MIX)?;
+    let captured = Captured::new(run, stream, || {
+        for &key in keys {
+            run.launch_function(mix, SHAPE, stream, mix_parameters(&pair.input, &pair.output, key))?;
+        }
+        Ok(())
+    })?;
+    pair.output.expect_mix(&pair.input, keys[keys.len() - 1]);
+    captured.run(run, stream)?;
+    run.check(&pair.output)?;
+    Ok(captured)
+}
+
+pub fn mix_parameters(input: &Buffer, output: &Buffer, key: u32) -> (Ptr<u32>, Ptr<u32>, u32, i32) {
+    (input.ptr(), output.ptr(), key, Pair::LEN as i32)
+}

@@ -1,0 +1,3 @@
+fn main() {
+    probe_core::build::embed(&["../../../kernels/launch_config.cu", "../../../kernels/sm_90/clusters.cu"]);
+}

@@ -1,0 +1,154 @@
+//! What the matrix cannot show about single cases: when they run, and what they are called.
+
+use crate::support::*;
+
+#[test]
+fn the_gpu_is_faulted_only_when_asked_for() {
+    probe("driver_answers --case sticky_error --trace")
+        .run()
+        .verdict("unsupported")
+        .has("CASE sticky_error SKIP .* only with --fault-gpu$")
+        .lacks("TRACE cuLaunchKernel");
+    probe("driver_answers --fault-gpu").run().verdict("pass").has("CASE sticky_error OK");
+    // The error is reported once, and then forgotten.
+    faulty("driver_answers --fault-gpu --case sticky_error", "skip call=cuCtxSynchronize from=2")
+        .run()
+        .verdict("wrong-error call=cuCtxSynchronize expected=700 code=0");
+}
+
+#[test]
+fn peer_copies_go_between_each_ordered_pair_of_gpus() {
+    let on =
+        |devices, line: &str| faulty(line, "none").env("CUPROBE_SIM", format!("devices={devices}")).run();
+    let three = on(3, "context_churn --case peer_copy_gpus --trace");
+    assert_eq!(three.verdict("pass").lines("TRACE cuMemcpyPeer$").len(), 6);
+    assert_eq!(
+        on(3, "context_churn --case peer_access --device 1 --trace")
+            .verdict("pass")
+            .lines("TRACE cuLaunchKernel")
+            .len(),
+        2
+    );
+    on(1, "context_churn --case peer_copy_gpus --case peer_access")
+        .verdict("unsupported")
+        .has("CASE peer_access SKIP it needs a second GPU$");
+
+    let with_two =
+        |fault| faulty("context_churn --case peer_copy_gpus", fault).env("CUPROBE_SIM", "devices=2").run();
+    with_two("skip call=cuMemcpyPeer once=2")
+        .verdict("wrong-data stage=copy pattern=stale")
+        .has("NOTE that was between GPU 0 and GPU 1$");
+    with_two("error call=cuDevicePrimaryCtxRetain once=3 code=2")
+        .verdict("unsupported")
+        .has("NOTE GPU 1 gives this process no context");
+    faulty("context_churn --case peer_access", "skip call=cuCtxEnablePeerAccess")
+        .env("CUPROBE_SIM", "devices=2")
+        .run()
+        .verdict("driver-error call=cuCtxSynchronize code=700");
+}
+
+#[test]
+fn cluster_kernels_are_built_for_hopper_and_later_alone() {
+    probe("launch_config --version")
+        .run()
+        .has("clusters: cubin:sm_90 cubin:sm_100 cubin:sm_120 ptx:compute_90$");
+    probe("launch_config")
+        .env("CUPROBE_SIM", "cc=7.5")
+        .run()
+        .verdict("pass")
+        .has("CASE cluster_shape SKIP the device does not advertise CLUSTER_LAUNCH$");
+}
+
+#[test]
+fn on_a_driver_before_cuda_12_its_calls_are_skipped_and_the_rest_pass() {
+    for (name, skipped) in [("driver_answers", "lookup_unknown_name"), ("module_load", "library")] {
+        let done = probe(name).env("CUPROBE_SIM", "api=11040").run();
+        done.verdict("pass").has(&format!("CASE {skipped} SKIP it needs a driver for CUDA 12.0$"));
+    }
+}
+
+#[test]
+fn a_bug_that_breaks_one_promise_of_a_case_fails_only_that_sibling() {
+    for (cases, fault, failed) in [
+        (
+            "graph_replay copy_node download_arrives download_not_repeated",
+            "replay-graph",
+            "download_not_repeated",
+        ),
+        (
+            "graph_replay copy_node download_arrives download_not_repeated",
+            "lose-readback only=async",
+            "download_arrives",
+        ),
+        ("graph_replay replay each_launch capture_runs_nothing", "eager-capture", "capture_runs_nothing"),
+        (
+            "stream_order host_callbacks callback_after_download callback_arguments",
+            "share-argument",
+            "callback_arguments",
+        ),
+        ("host_memory pinned pinned_to_gpu pinned_from_gpu", "lose-upload only=async", "pinned_to_gpu"),
+    ] {
+        let done = faulty(&cases.replace(' ', " --case "), fault).run();
+        let failures: Vec<_> =
+            done.lines("CASE .* FAIL").iter().map(|line| line.split(' ').nth(1).unwrap()).collect();
+        assert_eq!(failures, [cases.split(' ').nth(1).unwrap(), failed], "{fault}");
+    }
+}
+
+#[test]
+fn old_data_is_called_stale_and_callbacks_out_of_turn_misplaced() {
+    for (line, fault, pattern) in [
+        ("host_memory --case round_trip", "eager-upload", "stale"),
+        ("graph_replay --case copy_node", "replay-graph", "stale"),
+        ("stream_order --case host_callbacks", "share-argument", "misplaced"),
+    ] {
+        faulty(line, fault).run().verdict(&format!("wrong-data stage=ordering pattern={pattern}"));
+    }
+}
+
+#[test]
+fn the_thread_that_releases_a_hold_has_a_context() {
+    faulty("host_memory --case round_trip", "crash call=cuCtxSetCurrent only=second-thread")
+        .run()
+        .verdict("crash call=cuCtxSetCurrent signal=SIGSEGV");
+}
+
+#[test]
+fn a_layer_that_holds_the_primary_context_itself_is_not_blamed_for_it() {
+    faulty("context_churn --case primary_state", "skip call=cuDevicePrimaryCtxRelease once=1")
+        .run()
+        .verdict("unsupported")
+        .has("CASE primary_state SKIP something else in this process keeps");
+}
+
+#[test]
+fn a_mistake_may_be_refused_with_any_code_that_is_not_sticky() {
+    let refused_with = |code| {
+        faulty(
+            "driver_answers --case oversized_block",
+            &format!("error call=cuLaunchKernel once=1 code={code}"),
+        )
+        .run()
+    };
+    refused_with(701).verdict("pass");
+    refused_with(719).verdict("wrong-error call=cuLaunchKernel expected=1 code=719");
+}
+
+#[test]
+fn a_case_whose_subject_is_absent_is_skipped() {
+    faulty("graph_replay --case download_not_repeated", "lose-readback only=async")
+        .run()
+        .verdict("unsupported")
+        .has("CASE download_not_repeated SKIP the download did not happen");
+    faulty("driver_answers --case lookup_too_early", "missing call=cuMemAllocAsync")
+        .run()
+        .verdict("unsupported");
+
+    let write_on = |device| {
+        faulty("stream_order --case write_value_32", "error call=cuStreamWriteValue32 code=801")
+            .env("CUPROBE_SIM", device)
+            .run()
+    };
+    write_on("without=122").verdict("unsupported");
+    write_on("").verdict("driver-error call=cuStreamWriteValue32_v2 code=801");
+}

@@ -1,0 +1,124 @@
+//! `--route runtime`: calls from `cuGetProcAddress_v2`, and kernels from libraries.
+
+use crate::support::*;
+use std::process::Command;
+
+/// With what keeps it short.
+fn by_runtime(name: &str) -> String {
+    let brief = match name {
+        "call_sequence" => "--case reload --case graph_runs_once",
+        "context_hold" => "--wait 0",
+        "device_memory" => "--size 4M",
+        _ => "",
+    };
+    format!("{name} {brief} --route runtime")
+}
+
+#[test]
+fn every_probe_passes_with_libraries_and_the_same_cases() {
+    for name in simulated_probes() {
+        let done = probe(&format!("{} --trace", by_runtime(&name))).run();
+        done.verdict("pass").has("TRACE cuLibraryGetKernel$").lacks("TRACE cuModule");
+        let direct = probe(&by_runtime(&name).replace("runtime", "direct")).run();
+        assert_eq!(done.lines("CASE"), direct.lines("CASE"), "{name}");
+    }
+}
+
+#[test]
+fn a_layer_whose_looked_up_launch_does_nothing_fails_every_probe() {
+    for name in simulated_probes() {
+        let done = faulty(&format!("{} --fail-fast", by_runtime(&name)), "hollow-entry").run();
+        assert_eq!(done.has("VERDICT wrong-data ").status.code(), Some(1), "{name}");
+    }
+    faulty("wedge_ab", "hollow-entry").run().verdict("pass");
+}
+
+#[test]
+fn a_call_that_is_not_given_is_missing_although_it_is_exported() {
+    let lookups = probe("wedge_ab --route runtime --trace").run().lines("TRACE cuGetProcAddress_v2").len();
+    let position = probe_core::driver::abi::NAMES.iter().position(|name| *name == "cuLaunchKernel").unwrap();
+    assert_eq!(lookups, probe_core::driver::abi::NAMES.len());
+    faulty("wedge_ab --route runtime", &format!("skip call=cuGetProcAddress once={}", position + 1))
+        .run()
+        .verdict("driver-error call=cuLaunchKernel code=500");
+    faulty(
+        "wedge_ab --route runtime",
+        &format!("error call=cuGetProcAddress once={} code=999", position + 1),
+    )
+    .run()
+    .verdict("driver-error call=cuGetProcAddress_v2 code=999");
+    // One that the probe does not need hides nothing.
+    faulty("wedge_ab --route runtime", "error call=cuGetProcAddress once=3 code=801").run().verdict("pass");
+    faulty("wedge_ab --route runtime --image ptx", "missing call=cuLibraryUnload,cuLibraryGetModule")
+        .run()
+        .verdict("pass");
+    faulty("wedge_ab --route runtime", "missing call=cuLibraryLoadData").run().verdict("unsupported");
+}
+
+#[test]
+fn each_call_is_made_in_the_newest_form_that_the_driver_knows() {
+    for (api, sync, timing) in [
+        (12000, "cuCtxSynchronize", "cuEventElapsedTime"),
+        (12080, "cuCtxSynchronize", "cuEventElapsedTime_v2"),
+        (13000, "cuCtxSynchronize_v2", "cuEventElapsedTime_v2"),
+    ] {
+        let done =
+            probe("wedge_recover 1 --route runtime --trace").env("CUPROBE_SIM", format!("api={api}")).run();
+        let made = done.verdict("pass").lines(r"RETURN (cuCtxSync|cuEventElapsed)\w* code=0 ");
+        assert_eq!(
+            made.iter().map(|line| line.split(' ').nth(1).unwrap()).collect::<Vec<_>>(),
+            [sync, timing]
+        );
+    }
+}
+
+#[test]
+fn a_driver_before_cuda_12_is_unsupported() {
+    for name in all_probes() {
+        let done = probe(&by_runtime(&name)).env("CUPROBE_SIM", "api=11080").run();
+        done.verdict("unsupported").has("NOTE the runtime's route needs a driver for CUDA 12 or later$");
+        done.lacks("CASE .* OK|OUTSIDE_CASES");
+    }
+    probe("call_sequence --search 5 --route runtime")
+        .env("CUPROBE_SIM", "api=11080")
+        .run()
+        .verdict("unsupported");
+    faulty("wedge_ab --route runtime", "missing call=cuGetProcAddress_v2")
+        .run()
+        .verdict("unsupported")
+        .has("NOTE .* needs cuGetProcAddress_v2");
+}
+
+#[test]
+fn a_missing_jit_is_still_no_failure() {
+    let without_jit = |line| faulty(line, "error call=cuLibraryGetModule code=221").run();
+    without_jit("wedge_ab --route runtime --image ptx").verdict("no-driver reason=no-image");
+    without_jit("module_load --route runtime").verdict("pass").has("CASE ptx SKIP ");
+}
+
+#[test]
+fn a_c_file_takes_the_route_of_its_script() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("repro.c");
+    for example in ["streams", "wedge-fresh-start"] {
+        let script = root().join(format!("examples/{example}.steps"));
+        std::fs::write(
+            &source,
+            probe("call_sequence --route runtime --emit-c --script").arg(script).run().stdout,
+        )
+        .unwrap();
+        let program = compile(&source);
+        let under = |fault: &str| with_fault(Command::new(&program), fault).run().stdout;
+        // None of the direct route's own calls is made.
+        let direct = "cuModuleLoadData,cuModuleGetFunction,cuModuleUnload,cuCtxSynchronize_v1,cuCtxCreate_v2,cuGraphInstantiate";
+        assert_eq!(under(&format!("error call={direct}")), "STATUS OK\n", "{example}");
+        assert!(under("hollow-entry").starts_with("WRONG_DATA "), "{example}");
+    }
+}
+
+#[test]
+fn an_unknown_route_is_refused() {
+    let done = probe("wedge_ab --route fast").run();
+    assert_eq!(done.status.code(), Some(2));
+    assert!(done.stderr.contains("--route: expected direct or runtime, got 'fast'"), "{}", done.stderr);
+}

@@ -1,0 +1,50 @@
+//! `runtime_start`, as far as it can be tested where the CUDA runtime cannot start.
+
+use crate::support::*;
+use std::path::{Path, PathBuf};
+
+/// The simulator, with a `cuGetExportTable` that has no table. It says when the runtime looks a call up.
+fn library_without_tables(folder: &Path) -> PathBuf {
+    let source = r#"
+        #include <stdio.h>
+        int cuGetExportTable(void) { return 1; }
+        int cuGetProcAddress_v2(const char *name, void **entry) { *entry = NULL; return fprintf(stderr, "ASKED\n") < 0; }
+    "#;
+    std::fs::write(folder.join("layer.c"), source).unwrap();
+    let simulator = dist("sim/libcuda.so.1");
+    shell(
+        folder,
+        &format!("cc -shared -fPIC layer.c -Wl,--no-as-needed '{}' -o layer.so", simulator.display()),
+    );
+    folder.join("layer.so")
+}
+
+#[test]
+fn a_library_without_export_tables_is_unsupported_and_a_line_says_what_that_means() {
+    for mut command in [probe("runtime_start"), faulty("runtime_start", "none")] {
+        let done = command.run();
+        done.verdict("unsupported").has("NOTE no program that uses the CUDA runtime can start here");
+        assert_eq!(done.lines("CASE .* SKIP the library has no symbol cuGetExportTable$").len(), 5);
+    }
+}
+
+#[test]
+fn the_runtime_starts_first_and_on_the_library_that_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    library_without_tables(folder.path());
+    let done = probe("runtime_start --trace --libcuda layer.so").current_dir(folder.path()).run();
+    done.has(r"VERDICT driver-error call=cudaGetDeviceCount code=\d+$")
+        .has("NOTE the driver starts and the CUDA runtime does not");
+    assert_eq!(done.status.code(), Some(1));
+    assert!(done.stderr.contains("ASKED"), "{}", done.stderr);
+    assert_eq!(done.calls()[..4], ["dlopen", "cuDriverGetVersion", "cudaGetDeviceCount", "cuInit"]);
+}
+
+#[test]
+fn a_driver_that_is_too_old_or_has_no_gpu_is_no_failure() {
+    let folder = tempfile::tempdir().unwrap();
+    let library = library_without_tables(folder.path());
+    let on = |settings| probe("runtime_start --libcuda").arg(&library).env("CUPROBE_SIM", settings).run();
+    on("api=11080").verdict("unsupported").has("NOTE programs built with CUDA 12 or later cannot start here");
+    on("devices=0").verdict("no-driver reason=no-device");
+}

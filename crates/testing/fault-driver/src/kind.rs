@@ -1,0 +1,87 @@
+//! The kinds of fault. docs/testing.md says what each does.
+
+use strum::{Display, EnumString, VariantNames};
+
+#[derive(Clone, Copy, PartialEq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    None,
+    // Any call.
+    Error,
+    Hang,
+    Crash,
+    Exit,
+    Missing,
+    Skip,
+    Overtake,
+    // Launches.
+    DropLaunch,
+    DropReusedLaunch,
+    ShortLaunch,
+    FlatLaunch,
+    CacheGrid,
+    NarrowGrid,
+    NarrowBlock,
+    SwapLaunches,
+    LateLaunch,
+    StrayLaunch,
+    EmptyParameters,
+    NarrowParameters,
+    DropAttributes,
+    // Copies and memsets.
+    LoseUpload,
+    TruncateUpload,
+    MisplaceUpload,
+    CorruptUpload,
+    EagerUpload,
+    LazyUpload,
+    OverrunUpload,
+    ScribbleSource,
+    LoseReadback,
+    TruncateReadback,
+    MisplaceReadback,
+    CorruptReadback,
+    StaleReadback,
+    ZeroReadback,
+    LateReadback,
+    HastyReadback,
+    LoseMemset,
+    TruncateMemset,
+    LoseCopy,
+    TruncateCopy,
+    // Ordering.
+    IgnoreWait,
+    NarrowWait,
+    UnblockStreams,
+    UnblockPerThread,
+    EarlyCallback,
+    DetachCallback,
+    ShareArgument,
+    EagerCapture,
+    ReplayGraph,
+    DoubleGraph,
+    ImpatientWait,
+    BlockingCopies,
+    // Memory.
+    DeadPinned,
+    ShadowMapping,
+    ShortRead,
+    ShortWrite,
+    AliasMemory,
+    WrapOffset,
+    RecycleMemory,
+    GuardPages,
+    // Contexts.
+    ShareContext,
+    ForgetRetains,
+    AlwaysActive,
+    // Modules.
+    RewritePtx,
+    ConfuseKernels,
+    KeepModule,
+    // Entry points.
+    HollowEntry,
+    FixVersion,
+    IgnorePerThread,
+    HalfHooked,
+}

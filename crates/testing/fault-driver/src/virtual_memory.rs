@@ -1,0 +1,56 @@
+//! Faults in mapped blocks and pools. Every address keeps some memory behind it, so the GPU does not fault.
+
+use crate::fault::{Effect, Kind, fires, lock};
+use crate::host::{give, result_of};
+use crate::real::{self, WRAPPED};
+use probe_core::driver::abi::*;
+use std::sync::Mutex;
+
+/// `recycle-memory`: a block, or an address in a pool, that is handed out next although it is in use.
+static RECYCLED: Mutex<Option<u64>> = Mutex::new(None);
+static FIRST_FROM_A_POOL: Mutex<Option<u64>> = Mutex::new(None);
+
+pub fn cuMemRelease(handle: u64) -> Code {
+    if fires(Kind::RecycleMemory, Effect::Maybe) {
+        *lock(&RECYCLED) = Some(handle);
+        return Code::SUCCESS;
+    }
+    real::cuMemRelease(handle)
+}
+
+pub fn cuMemCreate(handle: *mut u64, bytes: usize, kind: *const CUmemAllocationProp, flags: u64) -> Code {
+    match lock(&RECYCLED).take() {
+        Some(recycled) => give(handle, recycled),
+        None => real::cuMemCreate(handle, bytes, kind, flags),
+    }
+}
+
+/// `shadow-mapping`: a new block takes the place of the one that is named.
+pub fn cuMemMap(address: u64, bytes: usize, offset: usize, handle: u64, flags: u64) -> Code {
+    if !fires(Kind::ShadowMapping, Effect::Maybe) {
+        return real::cuMemMap(address, bytes, offset, handle, flags);
+    }
+    let map_another =
+        || WRAPPED.map(address, bytes, &WRAPPED.physical_create(WRAPPED.context_device()?, bytes)?);
+    map_another().map_or_else(|error| error.code, |()| Code::SUCCESS)
+}
+
+pub fn cuMemPoolTrimTo(pool: CUmemoryPool, bytes: usize) -> Code {
+    if fires(Kind::RecycleMemory, Effect::Maybe) {
+        *lock(&RECYCLED) = *lock(&FIRST_FROM_A_POOL);
+    }
+    real::cuMemPoolTrimTo(pool, bytes)
+}
+
+pub fn cuMemAllocFromPoolAsync(out: *mut u64, bytes: usize, pool: CUmemoryPool, stream: CUstream) -> Code {
+    if let Some(recycled) = lock(&RECYCLED).take() {
+        return give(out, recycled);
+    }
+    match result_of(0, |address| real::cuMemAllocFromPoolAsync(address, bytes, pool, stream)) {
+        Ok(address) => {
+            lock(&FIRST_FROM_A_POOL).get_or_insert(address);
+            give(out, address)
+        }
+        Err(failure) => failure,
+    }
+}

@@ -1,0 +1,64 @@
+//! An image stands for the .cu file that has the same set of kernel names.
+
+use crate::api::{Result, ensure, list_at, name_at};
+use crate::program::{PROGRAMS, Program};
+use crate::settings::SETTINGS;
+use object::elf::FileHeader64;
+use object::read::elf::FileHeader;
+use object::{LittleEndian as LE, pod};
+use probe_core::driver::Code;
+use std::collections::BTreeSet;
+use std::io::Read;
+
+fn kernels_in_cubin(image: *const u8) -> Result<BTreeSet<String>> {
+    let (header, _) =
+        pod::from_bytes::<FileHeader64<LE>>(list_at(image, 64)).map_err(|()| Code::INVALID_IMAGE)?;
+    // CUDA 13 moved the architecture up by one byte.
+    let arch = (header.e_flags(LE) >> if header.e_ident.abi_version >= 8 { 8 } else { 0 }) as u8 as i32;
+    let (major, minor) = SETTINGS.capability;
+    ensure(arch / 10 == major && arch % 10 <= minor, Code::NO_BINARY_FOR_GPU)?;
+    let file = list_at(image, header.e_shoff(LE) as usize + usize::from(header.e_shnum(LE)) * 64);
+    let sections = header.sections(LE, file).map_err(|_| Code::INVALID_IMAGE)?;
+    let names = sections
+        .iter()
+        .filter_map(|section| sections.section_name(LE, section).ok()?.strip_prefix(b".text."));
+    Ok(names.map(|name| String::from_utf8_lossy(name).into()).collect())
+}
+
+fn kernels_in_ptx(image: *const u8) -> Result<BTreeSet<String>> {
+    ensure(SETTINGS.jit, Code::JIT_COMPILER_NOT_FOUND)?;
+    Ok(name_at(image.cast())?
+        .split(".entry ")
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once('(')?.0.into()))
+        .collect())
+}
+
+/// The first entry of a compressed fatbin, which in ours is the one for this GPU.
+fn unpack(fatbin: *const u8) -> Option<Vec<u8>> {
+    const ENTRY: usize = 16;
+    const LZ4: usize = 0x2000;
+    let field = |offset| {
+        list_at(fatbin.wrapping_add(ENTRY + offset), 4).try_into().map_or(0, u32::from_le_bytes) as usize
+    };
+    let (header_bytes, packed_bytes, flags, bytes) = (field(4), field(16), field(40), field(56));
+    let packed = list_at(fatbin.wrapping_add(ENTRY + header_bytes), packed_bytes);
+    if flags & LZ4 != 0 {
+        return lz4_flex::block::decompress(packed, bytes).ok();
+    }
+    let mut image = Vec::new();
+    ruzstd::decoding::StreamingDecoder::new(packed).ok()?.read_to_end(&mut image).ok()?;
+    Some(image)
+}
+
+pub fn program_of(image: *const u8) -> Result<&'static Program> {
+    ensure(!image.is_null(), Code::INVALID_VALUE)?;
+    let names = match list_at(image, 4) {
+        b"\x7fELF" => kernels_in_cubin(image)?,
+        [0x50, 0xed, 0x55, 0xba] => return program_of(unpack(image).ok_or(Code::INVALID_IMAGE)?.as_ptr()),
+        _ => kernels_in_ptx(image)?,
+    };
+    let has_them =
+        |program: &&Program| names == program.kernels.iter().map(|kernel| kernel.name.into()).collect();
+    PROGRAMS.iter().find(has_them).ok_or(Code::INVALID_IMAGE)
+}

@@ -1,0 +1,131 @@
+//! Each way to launch a kernel. The device runs one block at a time.
+
+use crate::api::{Handle, Result, ensure, list_at};
+use crate::module::{kernel, shared_limit};
+use crate::program::Kernel;
+use crate::queue::{Launch, Work};
+use crate::settings::SETTINGS;
+use crate::state::{CURRENT, State, in_context, lock};
+use crate::stream::{PER_THREAD, wait_for};
+use object::pod;
+use probe_core::driver::abi::LaunchConfig;
+use probe_core::driver::{Code, LaunchAttribute};
+use std::sync::Arc;
+
+/// The address of each parameter.
+pub type Parameters = *const *const u8;
+
+fn can_reach(state: &mut State, context: Handle, address: u64) -> bool {
+    let Ok(owner) = state.region_at(address).map(|region| region.context) else { return false };
+    let is_on_same_device = state.contexts.get(&owner) == state.contexts.get(&context);
+    state.kind_of(address, 1).is_ok() && (is_on_same_device || state.peer_access.contains(&(context, owner)))
+}
+
+/// Copies the parameters, and gives the work of running the kernel on them.
+pub fn bind(state: &State, launch: Launch, parameters: Parameters) -> Result<Work> {
+    let Launch { function, shape, shared_bytes } = launch;
+    let kernel = kernel(state, function)?;
+    let threads: u64 = shape[3..].iter().map(|&size| u64::from(size)).product();
+    ensure(!shape.contains(&0) && threads <= 1024 && !parameters.is_null(), Code::INVALID_VALUE)?;
+    ensure(shared_bytes <= shared_limit(state, function) as u32, Code::INVALID_VALUE)?;
+    let mut values = Vec::new();
+    for (parameter, &address) in kernel.parameters.iter().zip(list_at(parameters, kernel.parameters.len())) {
+        let mut aligned = vec![0u64; parameter.bytes.div_ceil(8)];
+        pod::bytes_of_slice_mut(&mut aligned)[..parameter.bytes]
+            .copy_from_slice(list_at(address, parameter.bytes));
+        values.push(aligned);
+    }
+    let context = CURRENT.get();
+    Ok(Arc::new(move || {
+        let mut state = lock();
+        if kernel
+            .parameters
+            .iter()
+            .zip(&values)
+            .any(|(parameter, value)| parameter.is_pointer && !can_reach(&mut state, context, value[0]))
+        {
+            state.sticky = Some(Code::ILLEGAL_ADDRESS);
+        }
+        if state.sticky.is_none() {
+            drop(state);
+            let pointers: Vec<_> = values.iter().map(|value| value.as_ptr().cast()).collect();
+            // SAFETY: the values have the kernel's own types, and its pointers lead into live regions.
+            unsafe { (kernel.run)(&shape, pointers.as_ptr()) };
+        }
+    }))
+}
+
+/// `extra` has the buffer as its second element. Only the plainest parameters are aligned rightly.
+fn unpack(kernel: &Kernel, extra: Parameters) -> Vec<*const u8> {
+    let buffer = list_at(extra, 2)[1];
+    let mut addresses = Vec::new();
+    let mut offset = 0usize;
+    for parameter in kernel.parameters {
+        offset = offset.next_multiple_of(parameter.bytes.min(8));
+        addresses.push(buffer.wrapping_add(offset));
+        offset += parameter.bytes;
+    }
+    addresses
+}
+
+fn queue(launch: Launch, stream: Handle, parameters: Parameters) -> Result {
+    let mut state = in_context()?;
+    let work = bind(&state, launch, parameters)?;
+    let done = state.enqueue(stream, work)?;
+    state.describe_captured_launch(stream, launch)?;
+    drop(state);
+    if SETTINGS.launches_block { wait_for(&[done]) } else { Ok(()) }
+}
+
+fn queue_cooperative(launch: Launch, stream: Handle, parameters: Parameters) -> Result {
+    ensure(launch.shape[..3] == [1; 3], Code::COOPERATIVE_LAUNCH_TOO_LARGE)?;
+    queue(launch, stream, parameters)
+}
+
+/// What `cuGetProcAddress` gives for a per-thread default stream.
+pub extern "C" fn launch_in_own_stream(
+    function: Handle,
+    gx: u32,
+    gy: u32,
+    gz: u32,
+    bx: u32,
+    by: u32,
+    bz: u32,
+    shared_bytes: u32,
+    stream: Handle,
+    parameters: Parameters,
+    extra: Parameters,
+) -> Code {
+    let stream = if stream == 0 { PER_THREAD } else { stream };
+    cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared_bytes, stream, parameters, extra)
+}
+
+export! {
+    fn cuLaunchKernel(
+        function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32,
+        shared_bytes: u32, stream: Handle, parameters: Parameters, extra: Parameters
+    ) {
+        let launch = Launch { function, shape: [gx, gy, gz, bx, by, bz], shared_bytes };
+        if extra.is_null() {
+            return queue(launch, stream, parameters);
+        }
+        let unpacked = unpack(kernel(&*in_context()?, function)?, extra);
+        queue(launch, stream, unpacked.as_ptr())
+    }
+    fn cuLaunchCooperativeKernel(
+        function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32,
+        shared_bytes: u32, stream: Handle, parameters: Parameters
+    ) {
+        queue_cooperative(Launch { function, shape: [gx, gy, gz, bx, by, bz], shared_bytes }, stream, parameters)
+    }
+    fn cuLaunchKernelEx(config: Option<&LaunchConfig>, function: Handle, parameters: Parameters, _extra: usize) {
+        let config = config.ok_or(Code::INVALID_VALUE)?;
+        let LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, stream, .. } = *config;
+        let launch = Launch { function, shape: [gx, gy, gz, bx, by, bz], shared_bytes };
+        match list_at(config.attributes, config.attribute_count as usize) {
+            [] => queue(launch, stream as Handle, parameters),
+            [LaunchAttribute::COOPERATIVE] => queue_cooperative(launch, stream as Handle, parameters),
+            _ => Err(Code::NOT_SUPPORTED),
+        }
+    }
+}
