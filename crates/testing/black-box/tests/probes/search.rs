@@ -54,7 +54,7 @@ fn the_search_sets_a_finding_aside_and_goes_on_to_the_next() {
         ("hang call=cuMemAllocManaged", "hang call=cuMemAllocManaged"),
     ] {
         let line = "call_sequence --search 600 --seed 1 --timeout 1 --shrink-time 5";
-        let mut running = faulty(line, &format!("lose-copy; {second_fault}")).start();
+        let mut running = interruptible(&faulty(line, &format!("lose-copy; {second_fault}"))).start();
         let mut shrunk = String::new();
         while !(shrunk.contains("stage=copy") && shrunk.contains(second_kind)) {
             shrunk += &running.await_line("SHRUNK ");
@@ -149,7 +149,7 @@ fn an_interruption_or_the_time_limit_leaves_the_best_script_so_far() {
     const HANG: &str = "hang call=cuStreamQuery";
     let script = file_with(NOISY.replace("; ", "\n"));
     let folder = tempfile::tempdir().unwrap();
-    let mut command = faulty("call_sequence --shrink --timeout 1 --script", HANG);
+    let mut command = interruptible(&faulty("call_sequence --shrink --timeout 1 --script", HANG));
     let mut running = command.arg(script.path()).arg("--save").arg(folder.path()).start();
     running.await_line("SHRINKING ");
     running.await_line("SHRINKING ");

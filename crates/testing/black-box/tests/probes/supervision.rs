@@ -88,9 +88,7 @@ fn the_last_traced_line_names_the_call_that_never_returned() {
 #[test]
 fn an_interrupted_probe_leaves_no_worker_and_no_status() {
     for interruption in [SIGINT, SIGTERM, SIGKILL] {
-        // The tests themselves may have been started with SIGINT ignored, as by `nohup make test &`.
-        let mut running =
-            with_signals("--default-signal=INT", &faulty("wedge_ab", "hang call=cuLaunchKernel")).start();
+        let mut running = interruptible(&faulty("wedge_ab", "hang call=cuLaunchKernel")).start();
         running.await_line("IMAGE");
         let worker = running.worker();
         signal(running.parent(), interruption);

@@ -103,6 +103,11 @@ pub fn with_signals(flag: &str, command: &Command) -> Command {
     outer
 }
 
+/// For a test that sends SIGINT. A probe leaves it ignored if the tests were started so, as by `make test &`.
+pub fn interruptible(command: &Command) -> Command {
+    with_signals("--default-signal=INT", command)
+}
+
 #[track_caller]
 pub fn shell(folder: &Path, script: &str) -> Done {
     let done = Command::new("sh").args(["-ec", script]).current_dir(folder).run();
