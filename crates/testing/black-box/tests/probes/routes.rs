@@ -3,7 +3,7 @@
 use crate::support::*;
 use std::process::Command;
 
-/// With what keeps it short.
+/// The probe's command line for the runtime's route, with arguments that keep its run short.
 fn by_runtime(name: &str) -> String {
     let brief = match name {
         "call_sequence" => "--case reload --case graph_runs_once",
