@@ -154,8 +154,8 @@ part_scripts() {
         else
             expect_ok "$example" dist/call_sequence --script "$example"
             expect_ok "$name.c" "$work/$name"
-            dist/call_sequence --script "$example" --emit-c --route runtime | cc -x c - -ldl -o "$work/$name"
-            expect_ok "$name.c by the runtime's route" "$work/$name"
+            dist/call_sequence --script "$example" --emit-c --route runtime | cc -x c - -ldl -o "$work/$name-runtime"
+            expect_ok "$name.c by the runtime's route" "$work/$name-runtime"
         fi
     done
 }
