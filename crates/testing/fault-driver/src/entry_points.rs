@@ -1,7 +1,7 @@
 //! Faults in looking calls up. What is looked up leads back into this library, so every other fault reaches it.
 
 use crate::fault::{Effect, FAULT, Kind, fires};
-use crate::host::{give, result_of, text_at};
+use crate::host::{give, pass_on, text_at};
 use crate::real::{self, WRAPPED};
 use probe_core::driver::abi::*;
 
@@ -26,17 +26,18 @@ fn look_up(
     if fires(Kind::IgnorePerThread, Effect::Maybe) {
         flags = 0;
     }
-    let entry = match result_of(std::ptr::null_mut(), |entry| call(entry, version, flags)) {
-        Ok(entry) => entry,
-        Err(failure) => return failure,
-    };
+    pass_on(out, |entry| call(entry, version, flags), |entry| in_place_of(&name, entry))
+}
+
+/// What the caller gets for an entry point of the wrapped library.
+fn in_place_of(name: &str, entry: *mut c_void) -> *mut c_void {
     // By its address, since the caller may have asked for a form that is not in the table.
     let is_it =
         |symbol: &&&str| base_name(symbol) == name && !entry.is_null() && WRAPPED.symbol(symbol) == entry;
     match NAMES.iter().find(is_it) {
-        Some(symbol) if FAULT.hides(symbol) => give(out, std::ptr::null_mut()),
-        Some(symbol) if FAULT.kind != Kind::HalfHooked => give(out, crate::wrapper_of(symbol)),
-        _ => give(out, entry),
+        Some(symbol) if FAULT.hides(symbol) => std::ptr::null_mut(),
+        Some(symbol) if FAULT.kind != Kind::HalfHooked => crate::wrapper_of(symbol),
+        _ => entry,
     }
 }
 
@@ -60,8 +61,6 @@ pub fn cuGetProcAddress_v2(
 
 /// `half-hooked`: a limit on memory that only the exported symbol knows of.
 pub fn cuDeviceTotalMem_v2(out: *mut usize, device: CUdevice) -> Code {
-    match result_of(0, |bytes| real::cuDeviceTotalMem_v2(bytes, device)) {
-        Ok(bytes) => give(out, if fires(Kind::HalfHooked, Effect::Maybe) { bytes / 2 } else { bytes }),
-        Err(failure) => failure,
-    }
+    let limit = |bytes| if fires(Kind::HalfHooked, Effect::Maybe) { bytes / 2 } else { bytes };
+    pass_on(out, |bytes| real::cuDeviceTotalMem_v2(bytes, device), limit)
 }

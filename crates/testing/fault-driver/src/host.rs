@@ -15,11 +15,16 @@ pub fn give<T>(out: *mut T, value: T) -> Code {
     Code::SUCCESS
 }
 
-/// Makes a call that has one result, and gives that.
-pub fn result_of<T>(mut value: T, call: impl FnOnce(*mut T) -> Code) -> Result<T, Code> {
+/// Makes a wrapped call that has one result. If it succeeds, the caller gets what `change` makes of that.
+pub fn pass_on<T: Default>(
+    out: *mut T,
+    call: impl FnOnce(*mut T) -> Code,
+    change: impl FnOnce(T) -> T,
+) -> Code {
+    let mut value = T::default();
     match call(&raw mut value) {
-        Code::SUCCESS => Ok(value),
-        failure => Err(failure),
+        Code::SUCCESS => give(out, change(value)),
+        failure => failure,
     }
 }
 

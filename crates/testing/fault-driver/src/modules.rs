@@ -1,11 +1,10 @@
 //! Faults in loading and finding code.
 
 use crate::fault::{Effect, FAULT, Kind, fires, lock};
-use crate::host::{give, result_of, text_at};
+use crate::host::{give, pass_on, text_at};
 use crate::real;
 use probe_core::driver::abi::*;
 use std::ffi::CString;
-use std::ptr::null_mut;
 use std::sync::Mutex;
 
 /// Every function that has been looked up, with its name.
@@ -13,15 +12,13 @@ static FUNCTIONS: Mutex<Vec<(usize, String)>> = Mutex::new(Vec::new());
 /// A module or library that should have been unloaded.
 static KEPT: Mutex<Option<usize>> = Mutex::new(None);
 
+fn name_of(function: CUfunction) -> Option<String> {
+    lock(&FUNCTIONS).iter().rfind(|known| known.0 == function as usize).map(|known| known.1.clone())
+}
+
 /// Whether the fault is for all kernels, or `kernel=` names this one.
 pub fn is_targeted(function: CUfunction) -> bool {
-    let name_is = |wanted| {
-        lock(&FUNCTIONS)
-            .iter()
-            .rfind(|known| known.0 == function as usize)
-            .is_some_and(|known| known.1 == wanted)
-    };
-    FAULT.text("kernel").is_none_or(name_is)
+    FAULT.text("kernel").is_none_or(|wanted| name_of(function).is_some_and(|name| name == wanted))
 }
 
 fn load(module: *mut CUmodule, image: *const c_void, call: impl FnOnce(*const c_void) -> Code) -> Code {
@@ -47,18 +44,16 @@ fn unload(module: CUmodule, call: fn(CUmodule) -> Code) -> Code {
 }
 
 fn look_up(out: *mut CUfunction, name: String, call: impl FnOnce(*mut CUfunction) -> Code) -> Code {
-    let function = match result_of(null_mut(), call) {
-        Ok(function) => function,
-        Err(failure) => return failure,
-    };
-    let mut functions = lock(&FUNCTIONS);
-    if let Some(namesake) = functions.iter().find(|known| known.1 == name)
-        && fires(Kind::ConfuseKernels, Effect::Maybe)
-    {
-        return give(out, namesake.0 as _);
-    }
-    functions.push((function as usize, name));
-    give(out, function)
+    pass_on(out, call, |function| {
+        let mut functions = lock(&FUNCTIONS);
+        if let Some(namesake) = functions.iter().find(|known| known.1 == name)
+            && fires(Kind::ConfuseKernels, Effect::Maybe)
+        {
+            return namesake.0 as _;
+        }
+        functions.push((function as usize, name));
+        function
+    })
 }
 
 pub fn cuModuleLoadData(module: *mut CUmodule, image: *const c_void) -> Code {
@@ -98,14 +93,11 @@ pub fn cuLibraryGetKernel(out: *mut CUfunction, library: CUmodule, name: *const 
 
 /// The function goes by its kernel's name.
 pub fn cuKernelGetFunction(out: *mut CUfunction, kernel: CUfunction) -> Code {
-    result_of(null_mut(), |function| real::cuKernelGetFunction(function, kernel)).map_or_else(
-        |failure| failure,
-        |function| {
-            let mut functions = lock(&FUNCTIONS);
-            let name =
-                functions.iter().rfind(|known| known.0 == kernel as usize).map(|known| known.1.clone());
-            functions.extend(name.map(|name| (function as usize, name)));
-            give(out, function)
-        },
-    )
+    let remember_name = |function: CUfunction| {
+        if let Some(name) = name_of(kernel) {
+            lock(&FUNCTIONS).push((function as usize, name));
+        }
+        function
+    };
+    pass_on(out, |function| real::cuKernelGetFunction(function, kernel), remember_name)
 }

@@ -2,7 +2,7 @@
 
 use crate::circumstances::past;
 use crate::fault::{Effect, FAULT, Kind, fires, lock};
-use crate::host::{give, result_of};
+use crate::host::pass_on;
 use crate::real;
 use probe_core::driver::abi::*;
 use std::ptr::null_mut;
@@ -97,16 +97,16 @@ pub fn cuStreamWaitValue64_v2(stream: CUstream, address: u64, value: u64, flags:
 
 /// `eager-capture`: what has been captured runs once, unasked.
 pub fn cuStreamEndCapture(stream: CUstream, out: *mut CUgraph) -> Code {
-    let graph = match result_of(null_mut(), |graph| real::cuStreamEndCapture(stream, graph)) {
-        Ok(graph) => graph,
-        Err(failure) => return failure,
+    let run_once = |graph| {
+        let mut exec = null_mut();
+        if fires(Kind::EagerCapture, Effect::Maybe)
+            && real::cuGraphInstantiateWithFlags(&mut exec, graph, 0) == Code::SUCCESS
+        {
+            real::cuGraphLaunch(exec, stream);
+        }
+        graph
     };
-    if fires(Kind::EagerCapture, Effect::Maybe)
-        && let Ok(exec) = result_of(null_mut(), |exec| real::cuGraphInstantiateWithFlags(exec, graph, 0))
-    {
-        real::cuGraphLaunch(exec, stream);
-    }
-    give(out, graph)
+    pass_on(out, |graph| real::cuStreamEndCapture(stream, graph), run_once)
 }
 
 pub fn cuGraphLaunch(exec: CUgraphExec, stream: CUstream) -> Code {

@@ -1,7 +1,7 @@
 //! Faults in mapped blocks and pools. Every address keeps some memory behind it, so the GPU does not fault.
 
 use crate::fault::{Effect, Kind, fires, lock};
-use crate::host::{give, result_of};
+use crate::host::{give, pass_on};
 use crate::real::{self, WRAPPED};
 use probe_core::driver::abi::*;
 use std::sync::Mutex;
@@ -46,11 +46,9 @@ pub fn cuMemAllocFromPoolAsync(out: *mut u64, bytes: usize, pool: CUmemoryPool, 
     if let Some(recycled) = lock(&RECYCLED).take() {
         return give(out, recycled);
     }
-    match result_of(0, |address| real::cuMemAllocFromPoolAsync(address, bytes, pool, stream)) {
-        Ok(address) => {
-            lock(&FIRST_FROM_A_POOL).get_or_insert(address);
-            give(out, address)
-        }
-        Err(failure) => failure,
-    }
+    let remember_first = |address| {
+        lock(&FIRST_FROM_A_POOL).get_or_insert(address);
+        address
+    };
+    pass_on(out, |address| real::cuMemAllocFromPoolAsync(address, bytes, pool, stream), remember_first)
 }
