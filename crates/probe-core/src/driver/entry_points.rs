@@ -2,19 +2,9 @@
 
 use super::code::{UNANSWERED, or_if_missing, output};
 use super::table::{Call, VERSIONS, base_name, name_in};
-use super::{Code, Driver, Error, Result};
+use super::{Code, Driver, Error, Result, Route};
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null, null_mut};
-
-/// The way from a program to the driver's calls and to its own kernels. A layer may treat the two differently.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Route {
-    /// Exported symbols, and modules.
-    Direct,
-    /// Pointers from `cuGetProcAddress_v2`, and libraries: what the CUDA runtime uses since CUDA 12.
-    Runtime,
-}
 
 /// What the null stream stands for in a call that has been looked up.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,9 +3,9 @@
 //! cudarc's loader is not used: it prefers a stray `libcuda.so`, and panics on a missing symbol.
 
 use super::code::{Code, Error, Result};
-use super::entry_points::Route;
 use super::jit;
 use super::loader::{Library, file_of};
+use super::route::Route;
 use super::table::{Call, ROWS, name_in, row_of};
 use std::cell::Cell;
 use std::ffi::c_void;
