@@ -5,18 +5,9 @@
 # Every task runs on this machine, and cuprobe makes its own ssh connection with the inventory's settings. So a
 # guest needs no Python.
 ---
-# Without this, Ansible would skip the next play and exit 0, as after a typo in the inventory's name.
-- name: Check the inventory
-  hosts: localhost
-  gather_facts: false
-  tasks:
-    - name: Check that there are guests
-      ansible.builtin.fail:
-        msg: The inventory has no guests
-      when: groups['all'] | length == 0
-
 - name: Test a fleet with cuprobe
-  hosts: all
+  # With no guests, as after a typo in the inventory's name, Ansible would skip the play and exit 0.
+  hosts: "{{ 'all' if groups['all'] else undef(hint='The inventory has no guests') }}"
   gather_facts: false
   vars:
     # Nothing here needs root. The keyword `become` would lose against this variable in an inventory.

@@ -52,7 +52,9 @@ fn has_ansible() -> bool {
 #[test]
 fn an_inventory_without_guests_is_no_pass() {
     if has_ansible() {
-        play(&Bench::new(), &[]).exits(2).says("The inventory has no guests");
+        for flags in [&[][..], &["--limit=gpu1"]] {
+            play(&Bench::new(), flags).exits(4).says("The inventory has no guests");
+        }
     }
 }
 
