@@ -41,6 +41,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
         report,
         files,
         start: Instant::now(),
+        last_to_end: None,
     };
     // Before anything can go wrong, so that an older result never passes for this one.
     run.save()?;

@@ -8,7 +8,7 @@ use super::replay;
 use super::saved::SavedFiles;
 use crate::error::{Error, Result};
 use crate::guest::Address;
-use crate::judge::Judgement;
+use crate::judge::{Judgement, Transcript};
 use crate::machine::Machine;
 use crate::process::Ending;
 use crate::report::{ProbeResult, Report, Running};
@@ -29,6 +29,8 @@ pub struct Runner<'a> {
     pub report: Report,
     pub files: SavedFiles,
     pub start: Instant,
+    /// The result of the probe that ended last, unless the guest has been lost since.
+    pub last_to_end: Option<usize>,
 }
 
 impl Runner<'_> {
@@ -131,6 +133,11 @@ impl Runner<'_> {
                 self.record(index, &judgement, start.elapsed());
                 runs += 1;
             }
+            match judgement.ending {
+                Ending::LinkLost(_) => {}
+                Ending::GuestLost(_) => self.last_to_end = None,
+                _ => self.last_to_end = Some(index),
+            }
             self.go_on_after(machine, item, &judgement)?;
         }
         Ok(true)
@@ -196,23 +203,47 @@ impl Runner<'_> {
         if judgement.transcript.unkillable {
             return stop("a process that cannot be killed holds the GPU; reboot before going on");
         }
-        if self.plan.ends_at_first_failure && self.alarm.has_rung() {
-            return stop("this was the first failure (--fail-fast)");
-        }
+        self.stop_if_failing_fast(item)?;
         match judgement.ending {
             _ if !judgement.is_disconnected() => Ok(()),
             _ if !time_left.is_zero() => {
                 self.report.running = None;
                 self.save()?;
+                let boot_before = machine.system().boot_id;
                 *machine = match Machine::connect(self.address, time_left) {
                     // A plain interruption would let the earlier rounds pass the soak.
                     Err(Error::Interrupted) => return stop("interrupted, and the guest had not come back"),
                     other => other?,
                 };
-                Ok(())
+                match (boot_before, machine.system().boot_id) {
+                    (Some(before), Some(now)) if before != now => self.record_reboot(),
+                    _ => Ok(()),
+                }
             }
             Ending::GuestLost(_) => stop("the guest vanished"),
             _ => stop("the connection was lost"),
         }
+    }
+
+    /// A driver can take its guest down just after a probe has ended, which at first looks like a lost link.
+    fn record_reboot(&mut self) -> Result<()> {
+        let Some(index) = self.last_to_end.take() else { return Ok(()) };
+        let item = self.plan.item_of(index);
+        let ending = Ending::GuestLost("it rebooted after this probe had ended".into());
+        let judgement = Transcript::default().judge(ending, item.selection.program.is_ours);
+        self.alarm.watch(&item.name, self.report.results[index].device);
+        self.alarm.ring_for_the_rest(&judgement);
+        self.record(index, &judgement, Duration::ZERO);
+        self.stop_if_failing_fast(item)
+    }
+
+    fn stop_if_failing_fast(&self, item: &Item) -> Result<()> {
+        if self.plan.ends_at_first_failure && self.alarm.has_rung() {
+            return Err(Error::CannotTest(format!(
+                "{}: this was the first failure (--fail-fast)",
+                item.name
+            )));
+        }
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@
 use crate::bench::*;
 use crate::bisect::{BISECT, fails_if, versions};
 use black_box::dist;
+use rustix::process::Signal;
 use std::process::Command;
 
 const ENTER: &str = "unshare --map-root-user --mount --pid --fork --root=root";
@@ -61,6 +62,45 @@ fn run_doctor_and_bisect_work_in_a_bare_root() {
     let search = [&BISECT[..], &["--end-runs=5", "--", "./p", "{}"]].concat();
     Ran::of(&mut into(&bench, &search)).exits(0).ends("BISECT first-bad=2 ");
     bench.run(&search).exits(2).says("with another --via");
+}
+
+/// The first connection to this guest closes when the first probe has ended. The next finds this boot id.
+fn guest_that_drops_out_between_probes(next_boot: &str) -> Option<Bench> {
+    let bench = bare_guest()?;
+    let boot_id = "proc/sys/kernel/random/boot_id";
+    bench.write(&format!("root/{boot_id}"), "first");
+    bench.install(&dist("cuprobe"), "cuprobe");
+    bench.probe("victory_atomics", &format!("echo {next_boot} >/{boot_id}; {PASS}"));
+    bench.probe("wedge_ab", &format!("echo >>/runs; {PASS}"));
+    // In the background, so that only sed holds the output open.
+    let first_connection = format!("echo >entered; exec 3<&0; {ENTER} sh <&3 | sed -u /Ended/q &");
+    bench.script("enter", &format!("[ -e entered ] && exec {ENTER} sh; {first_connection}"));
+    Some(bench)
+}
+
+#[test]
+fn a_link_that_breaks_between_two_probes_does_not_fail_a_soak() {
+    let Some(bench) = guest_that_drops_out_between_probes("first") else { return };
+    let soak = bench.start(&["run", "--via=./enter", "--for=1h"]);
+    eventually("a second round", || bench.read("root/runs").len() >= 2);
+    stop(soak, Signal::TERM).says(" dropouts=1").lacks("FAILURE").ends("STATUS OK");
+}
+
+#[test]
+fn a_guest_that_reboots_between_two_probes_fails_a_soak() {
+    let Some(bench) = guest_that_drops_out_between_probes("second") else { return };
+    let soak = bench.start(&["run", "--via=./enter", "--for=1h"]);
+    eventually("a second round", || bench.read("root/runs").len() >= 2);
+    stop(soak, Signal::TERM)
+        .ends("STATUS FAIL")
+        .says("device=0 victory_atomics: guest-lost")
+        .says("it rebooted after this probe had ended")
+        .says(" dropouts=1")
+        .says("RUN ok=1 failed=1 ");
+
+    let Some(bench) = guest_that_drops_out_between_probes("second") else { return };
+    let ran = bench.run(&["run", "--via=./enter", "--for=1h", "--fail-fast"]);
+    ran.exits(1).says("Stopped: victory_atomics: this was the first failure");
 }
 
 #[test]
