@@ -29,7 +29,7 @@ pub struct Runner<'a> {
     pub report: Report,
     pub files: SavedFiles,
     pub start: Instant,
-    /// The result of the probe that ended last, unless the guest has been lost since.
+    /// Which of the results a reboot counts against: that of the last probe to end since the guest came up.
     pub last_to_end: Option<usize>,
 }
 
