@@ -22,7 +22,7 @@ export CARGO_ZIGBUILD_ZIG_PATH := $(TOOLCHAIN)/ziglang/zig
 export CARGO_ZIGBUILD_CACHE_DIR := $(TOOLCHAIN)/cache
 export ZIG_GLOBAL_CACHE_DIR := $(TOOLCHAIN)/cache
 
-.PHONY: dist dist-aarch64 probe gpu-kit run test test-aarch64 lint archive clean
+.PHONY: dist dist-aarch64 probe gpu-kit run test test-aarch64 lint clean
 
 dist: .toolchain/installed
 	mkdir -p dist && rm -f dist/source.sum && scripts/source-sum.sh >dist/source.sum.new
@@ -76,10 +76,6 @@ lint: .toolchain/linters/installed
 	.toolchain/linters/bin/ruff format --check scripts
 	PYTHONPATH=.toolchain/linters python3 -m yamllint --strict -d '{extends: default, rules: {line-length: {max: 120}}}' ansible
 	PYTHONPATH=.toolchain/linters python3 -m mypy --strict --cache-dir .toolchain/cache/mypy scripts
-
-# For scripts that need a name without the version: the programs alone, with no folder around them.
-archive: dist
-	tar -czf dist/cuprobe-x86_64-linux.tar.gz -C dist cuprobe $(PROBES)
 
 clean:
 	rm -rf dist target

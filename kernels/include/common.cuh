@@ -19,7 +19,7 @@ static __device__ inline unsigned mixed(unsigned word, unsigned key) { return wo
 
 // Known data that reaches the device with the module. When every buffer reads back wrong, reading
 // this tells a broken upload from a broken readback. The same as probe_core::data::known_data.
-// Diagnosis finds it by this name, also in probes that carry an older copy of this file.
+// Diagnosis finds it by this name.
 #define WITNESS_1(i) ((i) + 1u) * 0x9e3779b1u
 #define WITNESS_4(i) WITNESS_1(i), WITNESS_1(i + 1), WITNESS_1(i + 2), WITNESS_1(i + 3)
 #define WITNESS_16(i) WITNESS_4(i), WITNESS_4(i + 4), WITNESS_4(i + 8), WITNESS_4(i + 12)

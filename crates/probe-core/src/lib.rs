@@ -33,14 +33,11 @@
 //! - [`harness`] reads the flags, supervises the workers and gives the verdict.
 //! - [`lab`] is what an experiment is written with: [`Run`], buffers and cases.
 //! - [`fixtures`] has what several probes set up alike: buffer pairs, holds and host-visible memory.
-//!
-//! The names of earlier releases still work, and are marked as deprecated.
 #![deny(missing_docs)]
 
 #[cfg(any(feature = "build", test))]
 pub mod build;
 pub mod check;
-mod compat;
 pub mod contract;
 pub mod driver;
 pub mod fixtures;
@@ -48,7 +45,6 @@ pub mod harness;
 pub mod lab;
 
 pub use check::{Mismatch, WedgeInputs, data};
-pub use compat::at_root::*;
 pub use contract::{Pattern, Stage, Verdict};
 pub use driver::{Attribute, Code, HostMemory, Route, Shape, Stream, vectorised};
 pub use fixtures::{Hold, HostKind, HostVisible, Pair, ProducerConsumer, Wait};

@@ -7,16 +7,6 @@ use crate::status::Status;
 use probe_core::Verdict;
 use serde::{Deserialize, Serialize};
 
-/// A search keeps the rules with which it began.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Rules {
-    /// Those of release 0.1.1: the first failure sets the bug, and only its signature's first word counts.
-    #[default]
-    FirstWord,
-    OneBug,
-}
-
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bug {
     pub probe: Option<String>,
@@ -72,7 +62,6 @@ pub enum Sighting {
 
 /// What a search counts as bad.
 pub struct Target {
-    pub rules: Rules,
     /// `--bad`
     pub text: Option<String>,
     /// Until one is chosen, any failure is bad.
@@ -104,7 +93,7 @@ impl Target {
             Status::Fail if self.text.is_none() && bug.kind.fits(&signature) => Sighting::Bad(signature),
             Status::Fail => Sighting::Masked(signature),
             Status::Pass => Sighting::Clean,
-            Status::Skip => self.skipped(),
+            Status::Skip => Sighting::Skipped,
             Status::Untested => Sighting::Untestable(signature.to_string()),
             Status::NotRun if run.status == Status::Fail => Sighting::Masked(run.signature.clone()),
             Status::NotRun if run.status == Status::Untested => {
@@ -117,8 +106,8 @@ impl Target {
     fn sighting_of_any_bug(&self, run: &Run) -> Sighting {
         let signature = run.signature.clone();
         match run.status {
-            Status::Skip => self.skipped(),
-            Status::Untested if run.matched && self.rules == Rules::OneBug => Sighting::Bad(signature),
+            Status::Skip => Sighting::Skipped,
+            Status::Untested if run.matched => Sighting::Bad(signature),
             Status::Untested | Status::NotRun if !run.has_passing_case() => {
                 Sighting::Untestable(signature.to_string())
             }
@@ -126,13 +115,6 @@ impl Target {
             Status::Fail if self.text.is_none() => Sighting::Bad(signature),
             Status::Fail if !run.has_passing_case() => Sighting::Masked(signature),
             _ => Sighting::Clean,
-        }
-    }
-
-    fn skipped(&self) -> Sighting {
-        match self.rules {
-            Rules::FirstWord => Sighting::Untestable(Verdict::Unsupported.to_string()),
-            Rules::OneBug => Sighting::Skipped,
         }
     }
 

@@ -1,6 +1,5 @@
 //! The command under test: how it is run for a version, and what is recorded of the run.
 
-use super::bug::Rules;
 use super::journal::Identity;
 use super::options::Options;
 use super::placeholder;
@@ -57,8 +56,7 @@ impl<'a> Command<'a> {
         let program = selection.program;
         let mut env = vec![(placeholder::VARIABLE.into(), label.clone())];
         if program.is_ours && program.word == *program.name() {
-            // Under the older rules only the first failure counts, so the rest would only cost time.
-            if self.identity.rules == Rules::FirstWord || program.must_fail_fast() {
+            if program.must_fail_fast() {
                 program.pass_fail_fast(&mut args);
             }
             env.push(limit_on_hangs());
@@ -73,8 +71,7 @@ impl<'a> Command<'a> {
         let Judgement { status, signature, transcript, cases, .. } = judgement;
         let wrong_driver = (self.driver_versions[index].zip(transcript.driver.as_ref()))
             .and_then(|(wanted, driver)| verify::contradiction(wanted, driver, self.verify));
-        let has_cases =
-            self.identity.rules == Rules::OneBug && cases.iter().any(|case| case.name != OWN_RESULT);
+        let has_cases = cases.iter().any(|case| case.name != OWN_RESULT);
         Run {
             status,
             signature,

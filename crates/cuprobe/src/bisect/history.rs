@@ -1,12 +1,10 @@
 //! What the events so far add up to: the evidence on each version, and the step that is in flight.
 
-use super::bug::{Bug, Rules, Target};
+use super::bug::{Bug, Target};
 use super::journal::{Event, Identity};
 use super::run::Run;
 use super::tally::{Evidence, Standing, Tally};
-use crate::kind::Kind;
 use crate::signature::GUEST_LOST;
-use crate::status::Status;
 use std::collections::HashMap;
 
 /// The user may stop cuprobe or the machine too, so one lost run is not held against a version.
@@ -47,7 +45,7 @@ impl History {
         Self {
             evidence: vec![Evidence::default(); labels.len()],
             tallies: vec![Tally::default(); labels.len()],
-            target: Target { rules: identity.rules, text: identity.bad.clone(), bug: None },
+            target: Target { text: identity.bad.clone(), bug: None },
             followed: Vec::new(),
             in_flight: None,
             switched_to: None,
@@ -156,9 +154,6 @@ impl History {
             return self.block(index, contradiction);
         }
         evidence.runs.push(run.clone());
-        if self.target.rules == Rules::FirstWord && self.target.bug.is_none() && run.status == Status::Fail {
-            self.target.bug = Some(Bug { kind: Kind::from_words(&[run.signature.kind()]), ..Bug::default() });
-        }
         let hidden = self.target.hidden().filter(|_| self.is_hidden(index));
         self.tallies[index].add(run, &self.target, hidden);
         if let Some([from, to]) = self.hidden

@@ -2,7 +2,7 @@
 //!
 //! Fields may be added within a format version; none is removed or redefined.
 
-use super::bug::{Bug, Rules};
+use super::bug::Bug;
 use super::run::Run;
 use crate::error::{Error, Result};
 use crate::files;
@@ -17,6 +17,8 @@ use std::path::{Path, PathBuf};
 
 const FORMAT: &str = "cuprobe-bisect";
 const FORMAT_VERSION: u32 = 1;
+/// Part of the format, and not read back.
+const RULES: &str = "one-bug";
 const LARGEST_FILE_MIB: u64 = 256;
 
 /// The settings that identify a search. They are the state file's first line.
@@ -33,11 +35,9 @@ pub struct Identity {
     pub via: Option<String>,
     #[serde(default)]
     pub commits: Option<String>,
-    #[serde(default)]
-    pub rules: Rules,
 }
 
-/// The command in [`Identity`]. It is quoted as in release 0.1.1, whose files must still match.
+/// The command in [`Identity`]. A stored search is matched by this text, so its quoting must never change.
 pub fn command_as_stored(words: &[OsString]) -> String {
     let quote = |word: &OsString| {
         quote_if_printable(word).unwrap_or_else(|| format!("$'{}'", word.as_bytes().escape_ascii()))
@@ -51,6 +51,7 @@ struct Header<'a> {
     format_version: u32,
     #[serde(flatten)]
     identity: &'a Identity,
+    rules: &'a str,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -143,7 +144,8 @@ impl Journal {
         let content = files::read(path, LARGEST_FILE_MIB)?;
         let mut journal = Self { file, path: path.into() };
 
-        let header = line(&Header { format: FORMAT, format_version: FORMAT_VERSION, identity })?;
+        let header =
+            line(&Header { format: FORMAT, format_version: FORMAT_VERSION, identity, rules: RULES })?;
         if let Some(unwritten) = header.strip_prefix(content.as_slice()) {
             journal.write(unwritten)?;
             files::sync_folder_of(path);

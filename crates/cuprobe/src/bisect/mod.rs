@@ -21,7 +21,6 @@ mod verify;
 
 use crate::error::{Error, Exit, Result};
 use crate::{interruption, seconds};
-use bug::Rules;
 use command::Command;
 use journal::Identity;
 pub use options::Options;
@@ -42,7 +41,6 @@ pub fn main(options: &Options, words: &[OsString]) -> Result<Exit> {
         ssh: options.ssh.clone(),
         via: options.via.clone(),
         commits: options.commits.clone(),
-        rules: begun.map_or(Rules::OneBug, |begun| begun.rules),
     };
     let command = Command::new(words, options, &identity, seconds::timeout(options.timeout)?)?;
     let testbed = Testbed::new(address.as_ref(), options);

@@ -64,8 +64,6 @@ pub struct Search<'a> {
     pub versions: &'a [Counts],
     /// Clean runs after which an end counts as not failing.
     pub end_runs: u32,
-    /// The failure to look for is settled, so an end with another one is merely untestable.
-    pub failure_is_given: bool,
 }
 
 /// The chance that a bad version passes `clean` runs, given a uniform prior on the failure rate
@@ -84,14 +82,12 @@ impl Search<'_> {
             return Step::Run(current);
         }
         let versions = self.versions;
-        let can_be_an_end = |counts: &Counts| {
-            !counts.is_untestable() || (counts.other_failures > 0 && !self.failure_is_given)
-        };
+        let can_be_an_end = |counts: &Counts| !counts.is_untestable();
         let ends = match [versions.iter().position(can_be_an_end), versions.iter().rposition(can_be_an_end)] {
             [Some(first), Some(last)] if first < last => [first, last],
             _ => return Step::Done(Answer::TooFewTestable),
         };
-        let fails = |index: usize| versions[index].bad > 0 || versions[index].other_failures > 0;
+        let fails = |index: usize| versions[index].bad > 0;
         let unmeasured = |&index: &usize| !fails(index) && versions[index].clean < self.end_runs;
         let installed_end = current.filter(|index| ends.contains(index));
         if let Some(end) = installed_end.into_iter().chain(ends).find(unmeasured) {
@@ -101,10 +97,8 @@ impl Search<'_> {
         match ends.map(fails) {
             [true, true] => Step::Done(Answer::BothEndsFail(ends)),
             [false, false] => Step::Done(Answer::NeitherEndFails(ends)),
-            [false, true] if versions[last].bad > 0 => self.narrow((first..=last).collect(), current),
-            [true, false] if versions[first].bad > 0 => self.narrow((first..=last).rev().collect(), current),
-            // After --retry-untestable, an end may fail in another way. Take its neighbour as the end.
-            _ => Search { failure_is_given: true, ..*self }.next(current),
+            [false, true] => self.narrow((first..=last).collect(), current),
+            [true, false] => self.narrow((first..=last).rev().collect(), current),
         }
     }
 
@@ -180,7 +174,7 @@ mod tests {
         let mut versions = [Counts::default(); VERSIONS];
         let (mut current, mut switches, mut runs) = (None, 0, 0);
         loop {
-            let search = Search { versions: &versions, end_runs: 60, failure_is_given: false };
+            let search = Search { versions: &versions, end_runs: 60 };
             let index = match search.next(current) {
                 Step::Run(index) => index,
                 Step::Done(answer) => return (answer, switches, runs),

@@ -1,6 +1,6 @@
 //! Chooses the bug to follow, by running both ends of the list, and then hands over to the search. Pure.
 
-use super::bug::{Bug, Hidden, Rules, Sighting};
+use super::bug::{Bug, Hidden, Sighting};
 use super::history::History;
 use super::search::{Answer, Search, Step};
 use super::tally::Tally;
@@ -33,15 +33,13 @@ enum FarEnd {
 impl Survey<'_> {
     pub fn next(&self) -> Next {
         let History { target, tallies, switched_to, .. } = self.history;
-        let follows_one_bug = target.rules == Rules::OneBug;
-        if follows_one_bug && target.bug.is_none() {
+        if target.bug.is_none() {
             return self.measure_ends(*switched_to);
         }
         let versions: Vec<_> = tallies.iter().map(|tally| tally.counts).collect();
-        let failure_is_given = follows_one_bug || target.text.is_some();
-        match (Search { versions: &versions, end_runs: self.end_runs, failure_is_given }).next(*switched_to) {
+        match (Search { versions: &versions, end_runs: self.end_runs }).next(*switched_to) {
             // A flaky bug has turned up at the other end after all. There may be a better one.
-            Step::Done(Answer::BothEndsFail(ends)) if follows_one_bug => {
+            Step::Done(Answer::BothEndsFail(ends)) => {
                 self.choose(ends).unwrap_or(Next::Step(Step::Done(Answer::BothEndsFail(ends))))
             }
             step => Next::Step(step),

@@ -1,6 +1,6 @@
 //! What the runs of one version add up to.
 
-use super::bug::{Hidden, Rules, Sighting, Target};
+use super::bug::{Hidden, Sighting, Target};
 use super::run::Run;
 use super::search::Counts;
 
@@ -71,7 +71,7 @@ impl Tally {
                 self.add_other("unsupported".into(), is_explained);
             }
             Sighting::Masked(signature) => {
-                if target.rules == Rules::FirstWord || run.costs_a_reboot() {
+                if run.costs_a_reboot() {
                     self.counts.other_failures += 1;
                 }
                 self.add_other(format!("fails in another way: {signature}"), is_explained);
@@ -84,7 +84,7 @@ impl Tally {
         let telling_runs = self.counts.clean + self.counts.bad;
         let keeps_hiding =
             self.hiding_runs >= HIDING_RUNS_TO_GIVE_UP + HIDING_RUNS_FOR_EACH_PASS * telling_runs;
-        self.counts.is_blocked = self.is_broken || (target.rules == Rules::OneBug && keeps_hiding);
+        self.counts.is_blocked = self.is_broken || keeps_hiding;
     }
 
     fn add_other(&mut self, reason: String, is_explained: bool) {

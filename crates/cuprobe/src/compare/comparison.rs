@@ -40,19 +40,11 @@ impl Pair {
             (Skip, Fail) if self.level == Level::Case => Some(Change::Regressed),
             (Fail | Untested, Pass) => Some(Change::Fixed),
             (Fail | Untested, Fail | Untested) => {
-                self.fails_differently().then_some(Change::FailingDifferently)
+                self.has_changed_kind().then_some(Change::FailingDifferently)
             }
             (before, after) if before == after => None,
             (Pass | Fail | Untested, _) | (_, NotRun) => Some(Change::Missing),
             _ => Some(Change::New),
-        }
-    }
-
-    fn fails_differently(&self) -> bool {
-        let texts = |cell: &Cell| cell.signatures.iter().map(ToString::to_string).collect::<BTreeSet<_>>();
-        match self.level {
-            Level::WholeProbe => texts(&self.before) != texts(&self.after),
-            _ => self.has_changed_kind(),
         }
     }
 
@@ -149,7 +141,7 @@ impl<'a> Comparison<'a> {
     pub fn fails_if_strict(&self) -> bool {
         !self.unreached.is_empty()
             || self.differences.iter().any(|Difference { change, pair, .. }| match change {
-                Change::FailingDifferently => pair.has_changed_kind(),
+                Change::FailingDifferently => true,
                 Change::Missing => pair.before.status.is_tested(),
                 Change::New => pair.after.status == Status::Fail,
                 _ => false,

@@ -51,8 +51,7 @@ impl Cell {
 
 pub struct Probe {
     pub cell: Cell,
-    /// By title; the own result has the probe's title. Empty if the probe was not run, or the file is from
-    /// release 0.1.1.
+    /// By title; the own result has the probe's title. Empty if the probe was not run, or the file has no cases.
     pub cases: BTreeMap<String, Cell>,
 }
 

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 /// A probe reports its own hang after the timeout. This much longer lets it do so first.
 const GRACE: Duration = Duration::from_secs(5);
-/// A probe of release 0.1.1 has no heartbeat, nor has one behind `sudo`, which drops the variable that
-/// asks for it. Such a probe may be silent on purpose, and is given this many timeouts.
+/// A probe behind `sudo` has no heartbeat, since the variable that asks for it is dropped. It may be silent on
+/// purpose, and is given this many timeouts.
 const TIMEOUTS_WITHOUT_HEARTBEAT: u32 = 10;
 
 /// Counts only the time for which this process ran: while it is stopped or suspended, a program that

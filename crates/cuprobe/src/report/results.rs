@@ -30,7 +30,7 @@ pub struct ProbeResult {
     pub image: Option<String>,
     pub skipped_cases: BTreeSet<String>,
     pub outcomes: Outcomes,
-    /// Empty in a file from release 0.1.1.
+    /// A stored file may lack it.
     #[serde(default)]
     pub cases: Vec<CaseResult>,
 }

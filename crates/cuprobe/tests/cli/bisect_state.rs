@@ -139,19 +139,13 @@ fn format_1_stays_readable() {
 }
 
 #[test]
-fn a_search_begun_by_release_0_1_1_keeps_its_rules_its_list_and_its_command() {
-    let upload = WRONG_DATA.replace("launch", "upload");
-    let bench = versions(0, &(fails_if("$v = 10", &upload) + &fails_if("$v = 2", WRONG_DATA)));
-    // In `ls` order, and with a tab in the command, which that release quoted in another way.
+fn a_stored_search_without_the_later_fields_keeps_its_list_and_its_command() {
+    let bench = versions(0, &fails_if("$v = 2", WRONG_DATA));
+    // In `ls` order, which a new search would refuse, and with a tab in the command.
     bench.write("list", "1\n10\n2\n");
     let header = r#"{"format":"cuprobe-bisect","format_version":1,"versions":["1","10","2"],"command":"./p '{}' $'a\\tb'","bad":null,"switch":null,"manual":false,"ssh":null}"#;
     bench.write("state", format!("{header}\n"));
-    let args = ["--end-runs=5", "--", "./p", "{}", "a\tb"];
-    bisect(&bench, &args).exits(0).lacks("FOLLOWING").ends("BISECT first-bad=10 ");
-    bench.write("state", "");
-    bisect(&bench, &[&["--as-listed"], &args[..]].concat())
-        .says("FOLLOWING")
-        .ends("BISECT first-bad-range=10..2 ");
+    bisect(&bench, &["--end-runs=5", "--", "./p", "{}", "a\tb"]).exits(0).ends("BISECT first-bad=2 ");
 }
 
 #[test]

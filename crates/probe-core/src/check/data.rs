@@ -2,7 +2,6 @@
 //!
 //! The loops are plain and inlined, so that they are vectorised in a probe which is built for speed.
 
-pub use crate::compat::in_data::*;
 use crate::driver::vectorised;
 
 /// [`floats`] repeats after this many rounds, and not before. It is the prime 2^19 - 1.

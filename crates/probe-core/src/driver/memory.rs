@@ -116,12 +116,6 @@ impl Driver {
         unsafe { self.cuMemcpyHtoD_v2(to, from.as_ptr().cast(), from.len()) }
     }
 
-    /// For the deprecated methods that download into a slice.
-    pub(crate) fn copy_into_slice<T: Copy>(&self, to: &mut [T], from: u64) -> Result<()> {
-        // SAFETY: any bytes make valid words or bytes. A sound driver has written them when the call returns.
-        unsafe { self.cuMemcpyDtoH_v2(to.as_mut_ptr().cast(), from, size_of_val(to)) }
-    }
-
     /// Copies from one device address to another.
     #[doc(alias = "cuMemcpyDtoD")]
     pub fn copy_on_device(&self, to: u64, from: u64, bytes: usize) -> Result<()> {

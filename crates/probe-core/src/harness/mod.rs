@@ -33,7 +33,6 @@ mod tally;
 mod threads;
 mod worker;
 
-pub use crate::compat::in_harness::*;
 pub use flags::{Flags, ImageKind, NoOptions};
 pub use link::say;
 pub use pause::{Resume, await_resume, pauses_so_far, rest};

@@ -153,26 +153,13 @@ impl<T: Word> Buffer<T> {
         self.unchecked.set(Some(ledger.open(record.name, Location::caller(), is_input(stage), sources)));
     }
 
-    /// For the deprecated `count_wrong` and `first_wrong`, which report nothing. With no wrong element, they
-    /// count as a check. Otherwise the buffer stays unchecked until the probe compares it.
-    #[track_caller]
-    pub(crate) fn note_counted(&self, wrong: usize) {
-        if wrong == 0 {
-            ledger().checks += 1;
-            return self.note_compared();
-        }
-        let sources = Vec::from_iter(self.unchecked.get());
-        let entry = ledger().open(self.record.borrow().name, Location::caller(), false, sources);
-        self.unchecked.set(Some(entry));
-    }
-
     pub(super) fn note_compared(&self) {
-        ledger().note_compared(self.unchecked.take(), is_input(self.record.borrow().origin.stage));
+        ledger().note_compared(self.unchecked.take());
     }
 
     /// What it should hold, for a comparison with `got`.
     #[track_caller]
-    pub(crate) fn contents_to_compare(&self, got: &[T]) -> Contents {
+    pub(super) fn contents_to_compare(&self, got: &[T]) -> Contents {
         let name = self.record.borrow().name;
         let expected = self.record.borrow().contents();
         assert!(expected.len() > 0, "`{name}` is compared before anything is expected in it");

@@ -3,7 +3,7 @@
 use super::ledger::{Place, ledger};
 use super::names;
 use super::run::Run;
-use super::session::Counts;
+use super::session::{Counts, DataSource};
 use super::stop::{Outcome, Stop};
 use super::test_case::TestCase;
 use crate::contract::Head;
@@ -14,7 +14,7 @@ use std::panic::Location;
 
 /// A case may have two parts, with a pause between them.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Part {
+enum Part {
     BeforePause,
     Last,
 }
@@ -38,7 +38,6 @@ impl Run {
 
     /// Runs the selected cases of a table.
     pub(super) fn run_table(&self, cases: &[TestCase], pause: Option<fn(&Run)>) -> Outcome {
-        ledger().is_strict = true;
         let first_part = if pause.is_some() { Part::BeforePause } else { Part::Last };
         let mut waiting = Vec::new();
         for case in cases {
@@ -63,7 +62,7 @@ impl Run {
 
     /// Ends each selected case of a table as skipped.
     pub(super) fn skip_every_case(&self, reason: &str) -> Outcome {
-        for (name, _) in &self.session.plan.cases {
+        for name in &self.session.plan.cases {
             self.run_as_case::<()>(name, Location::caller(), Part::Last, || Err(Stop::Skip(reason.into())))?;
         }
         Ok(())
@@ -71,7 +70,7 @@ impl Run {
 
     /// Runs one part of a case. Gives `None` if the case is not selected, was skipped or failed, and stops
     /// if no further case may run in this worker.
-    pub(crate) fn run_as_case<T>(
+    fn run_as_case<T>(
         &self,
         name: &str,
         place: Place,
@@ -79,12 +78,13 @@ impl Run {
         body: impl FnOnce() -> Outcome<T>,
     ) -> Outcome<Option<T>> {
         let name = names::keep(name);
-        let listed = self.session.plan.cases.iter().find(|(known, _)| *known == name);
-        if let Some((_, data)) = listed {
+        let is_listed = self.session.plan.cases.contains(&name);
+        if is_listed {
             if !self.flags().cases.contains(&name) {
                 return Ok(None);
             }
-            self.session.state().data = data.source(self.flags().seed, name, part == Part::BeforePause);
+            self.session.state().data =
+                DataSource::of_case(self.flags().seed, name, part == Part::BeforePause);
         }
         CallReporter::now_running(place);
         self.enter_case(name);
@@ -110,7 +110,7 @@ impl Run {
         let has_failed = state.counts.has_failed_since(before);
         // A failed case may have left anything behind, so the rest move to a new worker if they can. The
         // parent can only hand on the cases that it knows by name.
-        let is_named_in_advance = listed.is_some() || self.flags().extra_cases.contains(&name);
+        let is_named_in_advance = is_listed || self.flags().extra_cases.contains(&name);
         let can_move_on = is_named_in_advance && self.flags().fork && !self.session.plan.cases_share_state;
         if state.is_beyond_use || (has_failed && can_move_on) {
             tell_parent(Message::NeedsNewWorker);

@@ -41,6 +41,6 @@ impl<O: FromArgs + Sync> CommandLine<O> {
     ) -> ExitCode {
         let mut flags = self.flags.clone();
         flags.cases.clear();
-        self.probe.supervise_then(flags, self.probe.plan(Vec::new()), &alone, experiment, Some(then))
+        self.probe.supervise(flags, self.probe.plan(Vec::new()), &alone, experiment, Some(then))
     }
 }

@@ -154,7 +154,6 @@ impl Run {
             want.len()
         );
         self.count_check();
-        ledger().note_compared_on_host();
         let mut record = Record::new(super::names::keep(name), 0, false);
         for words in [old, want] {
             record.expect(words.to_vec(), Origin::new(stage, &[]));

@@ -18,16 +18,13 @@ struct Expectation {
     place: Place,
     /// Whether it is of an upload or a memset.
     is_input: bool,
-    /// Whether the probe has asked for the expected contents, to build on them or to compare by itself.
+    /// Whether the probe has asked for the expected contents, to build on them.
     was_read: bool,
     /// The expectations of its inputs. Checking it checks them too.
     sources: Vec<Entry>,
 }
 
 pub(super) struct Ledger {
-    /// Set for a table of cases. Other probes may have been written before there was a ledger, so they may
-    /// leave a result's inputs unnamed, and compare by hand.
-    pub is_strict: bool,
     /// The comparisons so far, not counting those of set-up.
     pub checks: u64,
     /// The case that is running; empty outside any case.
@@ -46,14 +43,8 @@ pub(super) struct Slip {
 
 /// One for each worker, since a buffer does not know its run.
 pub(super) fn ledger() -> MutexGuard<'static, Ledger> {
-    static LEDGER: Mutex<Ledger> = Mutex::new(Ledger {
-        is_strict: false,
-        checks: 0,
-        case: "",
-        entries: 0,
-        open: BTreeMap::new(),
-        unseen_work: None,
-    });
+    static LEDGER: Mutex<Ledger> =
+        Mutex::new(Ledger { checks: 0, case: "", entries: 0, open: BTreeMap::new(), unseen_work: None });
     LEDGER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -69,9 +60,7 @@ pub(super) fn note_call(call: &str) {
         ("cuMemset", "a memset"),
     ];
     if let Some((_, work)) = WORK.iter().find(|(start, _)| call.starts_with(start)) {
-        let mut ledger = ledger();
-        let may_be_compared_by_hand = call == "cuMemcpyDtoH_v2" && !ledger.is_strict;
-        ledger.unseen_work = if may_be_compared_by_hand { None } else { Some((work, None)) };
+        ledger().unseen_work = Some((work, None));
     }
 }
 
@@ -103,30 +92,10 @@ impl Ledger {
         self.unseen_work = None;
     }
 
-    /// Notes that a buffer has been compared, which checks `entry`. Unless the ledger is strict, comparing a
-    /// result also checks every upload and memset of the case.
-    pub fn note_compared(&mut self, entry: Option<Entry>, is_input: bool) {
+    /// Notes that a buffer has been compared, which checks `entry` and all that it was made from.
+    pub fn note_compared(&mut self, entry: Option<Entry>) {
         self.note_look();
-        self.close(Vec::from_iter(entry));
-        if !is_input {
-            self.close_unless_strict(|open| open.is_input);
-        }
-    }
-
-    /// Notes a comparison of two host arrays. Unless the ledger is strict, that checks every expectation which
-    /// the probe has read, since it may be comparing by hand.
-    pub fn note_compared_on_host(&mut self) {
-        self.close_unless_strict(|open| open.was_read);
-    }
-
-    fn close_unless_strict(&mut self, is_covered: fn(&Expectation) -> bool) {
-        if !self.is_strict {
-            let covered = self.open.iter().filter(|(_, open)| open.case == self.case && is_covered(open));
-            self.close(covered.map(|(&entry, _)| entry).collect());
-        }
-    }
-
-    fn close(&mut self, mut entries: Vec<Entry>) {
+        let mut entries = Vec::from_iter(entry);
         while let Some(entry) = entries.pop() {
             if let Some(expectation) = self.open.remove(&entry) {
                 entries.extend(expectation.sources);

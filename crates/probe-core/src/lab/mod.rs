@@ -8,7 +8,6 @@
 
 mod branch;
 mod buffer;
-mod case_data;
 mod cases;
 mod command_line;
 mod compare;
@@ -29,7 +28,6 @@ mod transfer;
 mod trials;
 mod values;
 
-pub use crate::compat::in_lab::*;
 pub use buffer::Buffer;
 pub use command_line::CommandLine;
 pub use compare::Comparison;
@@ -40,8 +38,3 @@ pub use stop::{Outcome, Stop};
 pub use test_case::{Need, TestCase};
 pub use trials::Trials;
 pub use values::Allowed;
-
-pub(crate) use case_data::CaseData;
-pub(crate) use cases::Part;
-pub(crate) use peers::with_peers;
-pub(crate) use session::Plan;

@@ -1,9 +1,8 @@
 //! Cases that need a second process.
 
-use super::case_data::DataSource;
 use super::ledger::{Place, ledger};
 use super::run::Run;
-use super::session::Plan;
+use super::session::{DataSource, Plan};
 use super::set_up::{Role, Work, with_device};
 use super::stop::{Outcome, Stop};
 use super::test_case::Serve;
@@ -12,7 +11,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 
 /// A [`SetUp`](super::set_up::SetUp) for cases that have these peers. A peer that no case has used is
 /// told to exit.
-pub(crate) fn with_peers(peers: &[(&'static str, Serve, Place)]) -> impl Fn(&Plan, &Flags, Role, Work) {
+pub(super) fn with_peers(peers: &[(&'static str, Serve, Place)]) -> impl Fn(&Plan, &Flags, Role, Work) {
     move |plan, flags, role, work| {
         let mut peers = start_peers(plan, flags, peers);
         _ = with_device(plan, flags, role, |run| {

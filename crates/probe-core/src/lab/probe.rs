@@ -1,6 +1,5 @@
 //! A probe's `main`: from the command line to the exit code.
 
-use super::case_data::CaseData;
 use super::names::is_one_word;
 use super::peers::with_peers;
 use super::program::Program;
@@ -8,7 +7,7 @@ use super::run::Run;
 use super::session::Plan;
 use super::set_up::{Role, SetUp, alone};
 use super::stop::{Outcome, Stop};
-use super::test_case::{Serve, TestCase};
+use super::test_case::TestCase;
 use super::trials::Trials;
 use crate::contract::{Exit, Head};
 use crate::driver::Driver;
@@ -36,8 +35,6 @@ pub struct Probe {
     precondition: Option<fn(&Run) -> Outcome>,
     pause: Option<fn(&Run)>,
     then: Option<fn(&Trials, &Report)>,
-    /// For the deprecated `Probe::with_peer`.
-    pub(crate) peer: Option<(&'static str, Serve)>,
 }
 
 impl Probe {
@@ -58,7 +55,6 @@ impl Probe {
             precondition: None,
             pause: None,
             then: None,
-            peer: None,
         }
     }
 
@@ -96,7 +92,8 @@ impl Probe {
     pub fn port<O: FromArgs>(self, experiment: fn(&Run, &O) -> Outcome) -> ExitCode {
         match self.read_flags(&[]) {
             Ok((flags, options)) => {
-                self.supervise(flags, self.plan(Vec::new()), &alone, &|run| experiment(run, &options))
+                let experiment = |run: &Run| experiment(run, &options);
+                self.supervise(flags, self.plan(Vec::new()), &alone, &experiment, self.own_then())
             }
             Err(exit) => exit,
         }
@@ -139,11 +136,11 @@ impl Probe {
         let plan = Plan {
             cases_share_state: self.pause.is_some(),
             options,
-            ..self.plan(cases.iter().map(|case| (case.name, CaseData::of(self.name, case.name))).collect())
+            ..self.plan(cases.iter().map(|case| case.name).collect())
         };
         let peers: Vec<_> =
             cases.iter().filter_map(|case| Some((case.name, case.peer?, case.place))).collect();
-        self.supervise_then(flags, plan, &with_peers(&peers), &|run| self.run_table(run, cases), then)
+        self.supervise(flags, plan, &with_peers(&peers), &|run| self.run_table(run, cases), then)
     }
 
     fn run_table(&self, run: &Run, cases: &[TestCase]) -> Outcome {
@@ -156,7 +153,7 @@ impl Probe {
         }
     }
 
-    pub(crate) fn plan(&self, cases: Vec<(&'static str, CaseData)>) -> Plan {
+    pub(super) fn plan(&self, cases: Vec<&'static str>) -> Plan {
         Plan {
             probe: self.name,
             programs: self.programs,
@@ -168,10 +165,7 @@ impl Probe {
     }
 
     /// `cases` has each case's name and claim. Fails with the exit code if there is nothing to run.
-    pub(crate) fn read_flags<O: FromArgs>(
-        &self,
-        cases: &[(&'static str, &str)],
-    ) -> Result<(Flags, O), ExitCode> {
+    fn read_flags<O: FromArgs>(&self, cases: &[(&'static str, &str)]) -> Result<(Flags, O), ExitCode> {
         let names: Vec<_> = cases.iter().map(|(name, _)| *name).collect();
         let arguments = std::env::args_os().skip(1).collect();
         match read_command_line(self.name, self.about, &names, self.extra_cases, arguments) {
@@ -211,18 +205,7 @@ impl Probe {
     }
 
     #[track_caller]
-    pub(crate) fn supervise(
-        &self,
-        flags: Flags,
-        plan: Plan,
-        set_up: SetUp,
-        experiment: &dyn Fn(&Run) -> Outcome,
-    ) -> ExitCode {
-        self.supervise_then(flags, plan, set_up, experiment, self.own_then())
-    }
-
-    #[track_caller]
-    pub(super) fn supervise_then(
+    pub(super) fn supervise(
         &self,
         flags: Flags,
         plan: Plan,

@@ -1,7 +1,7 @@
 //! What all threads of a worker share.
 
-use super::case_data::{CaseData, DataSource};
 use super::program::{Program, Target};
+use crate::check::data;
 use crate::contract::Verdict;
 use crate::driver::{Code, Context, Device, Driver};
 use crate::harness::{Flags, PeerProcess};
@@ -11,15 +11,29 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// What the parent knows before it starts a worker.
 #[derive(Clone)]
-pub(crate) struct Plan {
+pub(super) struct Plan {
     pub probe: &'static str,
     pub programs: &'static [&'static Program],
     /// Every case that `--list` shows, selected or not.
-    pub cases: Vec<(&'static str, CaseData)>,
+    pub cases: Vec<&'static str>,
     /// Whether the cases use what others have set up, and so must stay in one worker.
     pub cases_share_state: bool,
     pub options: &'static (dyn Any + Sync),
     pub first_calls: Option<fn(&'static Driver, &Flags)>,
+}
+
+/// The arguments of [`data::words`] for the next fresh data.
+#[derive(Clone, Copy)]
+pub(super) struct DataSource {
+    pub seed: u64,
+    pub serial: u32,
+}
+
+impl DataSource {
+    /// It follows from the case's name, so it is the same whether the case runs alone or with others.
+    pub fn of_case(seed: u64, case: &str, is_before_pause: bool) -> DataSource {
+        DataSource { seed: data::seed_for(seed, case), serial: u32::from(!is_before_pause) << 30 }
+    }
 }
 
 /// Whether this driver reads our cubins, as far as this worker has seen.

@@ -14,7 +14,7 @@ use crate::say;
 
 /// Which process is setting up.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Role {
+pub(super) enum Role {
     /// It prints DRIVER, DEVICE and GPU.
     FirstWorker,
     LaterWorker,
@@ -49,8 +49,8 @@ impl Watcher for Watchers {
 }
 
 /// How a worker gets to its work. It is a parameter so that a port is not linked with the code for peers.
-pub(crate) type SetUp<'a> = &'a dyn Fn(&Plan, &Flags, Role, Work);
-pub(crate) type Work<'a> = &'a dyn Fn(&Run);
+pub(super) type SetUp<'a> = &'a dyn Fn(&Plan, &Flags, Role, Work);
+pub(super) type Work<'a> = &'a dyn Fn(&Run);
 
 /// The [`SetUp`] of a worker that needs no second process.
 pub(super) fn alone(plan: &Plan, flags: &Flags, role: Role, work: Work) {

@@ -8,7 +8,7 @@ use crate::driver::{Attribute, Error};
 use std::panic::Location;
 
 /// What a peer does with its request.
-pub(crate) type Serve = fn(&Run, &[u8]) -> Outcome;
+pub(super) type Serve = fn(&Run, &[u8]) -> Outcome;
 
 /// One promise of the driver, and the function that tests it.
 pub struct TestCase<'a> {

@@ -2,7 +2,6 @@
 //!
 //! A line that ends in `// slip: NAME` is the one that the probe of that name must be blamed at.
 
-mod released_slips;
 mod slips;
 mod sound;
 
@@ -12,7 +11,7 @@ probe_core::probe!();
 
 fn main() -> ExitCode {
     let name = std::env::var("FAULTY_PROBE").unwrap_or_default();
-    let mut probes = [slips::run, released_slips::run, sound::run].into_iter();
+    let mut probes = [slips::run, sound::run].into_iter();
     probes.find_map(|run| run(PROBE, &name)).unwrap_or_else(|| {
         eprintln!("FAULTY_PROBE: no probe is called '{name}'");
         ExitCode::from(2)

@@ -1,7 +1,7 @@
 //! Mistakes that a probe's author can make. Each is in the case `slip`, between two sound cases.
 
 use probe_core::harness::NoOptions;
-use probe_core::{Outcome, Pair, Probe, Run, Stage, Stop, Stream, TestCase};
+use probe_core::{HostMemory, Outcome, Pair, Probe, Run, Stage, Stop, Stream, TestCase};
 use std::hint::black_box;
 use std::process::ExitCode;
 
@@ -24,6 +24,12 @@ pub fn run(probe: Probe, name: &str) -> Option<ExitCode> {
         "no_memory" => case(no_memory),
         "name_used_twice" => TestCase::new("before", "", Run::exercise), // slip: name_used_twice
         "port_without_check" => return Some(probe.port(|run, _: &NoOptions| no_final_check(run))),
+        "port_with_bare_download" => return Some(probe.port(port_with_bare_download)), // slip: port_with_bare_download
+        "port_with_unused_upload" => return Some(probe.port(port_with_unused_upload)),
+        "never_called" => {
+            let probe = probe.with_extra_cases(&["slip"]);
+            return Some(probe.port(|run, _: &NoOptions| run.exercise())); // slip: never_called
+        }
         "panic_in_parent" => {
             let probe = probe.then(|_, _| panic!("in the parent")); // slip: panic_in_parent
             return Some(probe.port(|run, _: &NoOptions| run.exercise()));
@@ -87,4 +93,16 @@ fn no_memory(_: &Run) -> Outcome {
     // More than the address space holds, so the kernel refuses however it overcommits.
     black_box(Vec::<u8>::with_capacity(black_box(1 << 60)));
     Ok(())
+}
+
+fn port_with_bare_download(run: &Run, _: &NoOptions) -> Outcome {
+    run.exercise()?;
+    let address = run.mem_alloc(64)?;
+    run.memset_8(address, 7, 64)?;
+    Ok(run.copy_to_host_range(&HostMemory::<u32>::pageable(16), 0..64, address)?)
+}
+
+fn port_with_unused_upload(run: &Run, _: &NoOptions) -> Outcome {
+    run.upload(&run.alloc("unused", 16)?, &run.fresh(16))?; // slip: port_with_unused_upload
+    run.exercise()
 }

@@ -22,7 +22,6 @@ mod own_faults;
 mod pause;
 mod probe_core_api;
 mod release;
-mod released_probes;
 mod routes;
 mod runtime_start;
 mod sample_hooks;

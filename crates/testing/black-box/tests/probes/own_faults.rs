@@ -49,28 +49,17 @@ fn threads_that_slip_together_give_one_report() {
 }
 
 #[test]
-fn so_is_a_slip_around_the_cases_or_with_the_released_names() {
+fn so_is_a_slip_in_a_port_or_around_the_cases() {
     for (name, text) in [
         ("name_used_twice", "used twice"),
         ("port_without_check", "never checked"),
         ("panic_in_parent", "in the parent"),
-        ("count_before_expect", "before anything is expected"),
+        ("port_with_bare_download", "no check follows a copy"),
+        ("port_with_unused_upload", "`unused` was never checked"),
         ("never_called", "`slip` is listed, but never run"),
-        ("mistyped", "`slip` is listed, but never run"),
     ] {
         assert_blamed(name, &test_probe(name, "", "none").run(), text);
     }
-    let done = test_probe("count_without_verify", "", "drop-launch").run();
-    assert_blamed("count_without_verify", done.has("STEP 0 mix bad=65536"), "never checked");
-}
-
-#[test]
-fn a_probe_that_checks_everything_in_its_own_released_way_is_no_slip() {
-    test_probe("released_idioms", "", "none").run().verdict("pass");
-    assert_eq!(
-        test_probe("released_idioms", "", "drop-launch").run().lines("CASE .* FAIL wrong-data").len(),
-        3
-    );
 }
 
 #[test]

@@ -83,6 +83,4 @@ fn the_printed_seed_replays_the_data_and_no_other_does() {
 fn a_case_has_the_same_data_alone_as_in_a_full_run() {
     let run = |flags| faulty(&format!("launch_abi --seed 7 {flags}"), "flat-launch").run();
     assert_eq!(run("").has("DIAG").lines("DIAG"), run("--case grid_3d").lines("DIAG"));
-    // As release 0.1.1 printed it, so that a seed from an old report still replays.
-    run("").has("DIAG .* exp=0x3d4d4119,0x24ad4d66,0x45eeb018,0x5e3894db ");
 }
