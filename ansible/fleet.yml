@@ -38,7 +38,6 @@
 
     # Each guest's exit code and name. Those that passed come first, since compare sets the others against the first.
     exits: "{{ ansible_play_hosts | map('extract', hostvars, ['run', 'rc']) | zip(ansible_play_hosts) | sort }}"
-    not_ok: "{{ exits | selectattr('0') | map('last') | list }}"
 
   tasks:
     - name: Make the folder for the results
@@ -87,8 +86,7 @@
       ansible.builtin.debug:
         msg: "{{ comparison.stdout_lines }}"
 
-    - name: Check that every guest passed
-      run_once: true
+    - name: Check that the guest passed
       ansible.builtin.fail:
-        msg: "Not OK: {{ not_ok | join(', ') }}"
-      when: not_ok | length > 0
+        msg: "Not OK: {{ inventory_hostname }}"
+      when: run.rc != 0

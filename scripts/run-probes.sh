@@ -8,6 +8,9 @@ simulator=()
 survey=$(dist/wedge_ab --fail-fast)
 if [[ $survey =~ reason=(no-library|stub) && ! -e /proc/driver/nvidia && ! -e /usr/lib/wsl/lib/libcuda.so.1 ]]; then
     simulator=(--libcuda dist/sim/libcuda.so.1)
+    for folder in crates/probes/*; do
+        [[ $folder == */runtime_start ]] || simulator+=("${folder##*/}")
+    done
 elif [[ $survey == *"VERDICT no-driver"* ]]; then
     echo "$survey"
     exit 125
@@ -18,5 +21,6 @@ dist/cuprobe run --fail-fast "${simulator[@]}" |
         /^[a-z0-9_]+ +FAIL / { failed = failed " " $1 }
         END { if (failed) print "FAILED:" failed }'
 status=$?
-((${#simulator[@]} == 0)) || echo "SIMULATED: no GPU was tested"
+((${#simulator[@]} == 0)) || printf '%s\n' "Left out: runtime_start, since the CUDA runtime cannot start on the simulator" \
+    "SIMULATED: no GPU was tested"
 exit $status

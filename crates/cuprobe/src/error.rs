@@ -33,6 +33,10 @@ impl Error {
         Self::Usage(format!("{}: {problem}", path.display()))
     }
 
+    pub fn cannot_save(path: &Path, problem: impl fmt::Display) -> Self {
+        Self::CannotTest(format!("{}: cannot save: {problem}", path.display()))
+    }
+
     pub fn line(path: &Path, line: usize, problem: impl fmt::Display) -> Self {
         Self::Usage(format!("{}: line {line}: {problem}", path.display()))
     }

@@ -1,10 +1,11 @@
 //! Reading the user's files within a limit, and saving ours so that a crash leaves a whole one.
 
+use crate::drafts;
 use crate::error::{Error, Result};
 use rustix::fs::{FlockOperation, flock};
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 pub fn read_start(path: &Path, most: u64) -> io::Result<Vec<u8>> {
@@ -109,16 +110,26 @@ impl Destination {
     }
 }
 
-/// Replaces the file atomically. The new one stays locked until the returned handle is dropped.
+/// Locks the file that has this name, and makes an empty one if need be. `None` if another process has it locked.
+pub fn lock_by_name(path: &Path) -> io::Result<Option<File>> {
+    let file = File::open(path).or_else(|_| File::options().append(true).create(true).open(path))?;
+    // The other process may have replaced the file, and so unlocked it, since it was opened.
+    let is_ours = try_lock(&file) && file.metadata()?.ino() == path.metadata()?.ino();
+    Ok(is_ours.then_some(file))
+}
+
+/// Replaces the file atomically, and keeps its mode and owner. The new one stays locked until the returned handle
+/// is dropped.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<File> {
-    let permissions = fs::metadata(path).map(|old| old.permissions());
-    let mut draft = tempfile::Builder::new()
-        .prefix(".cuprobe")
-        .permissions(permissions.unwrap_or(Permissions::from_mode(0o666)))
-        .tempfile_in(folder_of(path))?;
+    let old = fs::metadata(path).ok();
+    let mut draft = drafts::new(folder_of(path), old.as_ref().map_or(0o666, |old| old.mode()))?;
+    if let Some(old) = old {
+        // Only root may give a file away, and some shared folders have no modes.
+        let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
+        let _ = draft.as_file().set_permissions(old.permissions());
+    }
     draft.write_all(content)?;
     draft.as_file().sync_all()?;
-    try_lock(draft.as_file());
     let file = draft.persist(path)?;
     sync_folder_of(path);
     Ok(file)

@@ -1,7 +1,8 @@
-//! Ctrl-C and SIGTERM as an error that every wait returns, so that cuprobe cleans up before it dies.
+//! Ctrl-C, SIGTERM and their like as an error that every wait returns, so that cuprobe cleans up before it dies.
 
 use crate::error::{Error, Result};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use crate::process;
+use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -12,9 +13,12 @@ pub const TICK: Duration = Duration::from_millis(100);
 
 static CAUGHT_SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
-/// From here on, Ctrl-C and SIGTERM make waits return [`Error::Interrupted`].
+/// From here on, the signals that would end cuprobe make waits return [`Error::Interrupted`].
 pub fn catch() -> io::Result<()> {
-    for signal in [SIGINT, SIGTERM] {
+    let others = [SIGHUP, SIGQUIT, SIGALRM, SIGUSR1, SIGUSR2]
+        .into_iter()
+        .filter(|&signal| !process::is_ignored(signal));
+    for signal in [SIGINT, SIGTERM].into_iter().chain(others) {
         signal_hook::flag::register_usize(signal, CAUGHT_SIGNAL.clone(), signal as usize)?;
     }
     Ok(())

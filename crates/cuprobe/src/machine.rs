@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::guest::{Address, Guest};
 use crate::interruption;
 use crate::judge::{Judgement, Transcript};
-use crate::process::{self, Ending, Job};
+use crate::process::{self, Ending, Job, OnLine};
 use crate::program::Program;
 use crate::system::{Root, System};
 use std::{ffi::OsString, time::Duration};
@@ -40,17 +40,17 @@ impl Machine {
 
     /// Runs the program in a fresh process. `watch` sees each line that it prints.
     pub fn run(&mut self, call: &Invocation, watch: &mut dyn FnMut(&str)) -> Result<Judgement> {
-        let judgement = self.run_until_interrupted(call, watch)?;
+        let (transcript, ending) = self.run_until_interrupted(call, &mut |line, _| watch(line))?;
         interruption::check()?;
-        Ok(judgement)
+        Ok(transcript.judge(ending, call.program.is_ours, &[]))
     }
 
-    /// Like [`Machine::run`], but after an interruption it judges the lines so far.
+    /// Gives the program's lines and how it ended, also after an interruption.
     pub fn run_until_interrupted(
         &mut self,
         call: &Invocation,
-        watch: &mut dyn FnMut(&str),
-    ) -> Result<Judgement> {
+        watch: OnLine,
+    ) -> Result<(Transcript, Ending)> {
         let job = Job {
             program: call.program.local_path().into(),
             args: call.args.clone(),
@@ -59,9 +59,9 @@ impl Machine {
             pauses_on_failure: call.pauses_on_failure,
         };
         let mut transcript = Transcript::default();
-        let mut on_line = |line: &str| {
-            transcript.read(line);
-            watch(line);
+        let mut on_line = |line: &str, stream| {
+            transcript.read(line, stream);
+            watch(line, stream);
         };
         let ending = match self {
             Self::Local => process::execute(&job, &mut on_line),
@@ -72,6 +72,6 @@ impl Machine {
             Err(Error::Interrupted) => Ending::Interrupted,
             other => other?,
         };
-        Ok(transcript.judge(ending, call.program.is_ours))
+        Ok((transcript, ending))
     }
 }

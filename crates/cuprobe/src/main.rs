@@ -8,6 +8,7 @@ mod cli;
 mod compare;
 mod console;
 mod doctor;
+mod drafts;
 mod error;
 mod expect;
 mod files;
@@ -23,6 +24,7 @@ mod program;
 mod report;
 mod run;
 mod seconds;
+mod secrets;
 mod select;
 mod signature;
 mod status;
@@ -52,7 +54,9 @@ fn dispatch() -> Result<Exit> {
         [role, task] if role == doctor::child::ROLE => return doctor::child::serve(task),
         _ => {}
     }
-    let Some((subcommand, command)) = cli::parse(words)? else {
+    let Some((subcommand, command)) =
+        cli::parse(words.clone()).inspect_err(|error| run::show_refusal_in(&words, error))?
+    else {
         return Ok(Exit::Success);
     };
     match subcommand {

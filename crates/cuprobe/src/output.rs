@@ -1,12 +1,11 @@
 //! A result file, which is saved again and again while a run goes on.
 
-use crate::console;
 use crate::error::{Error, Result};
 use crate::files::{self, Destination};
 use crate::text::bytes_contain;
+use crate::{console, drafts};
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+use std::io::Write;
 use std::path::Path;
 
 pub struct Output {
@@ -37,13 +36,8 @@ impl Output {
     /// Makes the file ours until this process ends.
     pub fn lock(&mut self) -> Result<()> {
         let Destination::File(path) = &self.destination else { return Ok(()) };
-        let lock = || -> io::Result<Option<File>> {
-            let file = File::open(path).or_else(|_| File::options().append(true).create(true).open(path))?;
-            // The other cuprobe may have replaced the file, and so unlocked it, since it was opened.
-            let is_ours = files::try_lock(&file) && file.metadata()?.ino() == path.metadata()?.ino();
-            Ok(is_ours.then_some(file))
-        };
-        self.locked = lock().map_err(|error| cannot_save(path, error))?;
+        drafts::remove_leftovers(files::folder_of(path));
+        self.locked = files::lock_by_name(path).map_err(|error| Error::cannot_save(path, error))?;
         match self.locked {
             Some(_) => Ok(()),
             None => Err(Error::file(path, "is in use by another cuprobe; give each run a file of its own")),
@@ -70,7 +64,7 @@ impl Output {
                     // It holds an earlier verdict, which would be taken for that of this run.
                     let _ = fs::remove_file(path).or_else(|_| File::create(path).map(drop));
                 }
-                Err(cannot_save(path, error))
+                Err(Error::cannot_save(path, error))
             }
         }
     }
@@ -81,14 +75,10 @@ pub fn write(destination: &Destination, content: &[u8]) -> Result<()> {
     match destination {
         Destination::StandardOutput => console::write_bytes(content),
         Destination::File(path) => {
-            files::replace(path, content).map(drop).map_err(|error| cannot_save(path, error))
+            files::replace(path, content).map(drop).map_err(|error| Error::cannot_save(path, error))
         }
         Destination::Stream(path) => (File::options().append(true).open(path))
             .and_then(|mut stream| stream.write_all(content))
-            .map_err(|error| cannot_save(path, error)),
+            .map_err(|error| Error::cannot_save(path, error)),
     }
-}
-
-fn cannot_save(path: &Path, error: io::Error) -> Error {
-    Error::file(path, format!("cannot save: {error}"))
 }

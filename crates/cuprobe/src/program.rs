@@ -79,6 +79,10 @@ impl Program {
         self.is_ours && self.name() == "wedge_recover"
     }
 
+    pub fn is_a_script(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| files::read_start(file, 2).is_ok_and(|start| start == b"#!"))
+    }
+
     pub fn local_path(&self) -> &OsStr {
         self.file.as_ref().map_or(&self.word, |file| file.as_os_str())
     }

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::pattern::{Pattern, full_name};
-use crate::process::{self, Ending, Job};
+use crate::process::{self, Ending, Job, Stream};
 use crate::program::{KNOWN, Program};
 use crate::seconds::DEFAULT_TIMEOUT;
 use probe_core::contract::is_banner;
@@ -106,7 +106,16 @@ impl Selection {
         self.cases.as_ref().map_or(&[], |cases| &cases.all)
     }
 
-    fn chosen_cases(&self) -> &[String] {
+    /// Asks a compiled probe for its cases. A script is not asked, since it may ignore the flag and do its work.
+    pub fn learn_cases(&mut self) {
+        if self.cases.is_none() && self.program.is_ours && !self.program.is_a_script() {
+            // A probe that cannot start here says so when it is run.
+            self.cases = list_cases(&self.program).ok();
+        }
+    }
+
+    /// Empty if the probe has not been asked.
+    pub fn chosen_cases(&self) -> &[String] {
         self.cases.as_ref().map_or(&[], |cases| &cases.chosen)
     }
 
@@ -147,19 +156,26 @@ fn list_cases(program: &Program) -> Result<Cases> {
 
 /// `None` if the probe does not know the flag.
 fn ask_for_list(program: &Program, flag: &str) -> Result<Option<Vec<String>>> {
-    let job = Job::new(program.local_path(), [flag], DEFAULT_TIMEOUT.0);
-    let mut lines = Vec::new();
-    let ending = process::execute(&job, &mut |line| {
-        if lines.len() < MOST_LISTED_CASES {
-            lines.push(line.to_owned());
+    let mut job = Job::new(program.local_path(), [flag], DEFAULT_TIMEOUT.0);
+    // What a preloaded layer prints must not be taken for a name.
+    job.env.push(("LD_PRELOAD".into(), String::new()));
+    let (mut lines, mut complaints) = (Vec::new(), Vec::new());
+    let ending = process::execute(&job, &mut |line, stream| {
+        let list = if stream == Stream::Output { &mut lines } else { &mut complaints };
+        if list.len() < MOST_LISTED_CASES {
+            list.push(line.to_owned());
         }
     })?;
     match ending {
         // A script has dropped the flag, and run its probe.
         Ending::Exited(_) if lines.iter().any(|line| is_banner(line)) => Ok(None),
-        // A line of several words is no name, but a complaint of the loader or the like.
+        // A line of several words is no name.
         Ending::Exited(0) => Ok(Some(lines.into_iter().filter(|line| !line.contains(' ')).collect())),
         Ending::Exited(2) => Ok(None),
-        _ => Err(Error::CannotTest(format!("`{} {flag}` {ending}\n{}", program.name(), lines.join("\n")))),
+        _ => Err(Error::CannotTest(format!(
+            "`{} {flag}` {ending}\n{}",
+            program.name(),
+            [lines, complaints].concat().join("\n")
+        ))),
     }
 }

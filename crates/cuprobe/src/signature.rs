@@ -7,6 +7,9 @@ use serde::{Deserialize, Deserializer, Serializer};
 pub const GUEST_LOST: &str = "guest-lost";
 pub const LINK_LOST: &str = "link-lost";
 pub const NOT_STARTED: &str = "not-started";
+pub const NO_STATUS: &str = "no-status";
+pub const NO_RESULT: &str = "no-result";
+pub const DAMAGED_OUTPUT: &str = "damaged-output";
 pub const BAD_USAGE: &str = "bad-usage";
 
 pub fn serialize<S: Serializer>(verdict: &Verdict, out: S) -> Result<S::Ok, S::Error> {

@@ -1,6 +1,6 @@
 //! What a machine says about itself without CUDA being started.
 
-use crate::files;
+use crate::{files, secrets};
 use probe_core::driver::identity::kernel_module_version;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -15,7 +15,7 @@ pub struct System {
     pub guest: Option<String>,
     pub module_version: Option<String>,
     pub module_flavour: Option<String>,
-    /// The variables that change what CUDA does, or which library is loaded.
+    /// The variables that change what CUDA does, or which library is loaded. Some values are hidden.
     pub variables: BTreeMap<String, String>,
 }
 
@@ -48,6 +48,11 @@ impl System {
         self.guest.as_ref().is_some_and(|layers| layers.contains(name))
     }
 
+    /// False if either has no boot id.
+    pub fn is_same_boot(&self, other: &System) -> bool {
+        self.boot_id.is_some() && self.boot_id == other.boot_id
+    }
+
     pub fn is_wsl(&self) -> bool {
         self.has_layer("WSL")
     }
@@ -68,6 +73,8 @@ impl System {
                 name.starts_with("CUDA_")
                     || ["LD_LIBRARY_PATH", "LD_PRELOAD", "NVIDIA_VISIBLE_DEVICES"].contains(&&**name)
             });
+        let mut variables = variables.collect();
+        secrets::hide_values(&mut variables);
         Self {
             hostname: Some(uname.nodename().to_string_lossy().into()),
             boot_id: root.text("/proc/sys/kernel/random/boot_id"),
@@ -75,7 +82,7 @@ impl System {
             kernel: Some(kernel),
             module_version: kernel_module_version(|path| root.text(path)),
             module_flavour: banner.map(flavour),
-            variables: variables.collect(),
+            variables,
         }
     }
 }
@@ -97,6 +104,8 @@ fn guest_kind(root: &Root, kernel: &str) -> Option<String> {
         layers.push("Kubernetes container".into());
     } else if let Some(manager) = root.text("/run/systemd/container") {
         layers.push(format!("{manager} container"));
+    } else if root.has("/dev/.lxc") || mentions("/proc/1/environ", "container=lxc") {
+        layers.push("lxc container".into());
     }
     // gVisor reports this fixed build date.
     if mentions("/proc/version", "Sun Jan 10 15:06:54 PST 2016") || mentions("/proc/version", "gvisor") {

@@ -82,7 +82,11 @@ impl Target {
 
     pub fn sighting_of(&self, bug: &Bug, run: &Run) -> Sighting {
         let can_match = run.status.is_tested() || (run.status == Status::Untested && bug.fails_to_start);
-        let (status, signature) = match run.results().iter().find(|result| result.name == bug.case) {
+        let results = run.results();
+        let mut of_the_case = results.iter().filter(|result| result.name == bug.case);
+        let is_the_bug =
+            |result: &&CaseRun| result.status == Status::Fail && bug.kind.fits(&result.signature);
+        let (status, signature) = match of_the_case.clone().find(is_the_bug).or(of_the_case.next()) {
             Some(CaseRun { status, signature, .. }) => (*status, signature.clone()),
             None if bug.case == OWN_RESULT => (Status::Pass, Verdict::Pass),
             None => (Status::NotRun, Verdict::Pass),

@@ -8,7 +8,6 @@ use super::verify::{self, Verify};
 use crate::error::Result;
 use crate::judge::{CaseJudgement, Judgement};
 use crate::machine::Invocation;
-use crate::pattern::OWN_RESULT;
 use crate::program::{KNOWN, Program, limit_on_hangs};
 use crate::seconds::{DEFAULT_TIMEOUT, Seconds};
 use crate::select::Selection;
@@ -68,19 +67,19 @@ impl<'a> Command<'a> {
 
     /// `matched` says whether the text of `--bad` was seen.
     pub fn journal_entry(&self, index: usize, judgement: Judgement, matched: bool) -> Run {
-        let Judgement { status, signature, transcript, cases, .. } = judgement;
-        let wrong_driver = (self.driver_versions[index].zip(transcript.driver.as_ref()))
+        let Judgement { whole: CaseJudgement { status, signature, .. }, facts, cases, .. } = judgement;
+        let wrong_driver = (self.driver_versions[index].zip(facts.driver.as_ref()))
             .and_then(|(wanted, driver)| verify::contradiction(wanted, driver, self.verify));
-        let has_cases = cases.iter().any(|case| case.name != OWN_RESULT);
+        let has_cases = cases.len() > 1 || !cases[0].is_own();
         Run {
             status,
             signature,
             matched,
-            unkillable: transcript.unkillable,
-            seed: transcript.seed,
-            driver: transcript.driver,
+            unkillable: facts.unkillable,
+            seed: facts.seed,
+            driver: facts.driver,
             wrong_driver,
-            probe: transcript.probe,
+            probe: facts.probe,
             cases: if has_cases {
                 cases.into_iter().map(|case| self.case_entry(case)).collect()
             } else {
@@ -89,7 +88,7 @@ impl<'a> Command<'a> {
         }
     }
 
-    fn case_entry(&self, CaseJudgement { name, status, signature, diagnosis }: CaseJudgement) -> CaseRun {
+    fn case_entry(&self, CaseJudgement { name, status, signature, diagnosis, .. }: CaseJudgement) -> CaseRun {
         let case_line = format!("CASE {name} FAIL {signature}");
         let has_text = |text: &String| diagnosis.iter().chain([&case_line]).any(|line| line.contains(text));
         let matched = status.is_problem() && self.identity.bad.as_ref().is_some_and(has_text);

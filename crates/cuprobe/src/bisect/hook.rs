@@ -5,7 +5,7 @@
 use super::placeholder;
 use crate::error::{Error, Result};
 use crate::interruption::{self, TICK};
-use crate::process::{self, Stopwatch};
+use crate::process::{self, Children, Stopwatch};
 use crate::{console, files};
 use rustix::io::{FdFlags, fcntl_setfd};
 use std::fs::{self, File};
@@ -31,7 +31,7 @@ pub fn run(hook: &str, label: &str, state: &Path, deadline: Duration) -> Result<
     let mut shell = process::tied_command("sh");
     shell.arg("-c").arg(placeholder::shell_script(hook.as_ref())).args(["sh", label]);
     shell.env(placeholder::VARIABLE, label).stdout(io::stderr());
-    let status = process::wait_for(&mut shell, deadline)?;
+    let status = process::wait_for(&mut shell, deadline, Children::GoOn)?;
     if status.is_some() {
         interruption::check()?;
         // What a finished hook leaves running, such as a layer's server, is meant to stay.

@@ -7,6 +7,7 @@ use super::run::Run;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::report::Stamp;
+use crate::secrets::via_as_stored;
 use crate::text::quote_if_printable;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
@@ -115,7 +116,7 @@ impl Identity {
             (self.switch != other.switch, "--switch"),
             (self.manual != other.manual, "--manual"),
             (self.ssh != other.ssh, "--ssh"),
-            (self.via != other.via, "--via"),
+            (self.via.as_deref().map(via_as_stored) != other.via, "--via"),
         ];
         differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
     }
@@ -168,7 +169,7 @@ impl Journal {
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let written = self.file.write_all(bytes).and_then(|()| self.file.sync_data());
-        written.map_err(|error| Error::file(&self.path, format!("cannot save: {error}")))
+        written.map_err(|error| Error::cannot_save(&self.path, error))
     }
 }
 

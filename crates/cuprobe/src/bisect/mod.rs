@@ -20,7 +20,7 @@ mod testbed;
 mod verify;
 
 use crate::error::{Error, Exit, Result};
-use crate::{interruption, seconds};
+use crate::{interruption, seconds, secrets};
 use command::Command;
 use journal::Identity;
 pub use options::Options;
@@ -39,7 +39,7 @@ pub fn main(options: &Options, words: &[OsString]) -> Result<Exit> {
         switch: options.switch.clone(),
         manual: options.manual,
         ssh: options.ssh.clone(),
-        via: options.via.clone(),
+        via: options.via.as_deref().map(secrets::via_as_stored),
         commits: options.commits.clone(),
     };
     let command = Command::new(words, options, &identity, seconds::timeout(options.timeout)?)?;

@@ -22,7 +22,7 @@ pub struct Run {
     pub wrong_driver: Option<String>,
     #[serde(default)]
     pub probe: Option<String>,
-    /// Empty for a program without cases.
+    /// An entry for each case, and for each further failure. Empty if there is only the one result.
     #[serde(default)]
     pub cases: Vec<CaseRun>,
 }

@@ -263,7 +263,7 @@ impl<'a> Session<'a> {
         let bad = self.options.bad.as_deref();
         let mut watch = |line: &str| matched |= bad.is_some_and(|text| line.contains(text));
         let judgement = self.machine()?.run(&call, &mut watch)?;
-        watch(&judgement.signature.to_string());
+        watch(&judgement.whole.signature.to_string());
         if judgement.is_disconnected() {
             self.testbed.disconnect();
         }
@@ -271,21 +271,21 @@ impl<'a> Session<'a> {
             return self.discard_run(&format!("a run of {version} {}", judgement.ending));
         }
         self.cut_off_runs = 0;
-        if judgement.signature.kind() == GUEST_LOST && !matched {
+        if judgement.whole.signature.kind() == GUEST_LOST && !matched {
             console::say(&format!("LOST the guest vanished during a run of {version}"));
             return self.record(Event::Lost { version, machine_down: true });
         }
         // After an install, exit 127 may be a library that this version lacks. A program that is not there
         // at all is more likely a typo.
-        let is_absent = judgement.signature.kind() == NOT_STARTED
+        let is_absent = judgement.whole.signature.kind() == NOT_STARTED
             && !self.command.program_varies()
             && !(self.options.installs() && matches!(judgement.ending, Ending::Exited(_)));
-        let is_a_typo = judgement.signature.kind() == BAD_USAGE || is_absent;
+        let is_a_typo = judgement.whole.signature.kind() == BAD_USAGE || is_absent;
         if is_a_typo && self.history.runs == 1 {
             self.record(Event::Cancelled)?;
             return Err(Error::usage(format!(
                 "the command did not run:\n{}\n{IF_NO_TYPO}",
-                judgement.diagnosis.join("\n")
+                judgement.whole.diagnosis.join("\n")
             )));
         }
         self.explain(&version, &judgement);
@@ -311,7 +311,7 @@ impl<'a> Session<'a> {
 
     /// Prints the diagnosis of the first failure of each kind, so that a mistake in the command shows early.
     fn explain(&mut self, version: &str, judgement: &Judgement) {
-        for CaseJudgement { name, status, signature, diagnosis } in &judgement.cases {
+        for CaseJudgement { name, status, signature, diagnosis, .. } in &judgement.cases {
             let word = signature.kind().to_owned();
             let is_worth_showing = !diagnosis.is_empty() && (status.is_problem() || name == OWN_RESULT);
             if is_worth_showing && !self.explained.contains(&word) {

@@ -122,6 +122,9 @@ pub fn environment(report: &Report) -> BTreeMap<String, String> {
         for (name, value) in result.driver.iter().flat_map(|driver| driver.fields()) {
             note(&format!("driver {name}"), Some(value));
         }
+        for route in &result.routes {
+            note("routes", Some(route));
+        }
         note("device", result.gpu.as_deref());
         note("device number", Some(&result.device.to_string()));
         note("device address", result.pci.as_deref());

@@ -6,6 +6,7 @@ use crate::process::{self, Ending, Job};
 use probe_core::driver::{self, Attribute, Code, Driver, Watcher};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
+use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 use std::{ffi::OsStr, fs::File, time::Duration};
 
@@ -64,6 +65,10 @@ pub enum Message {
     BarredByComputeMode,
     /// The errno from opening the next node, or 0.
     Opened(i32),
+    /// The next node is no character device.
+    NoDevice,
+    /// The steps are now taken again, with the calls that the CUDA runtime would look up.
+    ByRuntimeRoute,
 }
 
 fn send(message: &Message) {
@@ -77,7 +82,7 @@ pub fn ask(task: &Task, deadline: Duration) -> Result<(Vec<Message>, Ending)> {
     let task = serde_json::to_string(task).map_err(io::Error::from)?;
     let job = Job::new(process::own_path()?, [ROLE, &task], deadline);
     let mut messages = Vec::new();
-    let ending = process::execute(&job, &mut |line| messages.extend(serde_json::from_str(line).ok()))?;
+    let ending = process::execute(&job, &mut |line, _| messages.extend(serde_json::from_str(line).ok()))?;
     match ending {
         Ending::NotFound | Ending::NotStarted(_) => {
             Err(Error::CannotTest(format!("a copy of cuprobe {ending}")))
@@ -90,6 +95,10 @@ pub fn serve(task: &OsStr) -> Result<Exit> {
     match serde_json::from_slice(task.as_encoded_bytes()).map_err(io::Error::from)? {
         Task::OpenNodes(nodes) => {
             for node in nodes {
+                if node.metadata().is_ok_and(|found| !found.file_type().is_char_device()) {
+                    send(&Message::NoDevice);
+                    continue;
+                }
                 let opened = File::options().read(true).write(true).open(node);
                 send(&Message::Opened(opened.map_or_else(|error| error.raw_os_error().unwrap_or(-1), |_| 0)));
             }
@@ -98,7 +107,9 @@ pub fn serve(task: &OsStr) -> Result<Exit> {
             Err(text) => send(&Message::NotLoaded(text)),
             Ok(driver) => {
                 send(&Message::Loaded(driver.path().map(|path| path.display().to_string())));
-                if let Err(driver::Error { call, code, missing }) = start(&driver, device.into()) {
+                if let Err(driver::Error { call, code, missing }) =
+                    start_by_each_route(&driver, device.into())
+                {
                     let text = match (missing, code) {
                         (true, _) => Some(LACKS_THE_CALL.into()),
                         (false, Code::SUCCESS) => Some("success, but no memory".into()),
@@ -121,7 +132,22 @@ impl Watcher for Announcer {
     }
 }
 
-fn start(driver: &Driver, ordinal: i32) -> driver::Result<()> {
+/// The runtime's route is taken too where it leads to other functions, as it may in a layer.
+fn start_by_each_route(driver: &Driver, ordinal: i32) -> driver::Result<()> {
+    let Some(api) = start(driver, ordinal)? else { return Ok(()) };
+    send(&Message::ByRuntimeRoute);
+    if let Ok(looked_up) = driver.offered_runtime_route(api)
+        && !looked_up.has_direct_addresses(api)
+        && start(&looked_up, ordinal)?.is_none()
+    {
+        return Ok(());
+    }
+    send(&Message::Begins(Step::Exit));
+    Ok(())
+}
+
+/// Gives the library's version of CUDA, or `None` if there is no such device.
+fn start(driver: &Driver, ordinal: i32) -> driver::Result<Option<i32>> {
     send(&Message::Begins(Step::Init));
     driver.init()?;
     let api = driver.api_version()?;
@@ -132,7 +158,7 @@ fn start(driver: &Driver, ordinal: i32) -> driver::Result<()> {
     send(&Message::Counted(count));
     if ordinal >= count {
         send(&Message::NoSuchDevice);
-        return Ok(());
+        return Ok(None);
     }
     let device = driver.device_get(ordinal)?;
     let name = driver.device_name(device)?;
@@ -162,6 +188,5 @@ fn start(driver: &Driver, ordinal: i32) -> driver::Result<()> {
     send(&Message::Begins(Step::Context));
     driver.primary_context_release(device)?;
     send(&Message::Passed("created and released".into()));
-    send(&Message::Begins(Step::Exit));
-    Ok(())
+    Ok(Some(api))
 }

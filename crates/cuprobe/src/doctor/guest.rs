@@ -6,6 +6,7 @@ use super::libraries::Kind;
 #[derive(Clone, Copy)]
 pub enum Guest {
     Container,
+    Lxc,
     Gvisor,
     Wsl,
     VirtualMachine,
@@ -20,6 +21,7 @@ impl Guest {
         let Findings { system, root, .. } = found;
         match self {
             Self::Container => system.has_layer("container"),
+            Self::Lxc => system.has_layer("lxc"),
             Self::Gvisor => system.has_layer("gVisor"),
             Self::Wsl => system.is_wsl(),
             Self::VirtualMachine => system.has_layer("virtual machine"),

@@ -14,6 +14,8 @@ const WSL_NODE: &str = "/dev/dxg";
 pub enum Opening {
     Opens,
     Fails(Errno),
+    /// Something else has its name, such as the empty file that a bind mount leaves.
+    NoDevice,
     Hangs,
     NotTried,
 }
@@ -26,12 +28,13 @@ pub struct Node {
 impl Opening {
     /// The node is missing, or no driver stands behind it.
     pub fn is_absent(self) -> bool {
-        matches!(self, Self::Fails(Errno::NOENT | Errno::NXIO | Errno::NODEV))
+        matches!(self, Self::NoDevice | Self::Fails(Errno::NOENT | Errno::NXIO | Errno::NODEV))
     }
 
     pub fn describe(self) -> String {
         match self {
             Self::Opens => "opens".into(),
+            Self::NoDevice => "not a character device".into(),
             Self::Hangs => "opening hangs".into(),
             Self::NotTried => "not tried".into(),
             Self::Fails(errno) => {
@@ -68,6 +71,7 @@ pub fn open_nodes(root: &Root, is_wsl: bool, deadline: Duration) -> Result<Vec<N
     let answers = child::ask(&task, deadline)?.0.into_iter().filter_map(|message| match message {
         Message::Opened(0) => Some(Opening::Opens),
         Message::Opened(errno @ 1..4096) => Some(Opening::Fails(Errno::from_raw_os_error(errno))),
+        Message::NoDevice => Some(Opening::NoDevice),
         _ => None,
     });
     // The child opens the nodes in order, so the first one without an answer is where it hung.

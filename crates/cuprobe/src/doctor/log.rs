@@ -9,7 +9,9 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
 
 /// After these, the GPU does no more work until it is reset: lost memory, dead firmware or a lost link.
-pub const FATAL_XIDS: &[u32] = &[48, 62, 79, 95, 119, 120, 140, 143];
+const FATAL_XIDS: &[u32] = &[46, 48, 62, 79, 95, 119, 120, 140, 143];
+/// The driver's own verdict, as in `GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)`.
+const RECOVERY_XID: u32 = 154;
 
 const TAIL_BYTES: u64 = 8 << 20;
 const LONGEST_MESSAGE: usize = 200;
@@ -30,6 +32,26 @@ impl Message {
     pub fn xid(&self) -> Option<u32> {
         let (_, rest) = self.0.strip_prefix("Xid")?.split_once("): ")?;
         rest.split(',').next()?.trim().parse().ok()
+    }
+
+    /// What the driver now asks for, if this is its verdict on a GPU.
+    fn recovery_action(&self) -> Option<&str> {
+        self.0.rsplit_once(" to ").filter(|_| self.xid() == Some(RECOVERY_XID)).map(|(_, action)| action)
+    }
+
+    pub fn asks_for_a_reboot(&self) -> bool {
+        self.recovery_action().is_some_and(|action| action.contains("Reboot"))
+    }
+
+    fn is_fatal(&self) -> bool {
+        self.xid().is_some_and(|xid| FATAL_XIDS.contains(&xid))
+            || self.asks_for_a_reboot()
+            || self.recovery_action().is_some_and(|action| action.contains("Reset"))
+    }
+
+    /// The `Xid (PCI:0000:01:00` of an Xid.
+    fn gpu(&self) -> Option<&str> {
+        self.0.split_once("): ").map(|(gpu, _)| gpu)
     }
 
     /// Equal for messages that differ only in their addresses and counts.
@@ -96,13 +118,24 @@ impl Log {
         }
     }
 
+    /// The fatal Xid that calls for the most. A verdict of the driver's counts only until its next on that GPU.
+    pub fn fatal(&self) -> Option<&Message> {
+        let is_superseded = |at: usize| {
+            let is_later_verdict =
+                |later: &Message| later.recovery_action().is_some() && later.gpu() == self.0[at].gpu();
+            self.0[at].recovery_action().is_some() && self.0[at + 1..].iter().any(is_later_verdict)
+        };
+        let fatal = (0..self.0.len()).filter(|&at| self.0[at].is_fatal() && !is_superseded(at));
+        fatal.map(|at| &self.0[at]).max_by_key(|message| message.asks_for_a_reboot())
+    }
+
     /// A few messages for the screen, in the log's order. A fault is followed by a flood of its effects, so
     /// the latest ones would not do.
     pub fn excerpt(&self) -> Vec<&Message> {
         let (mut xids, others): (Vec<_>, Vec<_>) =
             (0..self.0.len()).partition(|&at| self.0[at].xid().is_some());
         xids.reverse();
-        xids.sort_by_key(|&at| !self.0[at].xid().is_some_and(|xid| FATAL_XIDS.contains(&xid)));
+        xids.sort_by_key(|&at| !self.0[at].is_fatal());
         let latest_others = others.iter().rev().copied().collect();
 
         let mut chosen = Vec::new();

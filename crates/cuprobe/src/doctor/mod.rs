@@ -71,9 +71,12 @@ fn exit(startup: &Startup) -> Exit {
     match &startup.obstacle {
         None => Exit::Success,
         // Once there is a context, no error can be put down to the set-up.
-        Some(_) if startup.step == Step::Memory => Exit::Failure,
+        Some(_) if startup.step == Step::Memory || startup.is_by_runtime_route => Exit::Failure,
         Some(Obstacle::NotLoaded(_) | Obstacle::NoSuchDevice { .. }) => Exit::CannotTest,
         Some(Obstacle::Failed { code, .. }) if set_up::obstacle(*code).is_some() => Exit::CannotTest,
+        Some(_) if startup.step == Step::Context && startup.code() == Some(codes::OUT_OF_MEMORY) => {
+            Exit::CannotTest
+        }
         Some(_) if startup.is_barred_by_compute_mode => Exit::CannotTest,
         Some(_) => Exit::Failure,
     }

@@ -35,8 +35,8 @@ pub enum Sign {
     FirstIn(&'static [Guest]),
     /// A message of the kernel module holds this text. `{seen}` is the message.
     Logged(&'static str),
-    /// The log has one of these Xids. `{seen}` is the message.
-    Xid(&'static [u32]),
+    /// The log has an Xid after which a GPU does no more work. `{seen}` is the message.
+    FatalXid,
     /// Opening some device nodes has this result. `{seen}` is their names.
     Nodes(Opening),
     /// A variable of the `variable` rows has a name that starts like this. `{seen}` is its name.
@@ -66,9 +66,7 @@ impl Sign {
         let startup = &found.startup;
         let holds = match *self {
             Self::Logged(text) => return latest(found, |message| message.0.contains(text)),
-            Self::Xid(xids) => {
-                return latest(found, |message| message.xid().is_some_and(|xid| xids.contains(&xid)));
-            }
+            Self::FatalXid => return found.log.as_ref()?.fatal().map(Message::to_string),
             Self::Nodes(opening) => {
                 let nodes = found.nodes.iter().filter(|node| node.opening == opening);
                 let names: Vec<_> = nodes.map(|node| node.name.as_str()).collect();

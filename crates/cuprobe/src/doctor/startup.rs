@@ -25,6 +25,8 @@ pub struct Startup {
     pub gpu_name: Option<String>,
     pub obstacle: Option<Obstacle>,
     pub is_barred_by_compute_mode: bool,
+    /// Whether the exported calls have passed, and the looked-up ones were next.
+    pub is_by_runtime_route: bool,
 }
 
 impl Startup {
@@ -54,7 +56,8 @@ impl Startup {
                     startup.obstacle = Some(Obstacle::NoSuchDevice { count: startup.gpu_count });
                 }
                 Message::BarredByComputeMode => startup.is_barred_by_compute_mode = true,
-                Message::Opened(_) => {}
+                Message::ByRuntimeRoute => startup.is_by_runtime_route = true,
+                Message::Opened(_) | Message::NoDevice => {}
             }
         }
         startup.obstacle = startup.obstacle.or(match ending {

@@ -11,6 +11,15 @@ type Value = fn(&Findings) -> Option<String>;
 pub const WORDS: &[(&str, Value)] = &[
     ("failure", |found| Some(found.startup.obstacle.as_ref()?.to_string())),
     ("hint", |found| Some(set_up::obstacle(found.startup.code()?)?.hint.into())),
+    ("recovery", |found| {
+        Some(match found.log.as_ref()?.fatal()?.asks_for_a_reboot() {
+            true => "reboot the machine that the GPU is plugged into".into(),
+            false => {
+                "reset the GPU with `sudo nvidia-smi -r`, or else reboot the machine that it is plugged into"
+                    .into()
+            }
+        })
+    }),
     ("gpu_count", |found| Some(found.startup.gpu_count.to_string())),
     ("flag", |found| found.libcuda_flag.as_ref().map(quote)),
     ("library", |found| found.winner.as_ref().map(path)),

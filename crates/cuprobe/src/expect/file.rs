@@ -11,15 +11,25 @@ const LARGEST_FILE_MIB: u64 = 1;
 const MOST_RULES: usize = 5000;
 const WORDS: &str = "fail, flaky, skip or omit";
 
+/// A result other than a pass.
+#[derive(Clone, PartialEq)]
+pub enum Known {
+    Fail(Kind),
+    /// A skip, or not being reached.
+    Skip,
+    /// Other cases' failures stop the probe before this one.
+    NotRun,
+}
+
 #[derive(Clone, PartialEq)]
 pub enum Expect {
-    Fail(Kind),
-    Flaky,
-    /// Written `flaky own-result`: it covers none of the probe's cases.
-    FlakyOwnResult,
-    Skip,
-    /// Written `skip not-run`: other cases' failures stop the probe before this one.
-    NotRun,
+    Always(Known),
+    /// A pass, or else this. Without `besides`, any result.
+    Flaky {
+        besides: Option<Known>,
+        /// Written `flaky own-result`: it covers none of the probe's cases.
+        is_for_own_result: bool,
+    },
     Omit,
 }
 
@@ -93,23 +103,34 @@ fn parse(pattern: &str, words: &[&str]) -> std::result::Result<Expect, String> {
     let Some((word, rest)) = words.split_first() else {
         return Err(format!("`{pattern}` must be followed by a space and one of {WORDS}"));
     };
-    let is_followed_by = |qualifier| matches!(rest, [only] if only.eq_ignore_ascii_case(qualifier));
-    let expect = match &*word.to_lowercase() {
-        "fail" => {
-            for word in rest {
-                Kind::check_word(word)?;
-            }
-            return Ok(Expect::Fail(Kind::from_words(rest)));
+    let lower: Vec<_> = rest.iter().map(|word| word.to_lowercase()).collect();
+    let lower: Vec<_> = lower.iter().map(String::as_str).collect();
+    match (&*word.to_lowercase(), lower.as_slice()) {
+        ("fail", _) => Ok(Expect::Always(failure(rest)?)),
+        ("skip", []) => Ok(Expect::Always(Known::Skip)),
+        ("skip", ["not-run"]) => Ok(Expect::Always(Known::NotRun)),
+        ("flaky", _) => {
+            let is_for_own_result = lower.first() == Some(&"own-result");
+            let start = usize::from(is_for_own_result);
+            let besides = match lower[start..] {
+                [] => None,
+                ["skip"] => Some(Known::Skip),
+                ["not-run"] => Some(Known::NotRun),
+                _ => Some(failure(&rest[start..])?),
+            };
+            Ok(Expect::Flaky { besides, is_for_own_result })
         }
-        "skip" if is_followed_by("not-run") => return Ok(Expect::NotRun),
-        "flaky" if is_followed_by("own-result") => return Ok(Expect::FlakyOwnResult),
-        "flaky" => Expect::Flaky,
-        "skip" => Expect::Skip,
-        "omit" => Expect::Omit,
-        _ => return Err(format!("unknown word `{word}`; a line is a case or a pattern, and then {WORDS}")),
-    };
-    match rest.first() {
-        Some(extra) => Err(format!("unknown word `{extra}` after `{word}`; a comment starts with #")),
-        None => Ok(expect),
+        ("omit", []) => Ok(Expect::Omit),
+        ("skip" | "omit", _) => {
+            Err(format!("unknown word `{}` after `{word}`; a comment starts with #", rest[0]))
+        }
+        _ => Err(format!("unknown word `{word}`; a line is a case or a pattern, and then {WORDS}")),
     }
+}
+
+fn failure(words: &[&str]) -> std::result::Result<Known, String> {
+    for word in words {
+        Kind::check_word(word).map_err(|problem| format!("{problem}; a comment starts with #"))?;
+    }
+    Ok(Known::Fail(Kind::from_words(words)))
 }

@@ -7,7 +7,7 @@ mod review;
 mod rewrite;
 mod unmatched;
 
-pub use file::{Expect, Expectations, Rule};
-pub use review::Review;
+pub use file::{Expect, Expectations, Known, Rule};
+pub use review::{Edit, Review};
 pub use rewrite::rewrite;
 pub use unmatched::Inventory;

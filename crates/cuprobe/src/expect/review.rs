@@ -1,6 +1,7 @@
 //! Sets a run against an expectations file: what is unexpected, and the edits that would make it expected.
 
-use super::file::{Expect, Expectations, Rule};
+use super::file::{Expect, Expectations, Known, Rule};
+use crate::judge::CaseJudgement;
 use crate::kind::Kind;
 use crate::pattern::{OWN_RESULT, full_name};
 use crate::report::{Expected, Outcome, Report, Unexpected};
@@ -48,14 +49,22 @@ impl<'a> Review<'a> {
                 remove: Vec::new(),
                 add: Vec::new(),
             };
-            while case.surprise(&kept).is_some() && edit.add.is_empty() {
+            while case.surprise(&kept).is_some() {
                 let mut in_the_way = case.deciding_rules(&kept);
                 if !case.only_passed() {
                     in_the_way.retain(|rule| rule.pattern.text.eq_ignore_ascii_case(&case.as_pattern()));
-                    edit.add = case.lines();
+                    // What is flaky need not have shown in this run, so its lines stay.
+                    let flaky: Vec<_> = in_the_way
+                        .extract_if(.., |rule| matches!(rule.expect, Expect::Flaky { .. }))
+                        .collect();
+                    edit.add = case.lines(&flaky);
                 }
                 kept.retain(|rule| !in_the_way.iter().any(|gone| gone.line.number == rule.line.number));
                 edit.remove.extend(in_the_way);
+                // A passing case may have another line under the one that has gone. Any other now has its own.
+                if !case.only_passed() {
+                    break;
+                }
             }
             if edit.surprise.is_some() || !edit.add.is_empty() || !edit.remove.is_empty() {
                 edits.push(edit);
@@ -78,14 +87,8 @@ impl<'a> Review<'a> {
 impl Expectations {
     /// Judges one failure as a [`Review`] of the whole run will.
     pub fn accepts(&self, probe: &str, probe_has_own_result: bool, failure: &Failure) -> bool {
-        let outcome = Outcome {
-            status: Status::Fail,
-            signature: failure.verdict.clone(),
-            count: 1,
-            seed: None,
-            replay: String::new(),
-            diagnosis: Vec::new(),
-        };
+        let failed = CaseJudgement::new(&failure.case, Status::Fail, failure.verdict.clone(), Vec::new());
+        let outcome = Outcome::new(&failed, None, false);
         let name = full_name(probe, &failure.case);
         let probe_has_cases = failure.case != OWN_RESULT;
         let case = Observed { probe, name, outcomes: vec![&outcome], probe_has_own_result, probe_has_cases };
@@ -138,9 +141,11 @@ impl Observed<'_> {
     /// Of the rules that cover this case, those that spell out most of its name. Any of them may hold.
     fn deciding_rules<'r>(&self, rules: &[&'r Rule]) -> Vec<&'r Rule> {
         let covers = |rule: &Rule| match rule.expect {
-            Expect::FlakyOwnResult => self.is_own_result() && rule.pattern.matches(self.probe),
+            Expect::Flaky { is_for_own_result: true, .. } => {
+                self.is_own_result() && rule.pattern.matches(self.probe)
+            }
             _ if rule.pattern.matches(&self.name) => true,
-            Expect::Flaky => rule.pattern.matches(self.probe),
+            Expect::Flaky { .. } => rule.pattern.matches(self.probe),
             _ => rule.pattern.matches(self.probe) && !self.probe_has_own_result,
         };
         let mut covering: Vec<_> = rules.iter().copied().filter(|rule| covers(rule)).collect();
@@ -157,7 +162,16 @@ impl Observed<'_> {
         };
         let unexpected = self.outcomes.iter().filter(|outcome| !is_expected(outcome));
         Some(match unexpected.map(|outcome| outcome.status).max()? {
-            Status::Fail if rules.iter().any(|rule| matches!(rule.expect, Expect::Fail(_))) => "changed kind",
+            Status::Fail
+                if rules.iter().any(|rule| {
+                    matches!(
+                        rule.expect,
+                        Expect::Always(Known::Fail(_)) | Expect::Flaky { besides: Some(Known::Fail(_)), .. }
+                    )
+                }) =>
+            {
+                "changed kind"
+            }
             Status::Fail | Status::Untested => "new failure",
             Status::Pass => "unexpected pass",
             Status::Skip => "unexpected skip",
@@ -170,22 +184,24 @@ impl Observed<'_> {
         self.name.replace(|c: char| c.is_whitespace() || c == '#', "?")
     }
 
-    /// The lines that expect just this.
-    fn lines(&self) -> Vec<String> {
+    /// The lines that expect just this, beside the case's `flaky` lines that stay.
+    fn lines(&self, flaky: &[&Rule]) -> Vec<String> {
+        let is_flaky =
+            !flaky.is_empty() || self.outcomes.iter().any(|outcome| outcome.status == Status::Pass);
+        let flaky_words =
+            if self.is_own_result() && self.probe_has_cases { "flaky own-result" } else { "flaky" };
         let mut lines = Vec::new();
         for outcome in &self.outcomes {
+            let kind = Kind::of(&outcome.signature).as_typed();
             let words = match outcome.status {
-                Status::Pass if self.is_own_result() && self.probe_has_cases => {
-                    return vec![format!("{} flaky own-result", self.as_pattern())];
-                }
-                Status::Pass => return vec![format!("{} flaky", self.as_pattern())],
+                Status::Pass => continue,
+                _ if flaky.iter().any(|rule| accepts(&rule.expect, outcome)) => continue,
+                Status::Skip if is_flaky => format!("{flaky_words} skip"),
                 Status::Skip => "skip".into(),
+                Status::NotRun if is_flaky => format!("{flaky_words} not-run"),
                 Status::NotRun => "skip not-run".into(),
-                Status::Fail | Status::Untested => {
-                    let kind = Kind::of(&outcome.signature);
-                    let readable = kind.words().filter(|word| Kind::check_word(word).is_ok());
-                    ["fail"].into_iter().chain(readable).collect::<Vec<_>>().join(" ")
-                }
+                Status::Fail | Status::Untested if is_flaky => format!("{flaky_words} {kind}"),
+                Status::Fail | Status::Untested => format!("fail {kind}"),
             };
             lines.push(format!("{} {words}", self.as_pattern()));
         }
@@ -196,10 +212,14 @@ impl Observed<'_> {
 }
 
 fn accepts(expect: &Expect, outcome: &Outcome) -> bool {
+    let is = |known: &Known| match known {
+        Known::Fail(kind) => outcome.status == Status::Fail && kind.fits(&outcome.signature),
+        Known::Skip => matches!(outcome.status, Status::Skip | Status::NotRun),
+        Known::NotRun => outcome.status == Status::NotRun,
+    };
     match expect {
-        Expect::Fail(kind) => outcome.status == Status::Fail && kind.fits(&outcome.signature),
-        Expect::Skip => matches!(outcome.status, Status::Skip | Status::NotRun),
-        Expect::NotRun => outcome.status == Status::NotRun,
-        Expect::Flaky | Expect::FlakyOwnResult | Expect::Omit => true,
+        Expect::Always(known) => is(known),
+        Expect::Flaky { besides, .. } => outcome.status == Status::Pass || besides.as_ref().is_none_or(is),
+        Expect::Omit => true,
     }
 }

@@ -4,7 +4,7 @@ use super::file::{Expectations, Rule};
 use crate::text::first_word;
 
 const HEADING: &str = "# Known results, for `cuprobe run --expect`. A case that no line covers must pass.
-# A line is a case or a pattern, and then: fail [KIND], flaky, skip or omit.";
+# A line is a case or a pattern, and then: fail [KIND], flaky [KIND], skip or omit.";
 
 /// A line, and the comments that move with it.
 struct Entry {

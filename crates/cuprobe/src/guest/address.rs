@@ -1,8 +1,9 @@
 //! How a guest is reached, and how long it may be silent.
 
 use crate::error::{Error, Result};
-use crate::process;
 use crate::seconds::Seconds;
+use crate::text::quote_all;
+use crate::{process, secrets};
 use std::process::Command;
 use std::time::Duration;
 
@@ -102,19 +103,26 @@ impl Address {
     pub fn name(&self) -> String {
         match self.way {
             Way::Ssh => self.destination.clone(),
-            Way::Via => format!("the guest behind `{}`", self.destination),
+            Way::Via => "the guest behind --via".into(),
         }
     }
 
-    /// The flags that reach this guest, for a replay command.
-    pub fn flags(&self) -> Vec<String> {
-        let way = if self.way == Way::Ssh { "--ssh" } else { "--via" };
-        let mut flags = vec![way.into(), self.destination.clone()];
+    /// The words of `--via`, which may hold a password.
+    pub fn secret_words(&self) -> Vec<String> {
+        if self.way == Way::Via { secrets::words_of_via(&self.destination) } else { Vec::new() }
+    }
+
+    /// The flags that reach this guest, for a replay command that may be saved.
+    pub fn flags(&self) -> String {
+        let mut flags = match self.way {
+            Way::Ssh => quote_all(["--ssh", &self.destination]),
+            Way::Via => secrets::VIA_IN_A_REPLAY.into(),
+        };
         if self.folder != DEFAULT_FOLDER {
-            flags.extend(["--remote-dir".into(), self.folder.clone()]);
+            flags += &format!(" {}", quote_all(["--remote-dir", &self.folder]));
         }
         if self.silence != DEFAULT_SILENCE.0 {
-            flags.extend(["--guest-timeout".into(), self.silence.as_secs_f64().to_string()]);
+            flags += &format!(" --guest-timeout {}", self.silence.as_secs_f64());
         }
         flags
     }

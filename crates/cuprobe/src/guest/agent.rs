@@ -1,21 +1,26 @@
 //! The copy of cuprobe in the guest. It takes requests and replies, one JSON value a line.
 
+use super::envelope::Envelopes;
 use super::link::MARK;
 use crate::error::{Exit, Result};
-use crate::interruption;
-use crate::process::{self, Ending, Job};
+use crate::interruption::{self, TICK};
+use crate::process::{self, Ending, Job, Stream};
 use crate::system::{Root, System};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Sender};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 pub const ROLE: &str = "internal-agent";
 const HEARTBEAT: Duration = Duration::from_millis(250);
+
+static BYTES_RECEIVED: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
@@ -23,6 +28,7 @@ pub enum Request {
     Store {
         name: OsString,
         size: u64,
+        checksum: u32,
     },
     Run(Job),
     /// The answer to [`Reply::Paused`].
@@ -33,52 +39,66 @@ pub enum Request {
 pub struct Hello {
     pub system: System,
     pub own_path: OsString,
+    /// Of the file that it runs from.
+    pub checksum: u32,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
     Hello(Box<Hello>),
-    Alive,
+    /// The count shows a request that never arrives.
+    Alive {
+        bytes_received: u64,
+    },
     Stored(OsString),
     Started,
-    Line(String),
+    Line(String, Stream),
     /// The previous line was ON_FAILURE. The probe waits until [`Request::Resume`] comes.
     Paused,
     Ended(Ending),
 }
 
 fn reply(message: &Reply) {
+    static ENVELOPES: LazyLock<Mutex<Envelopes>> = LazyLock::new(Mutex::default);
+    let mut envelopes = ENVELOPES.lock().unwrap_or_else(PoisonError::into_inner);
     // In one write, so that a login script that prints just then cannot get into the middle of it.
-    let sent = serde_json::to_string(message)
-        .map_err(io::Error::from)
-        .and_then(|line| io::stdout().write_all(format!("{MARK}{line}\n").as_bytes()));
-    if sent.is_err() {
+    if io::stdout().write_all(format!("{MARK}{}", envelopes.seal(message)).as_bytes()).is_err() {
         interruption::raise();
     }
 }
 
 /// Serves until the connection ends. The shell that started it then removes `folder`.
 pub fn serve(folder: &Path) -> Result<Exit> {
-    let hello = Hello { system: System::read(&Root::real()), own_path: process::own_path()?.into() };
-    reply(&Reply::Hello(Box::new(hello)));
+    interruption::catch()?;
+    let own_path = process::own_path()?;
+    let checksum = crc32fast::hash(&fs::read(&own_path)?);
+    reply(&Reply::Hello(Box::new(Hello {
+        system: System::read(&Root::real()),
+        own_path: own_path.into(),
+        checksum,
+    })));
     process::start_thread(|| {
         while interruption::pause(HEARTBEAT).is_ok() {
-            reply(&Reply::Alive);
+            reply(&Reply::Alive { bytes_received: BYTES_RECEIVED.load(Relaxed) });
         }
     })?;
     let (queue, requests) = mpsc::channel();
     let folder = folder.to_owned();
     process::start_thread(move || {
-        let _ = take_requests(&folder, &queue);
+        if take_requests(&folder, &queue).is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
+            reply(&Reply::Ended(Ending::LinkLost(
+                "what was sent to the guest was damaged on the way".into(),
+            )));
+        }
         interruption::raise();
     })?;
-    while let Ok(Request::Run(job)) = requests.recv() {
+    while let Some(Request::Run(job)) = next(&requests) {
         reply(&Reply::Started);
-        let mut pass_on = |line: &str| {
-            reply(&Reply::Line(line.into()));
-            if job.is_paused_after(line) {
+        let mut pass_on = |line: &str, stream| {
+            reply(&Reply::Line(line.into(), stream));
+            if job.is_paused_after(line, stream) {
                 reply(&Reply::Paused);
-                let _resume = requests.recv();
+                let _resume = next(&requests);
             }
         };
         match process::execute(&job, &mut pass_on) {
@@ -91,21 +111,48 @@ pub fn serve(folder: &Path) -> Result<Exit> {
     std::process::exit(0)
 }
 
+/// `None` once the connection has ended, or after an interruption.
+fn next(requests: &Receiver<Request>) -> Option<Request> {
+    while interruption::check().is_ok() {
+        if let Ok(request) = requests.recv_timeout(TICK) {
+            return Some(request);
+        }
+    }
+    None
+}
+
+struct CountedInput;
+
+impl Read for CountedInput {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = io::stdin().read(buffer)?;
+        BYTES_RECEIVED.fetch_add(count as u64, Relaxed);
+        Ok(count)
+    }
+}
+
+/// Fails with `InvalidData` if something was damaged.
 fn take_requests(folder: &Path, queue: &Sender<Request>) -> io::Result<()> {
-    let mut input = io::stdin().lock();
+    let mut input = BufReader::new(CountedInput);
+    let mut envelopes = Envelopes::default();
     for number in 0u64.. {
         let mut line = String::new();
-        input.read_line(&mut line)?;
-        match serde_json::from_str(&line)? {
-            Request::Store { name, size } => {
-                let mut content = input.by_ref().take(size);
-                reply(&match store(&folder.join(number.to_string()), name, &mut content) {
+        if input.read_line(&mut line)? == 0 {
+            break;
+        }
+        match envelopes.open(&line).ok_or(io::ErrorKind::InvalidData)? {
+            Request::Store { name, size, checksum } => {
+                let mut content = Vec::new();
+                input.by_ref().take(size).read_to_end(&mut content)?;
+                if crc32fast::hash(&content) != checksum {
+                    return Err(io::ErrorKind::InvalidData.into());
+                }
+                reply(&match store(&folder.join(number.to_string()), name, &content) {
                     Ok(path) => Reply::Stored(path.into()),
                     Err(error) => Reply::Ended(Ending::NotStarted(format!(
                         "copying it to the guest failed: {error}; try --remote-dir"
                     ))),
                 });
-                io::copy(&mut content, &mut io::sink())?;
             }
             other => queue.send(other).map_err(io::Error::other)?,
         }
@@ -114,10 +161,9 @@ fn take_requests(folder: &Path, queue: &Sender<Request>) -> io::Result<()> {
 }
 
 /// Each file gets a folder of its own, so that it keeps its name.
-fn store(folder: &Path, name: OsString, content: &mut impl Read) -> io::Result<PathBuf> {
+fn store(folder: &Path, name: OsString, content: &[u8]) -> io::Result<PathBuf> {
     fs::create_dir(folder)?;
     let path = folder.join(name);
-    let mut file = File::options().write(true).create_new(true).mode(0o700).open(&path)?;
-    io::copy(content, &mut file)?;
+    File::options().write(true).create_new(true).mode(0o700).open(&path)?.write_all(content)?;
     Ok(path)
 }

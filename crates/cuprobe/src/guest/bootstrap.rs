@@ -37,7 +37,7 @@ fn attempt(address: &Address, ssh_options: &[&str]) -> Result<std::result::Resul
     let own_code = std::fs::read(process::own_path()?)?;
     let piece_size = ((SLOWEST_LINK * address.silence.as_secs_f64()) as usize).max(SMALLEST_PIECE);
     let mut pieces = own_code.chunks(piece_size);
-    let mut link = Link::open(address.shell(ssh_options))?;
+    let mut link = Link::open(address.shell(ssh_options), address.secret_words())?;
     link.send(script(&address.folder, own_code.len(), piece_size).into());
     let mut patience = address.silence;
     if std::io::stdin().is_terminal() {
@@ -55,8 +55,16 @@ fn attempt(address: &Address, ssh_options: &[&str]) -> Result<std::result::Resul
         } else if message == "SEND" {
             link.send(pieces.next().unwrap_or_default().into());
             None
-        } else if let Ok(Reply::Hello(hello)) = serde_json::from_str(&message) {
-            return Ok(Ok((link, *hello)));
+        } else if message.starts_with(|first: char| first.is_ascii_digit()) {
+            return Ok(match link.open_reply(&message) {
+                Some(Reply::Hello(hello)) if hello.checksum == crc32fast::hash(&own_code) => {
+                    Ok((link, *hello))
+                }
+                _ => Err(Loss {
+                    silence: None,
+                    last_words: "; cuprobe or its answer was damaged on the way".into(),
+                }),
+            });
         } else {
             explain(&message, &address.folder)
         };

@@ -1,8 +1,11 @@
 //! The process that leads to the guest, as a connection on which no read or write can block for ever.
 
+use super::agent::{Reply, Request};
+use super::envelope::Envelopes;
 use crate::error::{Error, Result};
 use crate::interruption::{self, TICK};
 use crate::process::{self, Stopwatch};
+use crate::secrets;
 use crate::text::{printable, shorten};
 use std::collections::VecDeque;
 use std::fmt;
@@ -50,6 +53,10 @@ pub struct Link {
     incoming: Receiver<Event>,
     /// The latest chatter, which usually says why a connection failed.
     last_words: VecDeque<String>,
+    /// What must not show in those, since they are saved with the results.
+    secret_words: Vec<String>,
+    requests: Envelopes,
+    replies: Envelopes,
     is_open: bool,
 }
 
@@ -73,7 +80,7 @@ fn message_or_chatter(line: String) -> Event {
 }
 
 impl Link {
-    pub fn open(mut command: Command) -> Result<Self> {
+    pub fn open(mut command: Command, secret_words: Vec<String>) -> Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let program = command.get_program().display().to_string();
         let cannot = |why: String| Error::CannotTest(format!("cannot start {program}: {why}"));
@@ -98,6 +105,9 @@ impl Link {
             outgoing: Some(outgoing),
             incoming,
             last_words: VecDeque::new(),
+            secret_words,
+            requests: Envelopes::default(),
+            replies: Envelopes::default(),
             is_open: true,
         })
     }
@@ -105,6 +115,15 @@ impl Link {
     pub fn send(&mut self, bytes: Vec<u8>) {
         // A failure shows as the end of the connection in `receive`.
         let _ = self.outgoing.as_ref().map(|queue| queue.send(bytes));
+    }
+
+    pub fn seal_request(&mut self, request: &Request) -> Vec<u8> {
+        self.requests.seal(request).into()
+    }
+
+    /// `None` if it is damaged, or one before it is lost.
+    pub fn open_reply(&mut self, message: &str) -> Option<Reply> {
+        self.replies.open(message)
     }
 
     /// The next message, without its mark. After a [`Loss`], the link is closed.
@@ -131,7 +150,8 @@ impl Link {
                 if self.last_words.len() == MOST_LAST_WORDS {
                     self.last_words.pop_front();
                 }
-                self.last_words.push_back(printable(&shorten(line.trim(), 200)));
+                let line = secrets::without_words(line.trim(), &self.secret_words);
+                self.last_words.push_back(printable(&shorten(&line, 200)));
             }
         }
         Ok(None)

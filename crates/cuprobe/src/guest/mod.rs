@@ -6,10 +6,11 @@
 mod address;
 pub mod agent;
 mod bootstrap;
+mod envelope;
 mod link;
 
 use crate::error::{Error, Result};
-use crate::process::{self, Ending, Job};
+use crate::process::{self, Ending, Job, OnLine, Stopwatch};
 use crate::program::Program;
 use crate::system::System;
 use crate::{console, interruption};
@@ -36,6 +37,7 @@ pub struct Guest {
     pub system: System,
     /// Where each file that was sent lies in the guest.
     copies: HashMap<PathBuf, OsString>,
+    bytes_sent: u64,
 }
 
 impl Guest {
@@ -65,7 +67,7 @@ impl Guest {
         Ok(match bootstrap::start_agent(address)? {
             Ok((link, hello)) => {
                 let copies = HashMap::from([(process::own_path()?, hello.own_path)]);
-                Ok(Self { link, address: address.clone(), system: hello.system, copies })
+                Ok(Self { link, address: address.clone(), system: hello.system, copies, bytes_sent: 0 })
             }
             Err(why) => Err(format!("cannot reach {}: {why}", address.name())),
         })
@@ -75,19 +77,14 @@ impl Guest {
     pub fn stays_up(&mut self, length: Duration) -> Result<bool> {
         let start = Instant::now();
         while start.elapsed() < length {
-            if self.link.receive(self.address.silence)?.is_err() {
-                return Ok(false);
-            }
+            let Ok(heartbeat) = self.link.receive(self.address.silence)? else { return Ok(false) };
+            // If it is damaged, the next reply is refused too.
+            self.link.open_reply(&heartbeat);
         }
         Ok(true)
     }
 
-    pub fn execute(
-        &mut self,
-        program: &Program,
-        mut job: Job,
-        on_line: &mut dyn FnMut(&str),
-    ) -> Result<Ending> {
+    pub fn execute(&mut self, program: &Program, mut job: Job, on_line: OnLine) -> Result<Ending> {
         // The guest's own /bin/sh must win over a copy of this side's.
         let guest_may_have_it = !program.is_ours && Path::new(&program.word).is_absolute();
         if guest_may_have_it || program.file.is_none() {
@@ -102,8 +99,12 @@ impl Guest {
         if !self.copies.contains_key(file) {
             let content = std::fs::read(file).map_err(|error| Error::file(file, error))?;
             let name = file.file_name().unwrap_or_default().into();
-            self.request(&Request::Store { name, size: content.len() as u64 })?;
-            self.link.send(content);
+            self.request(&Request::Store {
+                name,
+                size: content.len() as u64,
+                checksum: crc32fast::hash(&content),
+            });
+            self.send(content);
             match self.answer(on_line)? {
                 Answer::Stored(path) => self.copies.insert(file.clone(), path),
                 Answer::Ended(ending) => return Ok(ending),
@@ -113,44 +114,58 @@ impl Guest {
         self.run(&job, on_line)
     }
 
-    fn run(&mut self, job: &Job, on_line: &mut dyn FnMut(&str)) -> Result<Ending> {
-        self.request(&Request::Run(job.clone()))?;
+    fn run(&mut self, job: &Job, on_line: OnLine) -> Result<Ending> {
+        self.request(&Request::Run(job.clone()));
         match self.answer(on_line)? {
             Answer::Ended(ending) => Ok(ending),
             Answer::Stored(_) => Err(Error::CannotTest("the guest answered out of turn".into())),
         }
     }
 
-    fn request(&mut self, request: &Request) -> Result<()> {
-        let mut line = serde_json::to_vec(request).map_err(std::io::Error::from)?;
-        line.push(b'\n');
-        self.link.send(line);
-        Ok(())
+    fn request(&mut self, request: &Request) {
+        let line = self.link.seal_request(request);
+        self.send(line);
     }
 
-    fn answer(&mut self, on_line: &mut dyn FnMut(&str)) -> Result<Answer> {
+    fn send(&mut self, bytes: Vec<u8>) {
+        self.bytes_sent += bytes.len() as u64;
+        self.link.send(bytes);
+    }
+
+    fn answer(&mut self, on_line: OnLine) -> Result<Answer> {
         let mut has_started = false;
-        loop {
+        let mut arrived = 0;
+        let mut since_arrival = Stopwatch::start();
+        let problem = loop {
             let message = match self.link.receive(self.address.silence)? {
                 Ok(message) => message,
                 Err(loss) => return self.blame(&loss, has_started).map(Answer::Ended),
             };
-            match serde_json::from_str(&message) {
-                Ok(Reply::Stored(path)) => return Ok(Answer::Stored(path)),
-                Ok(Reply::Ended(ending)) => return Ok(Answer::Ended(ending)),
-                Ok(Reply::Started) => has_started = true,
-                Ok(Reply::Line(line)) => on_line(&line),
-                Ok(Reply::Paused) => self.request(&Request::Resume)?,
-                Ok(Reply::Alive | Reply::Hello(_)) => {}
-                // Skipping it could turn a failure into a pass.
-                Err(_) => return Ok(Answer::Ended(Ending::LinkLost("an answer was garbled".into()))),
+            match self.link.open_reply(&message) {
+                Some(Reply::Stored(path)) => return Ok(Answer::Stored(path)),
+                Some(Reply::Ended(ending)) => return Ok(Answer::Ended(ending)),
+                Some(Reply::Started) => has_started = true,
+                Some(Reply::Line(line, stream)) => on_line(&line, stream),
+                Some(Reply::Paused) => self.request(&Request::Resume),
+                Some(Reply::Alive { bytes_received }) => {
+                    if bytes_received != arrived || (has_started && bytes_received >= self.bytes_sent) {
+                        arrived = bytes_received;
+                        since_arrival = Stopwatch::start();
+                    } else if since_arrival.has_passed(self.address.silence) {
+                        break "what was sent to the guest did not arrive whole";
+                    }
+                }
+                // Going on without it could turn a failure into a pass.
+                Some(Reply::Hello(_)) | None => break "an answer was lost or garbled on the way",
             }
-        }
+        };
+        self.link.close();
+        Ok(Answer::Ended(Ending::LinkLost(problem.into())))
     }
 
     /// A lost guest counts against the program, so it must not be confused with a lost connection.
     fn blame(&self, loss: &Loss, has_started: bool) -> Result<Ending> {
-        let is_only_the_link = !has_started || (loss.silence.is_none() && self.has_stayed_up()?);
+        let is_only_the_link = !has_started || self.has_stayed_up()?;
         Ok(if is_only_the_link {
             Ending::LinkLost(loss.to_string())
         } else {
@@ -161,7 +176,7 @@ impl Guest {
     /// Whether a new connection finds the same boot.
     fn has_stayed_up(&self) -> Result<bool> {
         match Self::reach(&self.address) {
-            Ok(Ok(now)) => Ok(now.system.boot_id.is_some() && now.system.boot_id == self.system.boot_id),
+            Ok(Ok(now)) => Ok(now.system.is_same_boot(&self.system)),
             Err(Error::Interrupted) => Err(Error::Interrupted),
             _ => Ok(false),
         }

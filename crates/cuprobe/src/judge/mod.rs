@@ -1,27 +1,32 @@
-//! Decides what one run of one program showed, from its lines and from how it ended.
+//! Decides what one run of one program showed: from its lines, from how it ended, and from what it was to test.
 
-mod cases;
+mod account;
+mod ending;
+mod facts;
+mod guesses;
 mod kept;
+mod results;
+mod routes;
 mod transcript;
 
 use crate::pattern::OWN_RESULT;
 use crate::process::Ending;
-use crate::signature::{BAD_USAGE, GUEST_LOST, LINK_LOST, NOT_STARTED};
+use crate::signature::{LINK_LOST, NO_RESULT};
 use crate::status::Status;
-pub use cases::CaseJudgement;
-use kept::keep;
+use account::Account;
+pub use facts::{Driver, Facts};
 use probe_core::Verdict;
-pub use transcript::{Driver, Transcript};
+pub use results::CaseJudgement;
+use results::Results;
+pub use transcript::Transcript;
 
 pub struct Judgement {
-    pub status: Status,
-    /// The VERDICT, or the like for a program that prints none.
-    pub signature: Verdict,
-    pub diagnosis: Vec<String>,
-    /// Never empty. The program's own result, if it has one, comes first.
+    /// The run as a whole: its VERDICT, or the like for a program that prints none.
+    pub whole: CaseJudgement,
+    /// Every result and every distinct failure. Never empty. The program's own come first.
     pub cases: Vec<CaseJudgement>,
     pub ending: Ending,
-    pub transcript: Transcript,
+    pub facts: Facts,
 }
 
 impl Judgement {
@@ -31,117 +36,118 @@ impl Judgement {
 
     /// Whether the connection failed before anything else did.
     pub fn only_lost_the_link(&self) -> bool {
-        self.signature.kind() == LINK_LOST
+        self.whole.signature.kind() == LINK_LOST
+    }
+
+    pub fn has_reached_a_case(&self) -> bool {
+        self.cases.iter().any(|case| !case.is_own() && case.status != Status::NotRun)
+    }
+
+    /// `replay` gives the command that repeats a case, or for [`OWN_RESULT`] the whole run.
+    pub fn set_replays(&mut self, replay: impl Fn(&Judgement, &str) -> String) {
+        self.whole.replay = replay(self, OWN_RESULT);
+        for index in 0..self.cases.len() {
+            if self.cases[index].status.is_problem() {
+                self.cases[index].replay = replay(self, &self.cases[index].name);
+            }
+        }
     }
 }
 
 impl Transcript {
-    pub fn judge(mut self, ending: Ending, is_ours: bool) -> Judgement {
-        self.said_fail |= self.said_fail_mid_line;
-        self.unkillable |= ending == Ending::Unkillable;
-        // A failure still counts if the connection breaks, or the user interrupts, before the VERDICT.
-        let was_cut_short = matches!(ending, Ending::LinkLost(_) | Ending::Interrupted);
-        if was_cut_short && let Some(failure) = &self.announced {
-            self.cases.read_announced(failure);
+    /// `planned` are the cases that were to get a result, as far as they are known.
+    pub fn judge(self, ending: Ending, is_ours: bool, planned: &[String]) -> Judgement {
+        let (mut account, last_lines) = self.finish(is_ours);
+        account.facts.unkillable |= ending == Ending::Unkillable;
+        if matches!(ending, Ending::LinkLost(_) | Ending::Interrupted) {
+            settle_what_was_cut_short(&mut account);
         }
-        let failure_so_far = self.cases.first_failure().filter(|_| was_cut_short);
-        let stated = self.verdict.as_ref().or(failure_so_far).or(self.evidence.as_ref());
-        let (status, signature) = self.signature(stated, &ending, is_ours);
-        let diagnosis = self.explain(status, self.diagnosis.clone(), &ending);
-
-        let whole = CaseJudgement {
-            name: OWN_RESULT.into(),
-            status,
-            signature: signature.clone(),
-            diagnosis: diagnosis.clone(),
-        };
-        let own = self.own_result(whole, &ending, is_ours);
-        let cases = own.into_iter().chain(std::mem::take(&mut self.cases.named)).collect();
-        Judgement { status, signature, diagnosis, cases, ending, transcript: self }
-    }
-
-    /// The part of the run's result that no case accounts for, such as a crash at exit. It must be kept
-    /// even if cases failed too, or an expectations file that accepts those would hide it.
-    fn own_result(&mut self, whole: CaseJudgement, ending: &Ending, is_ours: bool) -> Option<CaseJudgement> {
-        if self.cases.named.iter().all(|case| case.status == Status::NotRun) {
-            return Some(whole);
+        let ended_at_an_error = account.guesses.error.is_some();
+        let evidence = account.results.evidence.clone();
+        account.close();
+        if let Some((status, signature)) = ending::problem(&account, &ending, is_ours, ended_at_an_error) {
+            let diagnosis = ending::explain(evidence, &last_lines, &account.said, &ending);
+            account.results.add(CaseJudgement::new(OWN_RESULT, status, signature, diagnosis));
         }
-        let reported = self.cases.own.take();
-        let is_explained = self.cases.named.iter().chain(&reported).any(|case| case.status.is_problem());
-        let ended_in_order = matches!(ending, Ending::Exited(0 | 1 | 125)) && !self.owes_status;
-        let (status, signature) = if is_explained && !ended_in_order && *ending != Ending::Interrupted {
-            self.signature(None, ending, is_ours)
-        } else if !is_explained && whole.status.is_problem() {
-            (whole.status, whole.signature)
-        } else {
-            return reported;
-        };
-        let diagnosis = self.explain(status, self.cases.evidence.clone(), ending);
-        Some(CaseJudgement { name: whole.name, status, signature, diagnosis })
-    }
-
-    /// The status and its signature. A pass needs every sign to agree.
-    fn signature(&self, stated: Option<&Verdict>, ending: &Ending, is_ours: bool) -> (Status, Verdict) {
-        let has_status = self.said_ok || self.said_skip || self.said_fail;
-        let only_skipped = self.said_skip && !(self.said_ok || self.said_fail || self.owes_status);
-        let (status, signature) = match (ending, stated) {
-            (Ending::Exited(125 | 0), None) if only_skipped => (Status::Skip, "unsupported"),
-            (Ending::Exited(125), None) => (Status::Untested, "cannot-test"),
-            (Ending::Exited(code), Some(stated)) if *code == 125 || stated.is_no_driver() => {
-                return (Status::Untested, stated.clone());
-            }
-            (_, Some(stated)) if !stated.is_no_driver() => return (Status::Fail, stated.clone()),
-            (Ending::NotFound | Ending::NotStarted(_), _) => (Status::Untested, NOT_STARTED),
-            (Ending::LinkLost(_), _) => (Status::Untested, LINK_LOST),
-            (Ending::Interrupted, _) => (Status::Untested, "interrupted"),
-            (Ending::GuestLost(_), _) => (Status::Fail, GUEST_LOST),
-            (Ending::TimedOut | Ending::Unkillable, _) => (Status::Fail, "hang"),
-            (Ending::Signalled(signal), _) => {
-                let name = signal_hook::low_level::signal_name(*signal);
-                let name = name.map_or(signal.to_string(), String::from);
-                return (Status::Fail, Verdict::Other(format!("crash signal={name}")));
-            }
-            // The shell's and the dynamic loader's codes for a program that never began.
-            (Ending::Exited(126 | 127), _) if !has_status && !self.owes_status => {
-                (Status::Untested, NOT_STARTED)
-            }
-            (Ending::Exited(2), _) if is_ours && !has_status => (Status::Untested, BAD_USAGE),
-            (Ending::Exited(code), _) if *code != 0 || self.said_fail => {
-                return (Status::Fail, Verdict::Other(format!("failed exit={code}")));
-            }
-            _ if self.owes_status || (is_ours && !has_status) => (Status::Fail, "no-status"),
-            _ if self.did_nothing => (Status::Untested, "nothing-checked"),
-            _ => (Status::Pass, "pass"),
-        };
-        (status, signature.into())
-    }
-
-    /// Completes the lines that were kept as evidence.
-    fn explain(&self, status: Status, mut diagnosis: Vec<String>, ending: &Ending) -> Vec<String> {
-        if status == Status::Pass {
-            return Vec::new();
+        let only_skipped = account.said.skip && !account.said.ok && !account.results.has_problem();
+        if !only_skipped {
+            account_for_each(planned, &mut account.results);
         }
-        if diagnosis.is_empty() || self.verdict.is_none() {
+
+        let mut whole = match worst_problem(&account, &ending) {
+            Some((status, signature)) => CaseJudgement::new(OWN_RESULT, status, signature, Vec::new()),
+            None if only_skipped => {
+                CaseJudgement::new(OWN_RESULT, Status::Skip, Verdict::Unsupported, Vec::new())
+            }
+            None => CaseJudgement::new(OWN_RESULT, Status::Pass, Verdict::Pass, Vec::new()),
+        };
+        if whole.status != Status::Pass {
             // Without a verdict, where the output stops is the best clue.
-            let last: Vec<_> = self.last_lines.iter().map(|line| keep(line)).collect();
-            diagnosis.retain(|line| !last.contains(line));
-            diagnosis.extend(last);
+            let has_told_all = account.verdict.is_some() && !account.diagnosis.is_empty();
+            let last_lines = if has_told_all { &[][..] } else { &last_lines };
+            whole.diagnosis = ending::explain(account.diagnosis, last_lines, &account.said, &ending);
         }
-        diagnosis.extend(match ending {
-            Ending::Exited(code @ 1..) if self.said_ok && !self.said_fail => {
-                Some(format!("It printed STATUS OK, but exited with {code}."))
-            }
-            Ending::Exited(_) | Ending::Signalled(_) => None,
-            Ending::Interrupted => Some("It was interrupted.".into()),
-            Ending::TimedOut => Some("It was killed at the deadline (--timeout).".into()),
-            Ending::Unkillable => Some("It passed the deadline and survived SIGKILL.".into()),
-            Ending::NotFound => Some("The program, or its interpreter, was not found.".into()),
-            Ending::NotStarted(why) => Some(format!("It could not be started: {why}.")),
-            Ending::GuestLost(how) => Some(format!("The guest vanished: {}.", keep(how))),
-            Ending::LinkLost(how) => {
-                Some(format!("It was cut off, through no fault of the GPU: {}.", keep(how)))
-            }
-        });
-        diagnosis
+        Judgement { cases: list(account.results, &whole), whole, ending, facts: account.facts }
     }
+}
+
+/// A failure still counts if the connection breaks, or the user interrupts, before its result is printed.
+fn settle_what_was_cut_short(account: &mut Account) {
+    if account.is_in_a_probe() {
+        // Nothing shows which case these belong to.
+        account.guesses.error = None;
+        account.results.further.clear();
+    }
+    if let Some(failure) = account.announced.take() {
+        account.add_failure(&failure.case, failure.verdict);
+    }
+}
+
+/// Gives each planned case a result. One that was not reached is no pass, even if nothing else went wrong.
+fn account_for_each(planned: &[String], results: &mut Results) {
+    let is_untested = |entry: &CaseJudgement| entry.is_own() && entry.status == Status::Untested;
+    if results.has_problem() && results.entries.iter().all(is_untested) {
+        return;
+    }
+    for name in planned {
+        let reason = vec!["not run: the program printed no result for it".into()];
+        results.add(CaseJudgement::new(name, Status::NotRun, "not-run".into(), reason));
+    }
+    if !results.has_problem() {
+        for entry in results.entries.iter_mut().filter(|entry| entry.status == Status::NotRun) {
+            entry.status = Status::Untested;
+            entry.signature = NO_RESULT.into();
+        }
+    }
+}
+
+/// The status and the signature of a run that has a problem.
+fn worst_problem(account: &Account, ending: &Ending) -> Option<(Status, Verdict)> {
+    let entries = &account.results.entries;
+    let worst = entries.iter().map(|entry| entry.status).max().filter(|status| status.is_problem())?;
+    let of_the_worst = || entries.iter().filter(|entry| entry.status == worst);
+    let verdict = of_the_worst().find(|entry| Some(&entry.signature) == account.verdict.as_ref());
+    let signature = match (verdict.or(of_the_worst().find(|entry| entry.is_own())), ending) {
+        (Some(entry), _) => entry.signature.clone(),
+        (None, Ending::Exited(code)) if worst == Status::Fail => ending::failed(*code),
+        (None, _) => of_the_worst().next()?.signature.clone(),
+    };
+    Some((if *ending == Ending::Exited(125) { Status::Untested } else { worst }, signature))
+}
+
+/// The entries as a [`Judgement`] has them.
+fn list(results: Results, whole: &CaseJudgement) -> Vec<CaseJudgement> {
+    let has_reached_a_case = results.has_reached_a_case();
+    let (mut own, named): (Vec<_>, Vec<_>) = results.entries.into_iter().partition(CaseJudgement::is_own);
+    for entry in &mut own {
+        if entry.status == Status::Fail && whole.status == Status::Untested {
+            entry.status = Status::Untested;
+        }
+    }
+    if !has_reached_a_case {
+        // The whole run is then the program's own result.
+        own.retain(|entry| entry.status.is_problem() && entry.signature != whole.signature);
+        own.insert(0, whole.clone());
+    }
+    [own, named].concat()
 }

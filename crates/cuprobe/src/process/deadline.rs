@@ -1,5 +1,6 @@
 //! When a program has had its time.
 
+use super::{OnLine, Stream};
 use crate::interruption::TICK;
 use probe_core::contract::{Head, is_banner};
 use std::time::{Duration, Instant};
@@ -49,19 +50,23 @@ impl Deadline {
     }
 
     /// Passes the line on, unless it is only a heartbeat.
-    pub fn hear(&mut self, line: &str, on_line: &mut dyn FnMut(&str)) {
+    pub fn hear(&mut self, line: &str, stream: Stream, on_line: OnLine) {
+        // That is where the driver prints, which must neither pose as the probe nor keep a stuck one alive.
+        if stream == Stream::Errors {
+            return on_line(line, stream);
+        }
         let head = line.split(' ').next().and_then(Head::named);
         let is_heartbeat = head == Some(Head::Alive) && !line.contains(' ');
         self.phase = match self.phase {
             _ if is_banner(line) => Phase::Probe { has_heartbeat: false },
-            Phase::OtherProgram => return on_line(line),
+            Phase::OtherProgram => return on_line(line, stream),
             _ if is_heartbeat => Phase::Probe { has_heartbeat: true },
             _ if matches!(head, Some(Head::Verdict | Head::Status)) => Phase::OtherProgram,
             unchanged => unchanged,
         };
         self.stopwatch = Stopwatch::start();
         if !is_heartbeat {
-            on_line(line);
+            on_line(line, stream);
         }
     }
 

@@ -25,6 +25,25 @@ use std::{fmt, io, thread};
 
 const TIME_TO_DIE: Duration = Duration::from_secs(2);
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Stream {
+    Output,
+    Errors,
+}
+
+/// Takes each line that a program prints.
+pub type OnLine<'a> = &'a mut dyn FnMut(&str, Stream);
+
+/// Whether the caller has had this signal ignored, as `nohup` does.
+#[allow(unsafe_code)]
+pub fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zeros are a valid action. With no new action, the call only fills in the present one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Sets signal handlers that do nothing. Unlike ignoring a signal, that is not inherited by children.
 pub fn prepare() -> io::Result<()> {
     // A caller may have left this ignored, and then no child can be waited for.
@@ -72,22 +91,35 @@ pub fn all_in_proc() -> Vec<(Pid, PathBuf)> {
     entries.filter_map(with_pid).collect()
 }
 
-/// Ends a process that shares our process group, and what it started. Its children get SIGTERM, which
+/// Ends a process that shares our process group, and what it started. Those get SIGTERM, which
 /// lets `sudo` pass the signal on and `srun` cancel its job.
 pub fn kill_with_children(parent: &mut Child) {
-    let parent_line = format!("\nPPid:\t{}\n", parent.id());
-    for (pid, folder) in all_in_proc() {
-        if fs::read_to_string(folder.join("status")).is_ok_and(|status| status.contains(&parent_line)) {
-            let _ = kill_process(pid, Signal::TERM);
-        }
-    }
+    terminate_children(Pid::from_child(parent));
     let _ = parent.kill();
     let _ = parent.wait();
 }
 
+fn terminate_children(parent: Pid) {
+    let parent_line = format!("\nPPid:\t{}\n", parent.as_raw_nonzero());
+    for (pid, folder) in all_in_proc() {
+        if fs::read_to_string(folder.join("status")).is_ok_and(|status| status.contains(&parent_line)) {
+            terminate_children(pid);
+            let _ = kill_process(pid, Signal::TERM);
+        }
+    }
+}
+
+/// What becomes of the processes that a command has started, if the command has to be stopped.
+#[derive(PartialEq)]
+pub enum Children {
+    AreStopped,
+    /// As for an installer, which must not be left half done.
+    GoOn,
+}
+
 /// Runs a command that shares our terminal, and passes an interruption on to it. Gives `None` if it had
 /// to be stopped at the deadline.
-pub fn wait_for(command: &mut Command, deadline: Duration) -> Result<Option<ExitStatus>> {
+pub fn wait_for(command: &mut Command, deadline: Duration, children: Children) -> Result<Option<ExitStatus>> {
     let mut child = command.spawn()?;
     let pid = Pid::from_child(&child);
     let (exited, exit) = mpsc::channel();
@@ -97,6 +129,9 @@ pub fn wait_for(command: &mut Command, deadline: Duration) -> Result<Option<Exit
         if let Ok(status) = exit.recv_timeout(TICK) {
             return Ok(Some(status?));
         }
+    }
+    if children == Children::AreStopped {
+        terminate_children(pid);
     }
     let _ = kill_process(pid, Signal::TERM);
     let _ = exit.recv_timeout(TIME_TO_DIE);
@@ -115,8 +150,8 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn is_paused_after(&self, line: &str) -> bool {
-        self.pauses_on_failure && Failure::from_line(line).is_some()
+    pub fn is_paused_after(&self, line: &str, stream: Stream) -> bool {
+        self.pauses_on_failure && stream == Stream::Output && Failure::from_line(line).is_some()
     }
 
     pub fn new(
@@ -165,7 +200,7 @@ impl fmt::Display for Ending {
     }
 }
 
-pub fn execute(job: &Job, on_line: &mut dyn FnMut(&str)) -> Result<Ending> {
+pub fn execute(job: &Job, on_line: OnLine) -> Result<Ending> {
     interruption::check()?;
     let is_a_path = job.program.as_bytes().contains(&b'/');
     if let Some(obstacle) = architecture::obstacle_in_program(job.program.as_ref()).filter(|_| is_a_path) {
@@ -186,9 +221,9 @@ pub fn execute(job: &Job, on_line: &mut dyn FnMut(&str)) -> Result<Ending> {
     };
     let group = Group(Pid::from_child(&child));
     let input = child.stdin.take().filter(|_| job.pauses_on_failure);
-    let on_line = &mut |line: &str| {
-        on_line(line);
-        if let Some(mut input) = input.as_ref().filter(|_| job.is_paused_after(line)) {
+    let on_line = &mut |line: &str, stream| {
+        on_line(line, stream);
+        if let Some(mut input) = input.as_ref().filter(|_| job.is_paused_after(line, stream)) {
             let _ = input.write_all(b"\n");
         }
     };
@@ -201,7 +236,7 @@ pub fn execute(job: &Job, on_line: &mut dyn FnMut(&str)) -> Result<Ending> {
     let mut deadline = Deadline::new(job.deadline);
     let mut since_kill: Option<Stopwatch> = None;
     while !pipes.has_exited() {
-        pipes.read(&mut |line| deadline.hear(line, on_line))?;
+        pipes.read(&mut |line, stream| deadline.hear(line, stream, on_line))?;
         interruption::check()?;
         if pipes.has_exited() {
             break;
@@ -212,7 +247,7 @@ pub fn execute(job: &Job, on_line: &mut dyn FnMut(&str)) -> Result<Ending> {
             since_kill = Some(Stopwatch::start());
         }
     }
-    pipes.drain(&mut |line| deadline.hear(line, on_line))?;
+    pipes.drain(&mut |line, stream| deadline.hear(line, stream, on_line))?;
     let status = waiter.join().map_err(|_| io::Error::other("lost the child"))??;
     Ok(match (status.code(), since_kill) {
         (Some(code), _) => Ending::Exited(code),

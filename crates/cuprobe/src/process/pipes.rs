@@ -1,5 +1,6 @@
 //! A child's output as lines, in bounded memory and without blocking.
 
+use super::{OnLine, Stream};
 use crate::interruption::TICK;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::fs::File;
@@ -17,15 +18,16 @@ const MOST_BYTES_AFTER_EXIT: usize = 4 << 20;
 struct Pipe {
     file: File,
     line: Vec<u8>,
-    is_exit_notice: bool,
+    /// `None` for the exit notice.
+    stream: Option<Stream>,
 }
 
 impl Pipe {
-    fn new(end: impl Into<OwnedFd>) -> Self {
-        Self { file: File::from(end.into()), line: Vec::new(), is_exit_notice: false }
+    fn new(end: impl Into<OwnedFd>, stream: Option<Stream>) -> Self {
+        Self { file: File::from(end.into()), line: Vec::new(), stream }
     }
 
-    fn feed(&mut self, bytes: &[u8], on_line: &mut dyn FnMut(&str)) {
+    fn feed(&mut self, bytes: &[u8], on_line: OnLine) {
         let ends_a_line = |byte: &u8| matches!(byte, b'\n' | b'\r');
         for piece in bytes.split_inclusive(ends_a_line) {
             self.line.extend(piece);
@@ -38,10 +40,10 @@ impl Pipe {
         }
     }
 
-    fn flush(&mut self, on_line: &mut dyn FnMut(&str)) {
+    fn flush(&mut self, on_line: OnLine) {
         let line = self.line.trim_ascii_end();
-        if !line.is_empty() {
-            on_line(&String::from_utf8_lossy(line));
+        if let Some(stream) = self.stream.filter(|_| !line.is_empty()) {
+            on_line(&String::from_utf8_lossy(line), stream);
         }
         self.line.clear();
     }
@@ -53,18 +55,18 @@ pub struct Pipes(Vec<Pipe>);
 impl Pipes {
     /// `exit_notice` carries nothing, and is closed when the child exits.
     pub fn new(child: &mut Child, exit_notice: PipeReader) -> Self {
-        let mut pipes = Vec::from_iter(child.stdout.take().map(Pipe::new));
-        pipes.extend(child.stderr.take().map(Pipe::new));
-        pipes.push(Pipe { is_exit_notice: true, ..Pipe::new(exit_notice) });
+        let mut pipes = Vec::from_iter(child.stdout.take().map(|end| Pipe::new(end, Some(Stream::Output))));
+        pipes.extend(child.stderr.take().map(|end| Pipe::new(end, Some(Stream::Errors))));
+        pipes.push(Pipe::new(exit_notice, None));
         Self(pipes)
     }
 
     pub fn has_exited(&self) -> bool {
-        !self.0.iter().any(|pipe| pipe.is_exit_notice)
+        !self.0.iter().any(|pipe| pipe.stream.is_none())
     }
 
     /// Waits a tick at most. Returns the bytes read, or `None` if nothing happened.
-    pub fn read(&mut self, on_line: &mut dyn FnMut(&str)) -> io::Result<Option<usize>> {
+    pub fn read(&mut self, on_line: OnLine) -> io::Result<Option<usize>> {
         let watch = |pipe| PollFd::new(pipe, PollFlags::IN);
         let mut watched: Vec<_> = self.0.iter().map(|pipe| watch(&pipe.file)).collect();
         match poll(&mut watched, Timespec::try_from(TICK).ok().as_ref()) {
@@ -91,7 +93,7 @@ impl Pipes {
     }
 
     /// Reads what the program left, without waiting for a descendant that keeps a pipe open.
-    pub fn drain(mut self, on_line: &mut dyn FnMut(&str)) -> io::Result<()> {
+    pub fn drain(mut self, on_line: OnLine) -> io::Result<()> {
         let mut allowance = MOST_BYTES_AFTER_EXIT;
         while !self.0.is_empty() && allowance > 0 {
             // Each read counts as a full one, or a descendant that prints slowly would keep us here for ages.

@@ -2,7 +2,7 @@
 
 use super::{ProbeResult, Report};
 use crate::judge::Transcript;
-use crate::process::Ending;
+use crate::process::{Ending, Stream};
 use crate::text::{first_word, quote, shorten};
 use probe_core::contract::{Exit, Head, Verdict, field, is_banner};
 use regex_lite::{Match, Regex};
@@ -111,16 +111,16 @@ fn add_run(report: &mut Report, banner: &str, lines: &[&str]) {
         (None, _) => Ending::GuestLost("the log has no STATUS line for this run".into()),
     };
     let mut transcript = Transcript::default();
-    transcript.read(banner);
+    transcript.read(banner, Stream::Output);
     for line in lines.iter().filter(|line| !line.is_empty()) {
-        transcript.read(line);
+        transcript.read(line, Stream::Output);
     }
-    let judgement = transcript.judge(ending, true);
+    let mut judgement = transcript.judge(ending, true, &[]);
 
-    let probe = judgement.transcript.probe.clone().unwrap_or_default();
+    let probe = judgement.facts.probe.clone().unwrap_or_default();
     let device = rest_of(Head::Gpu).and_then(|gpu| field(gpu, "number")?.parse().ok()).unwrap_or(0);
     let command = rest_of(Head::Command).map_or(quote(&probe), String::from);
-    let seed = judgement.transcript.seed.as_deref().unwrap_or_default();
+    let seed = judgement.facts.seed.as_deref().unwrap_or_default();
     let replay =
         if command.contains(" --seed") { command } else { format!("{command} --seed {}", quote(seed)) };
     report.system.kernel = rest_of(Head::System).and_then(|system| field(system, "kernel")).map(String::from);
@@ -129,5 +129,6 @@ fn add_run(report: &mut Report, banner: &str, lines: &[&str]) {
         report.results.push(ProbeResult { probe, device, planned: 1, ..ProbeResult::default() });
         report.results.len() - 1
     });
-    report.results[index].add(&judgement, |_| replay.clone());
+    judgement.set_replays(|_, _| replay.clone());
+    report.results[index].add(&judgement);
 }

@@ -22,7 +22,7 @@ struct Hit<'a> {
 
 pub struct Finding<'a> {
     report: &'a Report,
-    /// The one that explains the most comes first.
+    /// The narrowest of those that explain the most comes first.
     hits: Vec<Hit<'a>>,
 }
 
@@ -58,13 +58,17 @@ pub fn findings(
 
 impl<'a> Finding<'a> {
     fn new(report: &'a Report, kind: &Kind, mut hits: Vec<Hit<'a>>) -> Self {
+        let probes = group_by(hits.iter().map(|hit| (hit.result.probe.as_str(), ())));
         let rank = |hit: &Hit| {
             let has_line = |head| hit.outcome.diagnosis.iter().any(|line| first_word(line) == head);
             let is_typical = Kind::of(&hit.outcome.signature) == *kind;
-            (
-                Reverse([is_typical, has_line("HINT"), has_line("CONCLUSION")]),
-                hit.outcome.replay.matches("--case").count(),
-            )
+            let cases_to_replay = hit.outcome.replay.matches("--case").count();
+            let needs_the_whole_probe = cases_to_replay == 0;
+            // Where a fault hits few of a probe's cases, it is likely to be their very subject.
+            let hits_in_its_probe =
+                probes.iter().find(|(probe, _)| *probe == hit.result.probe).map(|(_, hits)| hits.len());
+            let explains = Reverse([is_typical, has_line("HINT"), has_line("CONCLUSION")]);
+            (explains, needs_the_whole_probe, hits_in_its_probe, cases_to_replay)
         };
         let best = (0..hits.len()).min_by_key(|&index| rank(&hits[index])).unwrap_or(0);
         hits[..=best].rotate_right(1);

@@ -5,10 +5,10 @@ mod findings;
 mod results;
 
 use crate::error::{Error, Result};
-use crate::files;
 use crate::pattern::full_name;
 use crate::status::Status;
 use crate::system::System;
+use crate::{files, secrets};
 pub use findings::findings;
 pub use results::{CaseResult, Outcome, Outcomes, ProbeResult};
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,7 @@ pub struct Report {
     pub started_unix: u64,
     pub ssh: Option<String>,
     #[serde(default)]
+    /// Only whether it was given.
     pub via: Option<String>,
     pub system: System,
     /// `None` until the run has ended.
@@ -93,7 +94,7 @@ impl Report {
             label,
             started_unix: now.as_secs(),
             ssh,
-            via,
+            via: via.map(|_| secrets::HIDDEN.into()),
             system: System::default(),
             exit: None,
             running: None,
@@ -131,7 +132,22 @@ impl Report {
             let problem = format!("format version {} needs a newer cuprobe", stamp.format_version);
             return Err(Error::line(path, line_of("\"format_version\""), problem));
         }
-        serde_json::from_str(&text).map_err(unreadable)
+        let mut report: Self = serde_json::from_str(&text).map_err(unreadable)?;
+        report.hide_secrets();
+        Ok(report)
+    }
+
+    /// A stored file may hold some, which must not reach a bug report.
+    fn hide_secrets(&mut self) {
+        secrets::hide_values(&mut self.system.variables);
+        let Some(via) = &self.via else { return };
+        self.stopped = self.stopped.as_deref().map(|why| secrets::without_via(why, via));
+        for result in &mut self.results {
+            let of_cases = result.cases.iter_mut().map(|case| &mut case.outcomes);
+            for outcome in of_cases.chain([&mut result.outcomes]).flat_map(Outcomes::iter_mut) {
+                outcome.replay = secrets::without_via(&outcome.replay, via);
+            }
+        }
     }
 
     /// Why the run never got into its guest, if it did not.

@@ -21,6 +21,9 @@ pub struct ProbeResult {
     pub planned: u32,
     pub seconds: f64,
     pub driver: Option<Driver>,
+    /// Those that the probe took.
+    #[serde(default)]
+    pub routes: BTreeSet<String>,
     pub gpu: Option<String>,
     #[serde(default)]
     pub pci: Option<String>,
@@ -53,12 +56,36 @@ pub struct Outcome {
     #[serde(with = "crate::signature")]
     pub signature: Verdict,
     pub count: u32,
+    /// In how many of those runs it came after another failure, under which the run is counted too.
+    #[serde(default)]
+    pub further: u32,
+    /// The route by which alone it showed, although both were taken.
+    #[serde(default)]
+    pub only_by: Option<String>,
     pub seed: Option<String>,
     pub replay: String,
     pub diagnosis: Vec<String>,
 }
 
 impl Outcome {
+    pub fn new(judged: &CaseJudgement, seed: Option<String>, is_further: bool) -> Self {
+        Self {
+            status: judged.status,
+            signature: judged.signature.clone(),
+            count: 1,
+            further: is_further.into(),
+            only_by: judged.only_by.map(|route| route.name().into()),
+            seed,
+            replay: judged.replay.clone(),
+            diagnosis: judged.diagnosis.clone(),
+        }
+    }
+
+    /// The runs that are counted under it, each of them under no other.
+    pub fn runs(&self) -> u64 {
+        self.count.saturating_sub(self.further).into()
+    }
+
     /// The lines that explain it: the diagnosis, then the replay.
     pub fn details(&self) -> impl Iterator<Item = String> {
         self.diagnosis.iter().cloned().chain([format!("replay: {}", self.replay)])
@@ -74,7 +101,12 @@ impl Outcomes {
             new.signature = "other".into();
         }
         match position(&new) {
-            Some(index) => self.0[index].count += new.count,
+            Some(index) => {
+                let old = &mut self.0[index];
+                old.count += new.count;
+                old.further += new.further;
+                old.only_by.take_if(|route| Some(route.as_str()) != new.only_by.as_deref());
+            }
             None => self.0.push(new),
         }
     }
@@ -83,8 +115,12 @@ impl Outcomes {
         self.0.iter()
     }
 
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Outcome> {
+        self.0.iter_mut()
+    }
+
     pub fn runs(&self) -> u64 {
-        self.iter().map(|outcome| u64::from(outcome.count)).sum()
+        self.iter().map(Outcome::runs).sum()
     }
 
     pub fn has(&self, status: Status) -> bool {
@@ -106,11 +142,13 @@ impl Outcomes {
         self.iter().filter(|outcome| outcome.status.is_problem())
     }
 
-    /// A signature, with its rate if there was more than one run.
+    /// A signature, with its rate if there was more than one run, and its route if it has one.
     pub fn describe(&self, outcome: &Outcome) -> String {
+        let route =
+            outcome.only_by.as_ref().map_or(String::new(), |route| format!(" (by the {route} route only)"));
         match self.runs() {
-            1 => outcome.signature.to_string(),
-            runs => format!("{} in {runs}: {}", outcome.count, outcome.signature),
+            1 => format!("{}{route}", outcome.signature),
+            runs => format!("{} in {runs}: {}{route}", outcome.count, outcome.signature),
         }
     }
 
@@ -130,26 +168,24 @@ impl CaseResult {
 }
 
 impl ProbeResult {
-    /// `replay` gives the command that repeats a case, or for [`OWN_RESULT`] the whole run.
-    pub fn add(&mut self, judgement: &Judgement, replay: impl Fn(&str) -> String) {
-        let Judgement { status, signature, diagnosis, transcript, cases, .. } = judgement;
-        self.driver = self.driver.take().or_else(|| transcript.driver.clone());
-        self.gpu = self.gpu.take().or_else(|| transcript.gpu.clone());
-        self.pci = self.pci.take().or_else(|| transcript.pci.clone());
-        self.other_gpus = self.other_gpus.or(transcript.other_gpus);
-        self.image = self.image.take().or_else(|| transcript.image.clone());
-        let outcome = |status, signature: &Verdict, diagnosis: &[String], replay| Outcome {
-            status,
-            signature: signature.clone(),
-            count: 1,
-            seed: transcript.seed.clone(),
-            replay,
-            diagnosis: diagnosis.into(),
-        };
-        self.outcomes.add(outcome(*status, signature, diagnosis, replay(OWN_RESULT)));
-        for CaseJudgement { name, status, signature, diagnosis } in cases {
-            let replay = if status.is_problem() { replay(name) } else { String::new() };
-            self.add_to_case(name, outcome(*status, signature, diagnosis, replay));
+    pub fn add(&mut self, judgement: &Judgement) {
+        let Judgement { whole, cases, facts, .. } = judgement;
+        self.driver = self.driver.take().or_else(|| facts.driver.clone());
+        self.routes.extend(facts.routes.iter().map(|route| route.name().into()));
+        self.gpu = self.gpu.take().or_else(|| facts.gpu.clone());
+        self.pci = self.pci.take().or_else(|| facts.pci.clone());
+        self.other_gpus = self.other_gpus.or(facts.other_gpus);
+        self.image = self.image.take().or_else(|| facts.image.clone());
+        let outcome =
+            |judged: &CaseJudgement, is_further| Outcome::new(judged, facts.seed.clone(), is_further);
+        self.outcomes.add(outcome(whole, false));
+        for (index, case) in cases.iter().enumerate() {
+            let is_further =
+                case.status.is_problem() && cases[..index].iter().any(|earlier| earlier.name == case.name);
+            self.add_to_case(&case.name, outcome(case, is_further));
+            if is_further && case.is_own() && case.signature != whole.signature {
+                self.outcomes.add(outcome(case, true));
+            }
         }
 
         // A probe with cases reports its own result only when that fails. Count the other runs as passes, so
@@ -157,7 +193,10 @@ impl ProbeResult {
         let runs = self.outcomes.runs();
         if let Some(own) = self.cases.iter_mut().find(|case| case.name == OWN_RESULT) {
             for _ in own.outcomes.runs()..runs {
-                own.outcomes.add(outcome(Status::Pass, &Verdict::Pass, &[], String::new()));
+                own.outcomes.add(outcome(
+                    &CaseJudgement::new(OWN_RESULT, Status::Pass, Verdict::Pass, Vec::new()),
+                    false,
+                ));
             }
         }
     }

@@ -3,7 +3,9 @@
 use super::gate::Gate;
 use super::options::Options;
 use crate::judge::Judgement;
+use crate::kind::is_same_failure;
 use crate::pattern::{OWN_RESULT, full_name};
+use crate::process::Children;
 use crate::signature::LINK_LOST;
 use crate::{console, interruption, process};
 use probe_core::contract::{Exit, Failure, Head, field, is_banner};
@@ -25,8 +27,8 @@ struct Watched {
     device: u32,
     seed: Option<String>,
     has_own_result: bool,
-    /// Only the first failure of each case rings.
-    failed_cases: Vec<String>,
+    /// Each rings once.
+    failures: Vec<Failure>,
     has_rung: bool,
 }
 
@@ -82,11 +84,13 @@ impl<'a> Alarm<'a> {
     }
 
     fn ring(&mut self, failure: &Failure, is_the_drivers_fault: bool) {
-        let Watched { name, device, seed, has_own_result, failed_cases, has_rung } = &mut self.program;
-        if failed_cases.contains(&failure.case) {
+        let Watched { name, device, seed, has_own_result, failures, has_rung } = &mut self.program;
+        if failures.iter().any(|earlier| {
+            earlier.case == failure.case && is_same_failure(&earlier.verdict, &failure.verdict)
+        }) {
             return;
         }
-        failed_cases.push(failure.case.clone());
+        failures.push(failure.clone());
         *has_own_result |= failure.case == OWN_RESULT;
         if is_the_drivers_fault && self.gate.expects(name, *has_own_result, failure) {
             return;
@@ -107,7 +111,7 @@ impl<'a> Alarm<'a> {
 fn run_hook(hook: &str, probe: &str, failure: &Failure) {
     let mut shell = process::tied_command("sh");
     shell.args(["-c", hook]).envs(failure.variables()).env("PROBE_NAME", probe).stdout(std::io::stderr());
-    match process::wait_for(&mut shell, Duration::MAX) {
+    match process::wait_for(&mut shell, Duration::MAX, Children::AreStopped) {
         Ok(Some(status)) if !status.success() => console::warn(&format!("--on-failure failed ({status})")),
         Ok(_) => {}
         Err(error) => console::warn(&format!("--on-failure: {error}")),

@@ -1,6 +1,6 @@
 //! A run as JUnit XML. Whatever keeps the exit code from 0 is a failure or an error here too.
 
-use crate::pattern::OWN_RESULT;
+use crate::pattern::{OWN_RESULT, full_name};
 use crate::report::{CaseResult, Outcome, Outcomes, ProbeResult, Report, Unexpected};
 use crate::status::Status;
 use crate::text::printable;
@@ -119,6 +119,14 @@ pub fn render(report: &Report) -> io::Result<Vec<u8>> {
     for result in &report.results {
         cases.push(TestCase::of_probe(report, result));
         cases.extend(result.named_cases().map(|case| TestCase::of_case(report, result, case)));
+    }
+    // A probe or a case that is gone has no result of its own to be marked.
+    for Unexpected { name, what } in report.expect.iter().flat_map(|expect| &expect.unexpected) {
+        if !report.cases().any(|(result, case)| full_name(&result.probe, &case.name) == *name) {
+            let mut gone = TestCase::new(name.clone(), "cuprobe".into(), &Outcomes::default());
+            gone.mark("failure", what.clone());
+            cases.push(gone);
+        }
     }
     let is_red = cases.iter().any(|case| matches!(case.element, Some("failure" | "error")));
     if report.exit != Some(0) && !is_red {

@@ -4,17 +4,22 @@ mod alarm;
 mod gate;
 mod junit;
 mod options;
+mod outage;
 mod plan;
 mod replay;
 mod runner;
 mod saved;
+mod silence;
 mod summary;
+mod vanished;
+mod visit;
 
 use crate::error::{Error, Exit, Result};
+use crate::guest::Address;
 use crate::report::{Report, Soak};
 use crate::signature::BAD_USAGE;
 use crate::status::Status;
-use crate::{console, interruption, seconds};
+use crate::{console, interruption, seconds, secrets};
 use alarm::Alarm;
 use gate::Gate;
 use options::Devices;
@@ -22,17 +27,39 @@ pub use options::Options;
 use plan::Plan;
 use runner::Runner;
 use saved::SavedFiles;
-use std::{ffi::OsString, time::Instant};
+use std::{ffi::OsString, path::Path, time::Instant};
 
-pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
+/// For a command line that cannot be read, but may still name a JUnit file.
+pub fn show_refusal_in(words: &[OsString], error: &Error) {
+    let words: Vec<_> = words.iter().map_while(|word| word.to_str().filter(|word| *word != "--")).collect();
+    for pair in words.windows(2).filter(|_| words[0] == "run") {
+        let junit = if pair[0] == "--junit" { Some(pair[1]) } else { pair[1].strip_prefix("--junit=") };
+        if let Some(junit) = junit.filter(|junit| !junit.starts_with("--")) {
+            let _ = saved::show_refusal(Path::new(junit), error);
+        }
+    }
+}
+
+/// All that can refuse the run, before any file is changed.
+fn prepare(options: &Options, command: &[OsString]) -> Result<(Option<Address>, Gate, Plan, SavedFiles)> {
     let address = options.address()?;
     let gate = Gate::new(options)?;
     let plan = Plan::new(options, seconds::timeout(options.timeout)?, command, &gate.files())?;
+    let files = SavedFiles::claim(options, gate.destination())?;
+    Ok((address, gate, plan, files))
+}
+
+pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
+    let (address, gate, plan, files) = prepare(options, command).inspect_err(|error| {
+        if let Some(junit) = &options.junit {
+            // The error itself is reported either way.
+            let _ = saved::show_refusal(junit, error);
+        }
+    })?;
     gate.warn_of_idle_lines(&plan);
     let mut report = Report::new(options.label.clone(), options.ssh.clone(), options.via.clone());
     report.results = plan.results(plan.first_device());
     report.soak = plan.soak.map(|time| Soak { planned_seconds: time.as_secs(), ..Soak::default() });
-    let files = SavedFiles::claim(options, gate.destination())?;
     let mut run = Runner {
         plan: &plan,
         gate: &gate,
@@ -42,6 +69,9 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
         files,
         start: Instant::now(),
         last_to_end: None,
+        reconnection: None,
+        outages: Default::default(),
+        silence: Default::default(),
     };
     // Before anything can go wrong, so that an older result never passes for this one.
     run.save()?;
@@ -57,7 +87,14 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     }
     // Before the last line, which must agree with the exit code.
     let exit = conclude(&mut run, obstacle);
-    run.files.console()(&summary::render(&run.report, gate.review(&run.report).as_ref(), &notes, exit));
+    if exit == Exit::Usage && !has_tested_something(&run.report) {
+        run.files.restore_earlier_json();
+    }
+    let mut summary = summary::render(&run.report, gate.review(&plan, &run.report).as_ref(), &notes, exit);
+    if let Some(via) = &options.via {
+        summary = secrets::with_via(&summary, via);
+    }
+    run.files.console()(&summary);
     Ok(match console::check() {
         Ok(()) => exit,
         Err(error) => conclude(&mut run, Some(error)),
@@ -75,8 +112,8 @@ fn notes(plan: &Plan, report: &Report) -> Vec<String> {
     let other_gpus = report.results.iter().find_map(|result| result.other_gpus).unwrap_or(0);
     match plan.devices {
         Some(Devices::All) if is_under_mig => notes.push(
-            "Under MIG, --device all sees one slice of a GPU. To test another, set CUDA_VISIBLE_DEVICES to its \
-             UUID from `nvidia-smi -L`."
+            "Under MIG, --device all tests the slices that one process can see, and before R570 that is only one. \
+             To test another, set CUDA_VISIBLE_DEVICES to its UUID from `nvidia-smi -L`."
                 .into(),
         ),
         None if other_gpus > 0 => notes.push(format!("Other GPUs, which --device all would test: {other_gpus}")),
@@ -110,6 +147,10 @@ fn end_report(run: &mut Runner, obstacle: Option<Error>) -> Exit {
     exit
 }
 
+fn has_tested_something(report: &Report) -> bool {
+    report.cases().any(|(_, case)| case.outcomes.status().is_tested())
+}
+
 fn exit_code(report: &Report, early_exit: Option<Exit>) -> Exit {
     let any = |status| report.results.iter().any(|result| result.status() == status);
     let problems = || report.cases().flat_map(|(_, case)| case.outcomes.problems());
@@ -117,9 +158,6 @@ fn exit_code(report: &Report, early_exit: Option<Exit>) -> Exit {
         Some(expect) => !expect.unexpected.is_empty(),
         None => any(Status::Fail),
     };
-    // Against a file of expectations, a known failure or skip is an answer too.
-    let has_answer =
-        any(Status::Pass) || (report.expect.is_some() && (any(Status::Fail) || any(Status::Skip)));
     let has_untested = any(Status::Untested) || problems().any(|problem| problem.status == Status::Untested);
     if has_failed {
         Exit::Failure
@@ -127,7 +165,7 @@ fn exit_code(report: &Report, early_exit: Option<Exit>) -> Exit {
         Exit::Usage
     } else if let Some(exit) = early_exit {
         exit
-    } else if has_untested || !has_answer {
+    } else if has_untested || !has_tested_something(report) {
         Exit::CannotTest
     } else {
         Exit::Success

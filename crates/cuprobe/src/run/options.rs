@@ -53,7 +53,7 @@ with_guest_flags! {
         /// the kernel image: cubin or ptx
         #[argh(option, from_str_fn(image))]
         pub image: Option<String>,
-        /// how calls and kernels are found: direct (the default), or runtime as the CUDA runtime does
+        /// how calls and kernels are found: runtime as the CUDA runtime does, or direct (default: both)
         #[argh(option, from_str_fn(route))]
         pub route: Option<String>,
         /// save the run to this file as it goes, for `cuprobe compare`; - is standard output

@@ -21,6 +21,8 @@ pub struct Item {
     pub selection: Selection,
     /// False if the user has chosen some of its cases.
     pub is_whole: bool,
+    /// Whether the user has written arguments for it, which may ask for something other than its cases.
+    pub has_own_arguments: bool,
     /// Without the flags that choose the cases and the device.
     args: Vec<OsString>,
     /// The cases that an expectations file leaves out; or [`OWN_RESULT`], for the whole probe.
@@ -38,7 +40,8 @@ pub struct Plan {
     /// `--for`
     pub soak: Option<Duration>,
     pub ends_at_first_failure: bool,
-    deadline: Duration,
+    pub stops_probes_at_a_failure: bool,
+    pub deadline: Duration,
 }
 
 impl Plan {
@@ -71,7 +74,18 @@ impl Plan {
             let name = if is_ambiguous { quote(&program.word) } else { printable(&program.name()) };
             let args = arguments(program, options, timeout, command)?;
             let is_whole = selection.flags().is_empty() && !has_flag(&args, "--case");
-            let mut item = Item { name, selection: selection.clone(), is_whole, args, omitted: Vec::new() };
+            let has_own_arguments = command.len() > 1;
+            let mut item = Item {
+                name,
+                selection: selection.clone(),
+                is_whole,
+                has_own_arguments,
+                args,
+                omitted: Vec::new(),
+            };
+            if !has_own_arguments {
+                item.selection.learn_cases();
+            }
             item.omit(expectations)?;
             let search = item.search(options.soak.filter(|_| command.is_empty()), expectations);
             items.push(item);
@@ -85,6 +99,7 @@ impl Plan {
             has_own_arguments: !command.is_empty(),
             soak: options.soak.map(|time| time.0),
             ends_at_first_failure: options.fail_fast && options.soak.is_some(),
+            stops_probes_at_a_failure: options.fail_fast && options.expect.is_none(),
             deadline: timeout.unwrap_or(DEFAULT_TIMEOUT).0,
         })
     }
@@ -148,6 +163,7 @@ impl Item {
             name: SEARCH.into(),
             selection: Selection::whole(self.selection.program.clone()),
             is_whole: true,
+            has_own_arguments: false,
             args: [&["--search".into(), seconds.to_string().into()], &self.args[..]].concat(),
             omitted: Vec::from_iter(expectations.iter().any(is_omitted).then(|| OWN_RESULT.into())),
         })
@@ -195,7 +211,17 @@ impl Item {
         has_flag(&self.args, "--case")
     }
 
-    /// It lists no cases unless the probe was asked for them, as for a pattern or an `omit` line.
+    /// Whether the user has left it to cuprobe which routes to take.
+    pub fn may_take_both_routes(&self) -> bool {
+        self.selection.program.is_ours && !has_flag(&self.args, "--route")
+    }
+
+    /// The cases that must each get a result, as far as they are known before the run.
+    pub fn planned_cases(&self) -> &[String] {
+        if self.has_own_arguments { &[] } else { self.selection.chosen_cases() }
+    }
+
+    /// It lists no cases unless the probe was asked for them.
     pub fn inventory(&self) -> Inventory<'_> {
         Inventory {
             probe: &self.name,

@@ -3,7 +3,6 @@
 use crate::guest::Address;
 use crate::judge::Judgement;
 use crate::machine::Invocation;
-use crate::pattern::OWN_RESULT;
 use crate::process::Ending;
 use crate::program::has_flag;
 use crate::select::flag_for_each;
@@ -18,7 +17,7 @@ const MOST_CASES: usize = 12;
 /// strikes only the second launch. `None` if only the whole probe will do, as with a port.
 pub fn flags_for_case(judgement: &Judgement, name: &str) -> Option<Vec<OsString>> {
     let cases = &judgement.cases;
-    if cases.iter().any(|case| case.name == OWN_RESULT) {
+    if cases.iter().any(|case| case.is_own()) {
         return None;
     }
     let position = cases.iter().position(|case| case.name == name)?;
@@ -32,11 +31,13 @@ pub fn flags_for_case(judgement: &Judgement, name: &str) -> Option<Vec<OsString>
 /// A shell command that repeats the run, with the seed that it drew.
 pub fn command(call: &Invocation, judgement: &Judgement, address: Option<&Address>) -> String {
     let mut words: Vec<OsString> = Vec::new();
+    let mut start = String::new();
     let needs_deadline = matches!(judgement.ending, Ending::TimedOut | Ending::Unkillable);
     if address.is_some() || needs_deadline {
-        words.extend(std::env::args_os().next());
-        words.push("run".into());
-        words.extend(address.iter().flat_map(|to| to.flags()).map(OsString::from));
+        start = format!("{} run ", quote_all(std::env::args_os().next()));
+        if let Some(address) = address {
+            start += &format!("{} ", address.flags());
+        }
         if needs_deadline {
             words.extend(["--timeout".into(), call.deadline.as_secs_f64().to_string().into()]);
         }
@@ -46,12 +47,12 @@ pub fn command(call: &Invocation, judgement: &Judgement, address: Option<&Addres
     }
     words.extend(call.args.iter().cloned());
 
-    let transcript = &judgement.transcript;
-    let line = quote_all(&words);
+    let facts = &judgement.facts;
+    let line = start + &quote_all(&words);
     let is_the_probe = |word: &OsString| {
-        Path::new(word).file_name().and_then(|name| name.to_str()) == transcript.probe.as_deref()
+        Path::new(word).file_name().and_then(|name| name.to_str()) == facts.probe.as_deref()
     };
-    match &transcript.seed {
+    match &facts.seed {
         Some(_) if has_flag(&call.args, "--seed") => line,
         Some(seed) if words.iter().any(is_the_probe) => format!("{line} --seed {}", quote(seed)),
         // A script started the probe, and may not pass a flag on.

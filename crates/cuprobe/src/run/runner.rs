@@ -1,25 +1,41 @@
 //! The one loop of `run`: rounds, devices, probes and repeats.
 
-use super::alarm::{Alarm, time_now};
+use super::alarm::Alarm;
 use super::gate::Gate;
 use super::options::Devices;
+use super::outage::Outages;
 use super::plan::{Item, Plan};
 use super::replay;
 use super::saved::SavedFiles;
+use super::silence::Silence;
 use crate::error::{Error, Result};
 use crate::guest::Address;
 use crate::judge::{Judgement, Transcript};
 use crate::machine::Machine;
 use crate::process::Ending;
-use crate::report::{ProbeResult, Report, Running};
+use crate::report::{ProbeResult, Report};
 use crate::status::Status;
 use crate::{console, interruption};
+use indicatif::ProgressBar;
 use probe_core::contract::{Verdict, set_up};
 use std::time::{Duration, Instant};
 
 const MOST_DEVICES: u32 = 64;
 /// After a round in which nothing passed. Such rounds may be over at once, and would flood the output.
 const PAUSE_WHEN_BROKEN: Duration = Duration::from_secs(1);
+/// Once a soak's time is up, the running probe must still end. It gets this many more tries.
+const MOST_TRIES_IN_OVERTIME: u32 = 3;
+/// `--write-expect` runs a failing probe until it has had this many runs, or this much time. A failure that comes
+/// and goes unseen in 40 runs turns about one later run in 100 red, at most.
+const RUNS_TO_FIND_FLAKES: u32 = 40;
+const TIME_TO_FIND_FLAKES: Duration = Duration::from_secs(30);
+/// A slow probe gets this many all the same, unless it hangs.
+const FEWEST_RUNS_TO_FIND_FLAKES: u32 = 3;
+
+/// A soak's guest is back after a dropout.
+pub struct Reconnected {
+    pub has_rebooted: bool,
+}
 
 pub struct Runner<'a> {
     pub plan: &'a Plan,
@@ -31,12 +47,16 @@ pub struct Runner<'a> {
     pub start: Instant,
     /// Which of the results a reboot counts against: that of the last probe to end since the guest came up.
     pub last_to_end: Option<usize>,
+    /// What came of waiting for the guest, if the latest run lost it.
+    pub reconnection: Option<Result<Reconnected>>,
+    pub outages: Outages,
+    pub silence: Silence,
 }
 
 impl Runner<'_> {
     /// Brings the report's judgement and its time up to date.
     pub fn review(&mut self) {
-        self.report.expect = self.gate.review(&self.report).map(|review| review.for_the_report());
+        self.report.expect = self.gate.review(self.plan, &self.report).map(|review| review.for_the_report());
         if let Some(soak) = &mut self.report.soak {
             soak.seconds = self.start.elapsed().as_secs();
         }
@@ -44,7 +64,13 @@ impl Runner<'_> {
 
     pub fn save(&mut self) -> Result<()> {
         self.review();
-        self.files.save(&self.report)
+        match self.files.save(&self.report) {
+            Err(error) if self.plan.soak.is_some() => {
+                self.files.warn_once(&format!("{error}; the soak goes on, and tries again"));
+                Ok(())
+            }
+            saved => saved,
+        }
     }
 
     /// A soak has rounds until its time is up. Any other run has one.
@@ -78,17 +104,17 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn time_left(&self) -> Duration {
+    pub(super) fn time_left(&self) -> Duration {
         self.plan.soak.unwrap_or_default().saturating_sub(self.start.elapsed())
     }
 
     /// It goes on even if a soak's time is up, so that a pass covers every probe.
     fn first_round(&mut self, machine: &mut Machine) -> Result<()> {
-        let is_for_all = self.plan.devices == Some(Devices::All);
-        // cuprobe does not load libcuda, so the probes find out where the devices end.
+        // cuprobe does not load libcuda, so the probes count the devices. If none has, they are tried until one
+        // is absent.
         for device in self.plan.first_device().. {
             let first = self.report.results.len() - self.plan.items.len();
-            let mut may_be_absent = is_for_all && device > 0;
+            let mut may_be_absent = first > 0 && self.counted_devices().is_none();
             for index in first..self.report.results.len() {
                 if !self.take_turn(machine, index, may_be_absent)? {
                     self.report.results.truncate(first);
@@ -96,12 +122,15 @@ impl Runner<'_> {
                 }
                 may_be_absent &= self.report.results[index].is_omitted();
             }
-            if !is_for_all {
+            if self.plan.devices != Some(Devices::All)
+                || self.counted_devices().is_some_and(|count| device + 1 >= count)
+            {
                 break;
             }
             let reached = |result: &ProbeResult| result.gpu.is_some() || result.status() == Status::Pass;
-            let reached_it = self.report.results[first..].iter().any(reached);
-            if !reached_it || device + 1 == MOST_DEVICES {
+            let may_go_on =
+                self.counted_devices().is_some() || self.report.results[first..].iter().any(reached);
+            if !may_go_on || device + 1 == MOST_DEVICES {
                 return Err(Error::CannotTest(format!("no device after {device} was tried")));
             }
             self.report.results.extend(self.plan.results(device + 1));
@@ -109,20 +138,37 @@ impl Runner<'_> {
         Ok(())
     }
 
+    fn counted_devices(&self) -> Option<u32> {
+        self.report
+            .results
+            .iter()
+            .filter_map(|result| result.other_gpus)
+            .max()
+            .map(|others| others.saturating_add(1))
+    }
+
     /// Runs one probe on one device, `--repeat` times. With `may_be_absent`, a missing device is not recorded
     /// as a problem, and the result is false.
     fn take_turn(&mut self, machine: &mut Machine, index: usize, may_be_absent: bool) -> Result<bool> {
         let item = self.plan.item_of(index);
+        let start_of_turn = Instant::now();
         let mut runs = 0;
-        while runs < self.plan.runs_of(item) {
+        let mut tries_in_overtime = 0;
+        while runs < self.plan.runs_of(item) || self.may_hide_a_flake(index, runs, start_of_turn) {
             let start = Instant::now();
-            let judgement = self.run_once(machine, index, runs + 1)?;
+            let progress = self.progress(index, runs + 1);
+            let judgement = self.visit(machine, index, &progress)?;
+            drop(progress);
             if judgement.ending == Ending::Interrupted {
                 self.record_unexpected_failure(index, &judgement, start.elapsed());
-                return Err(Error::Interrupted);
+                return Err(self.interruption_of(item));
             }
             let no_device = Verdict::NoDriver { reason: set_up::NO_DEVICE.into() };
-            if may_be_absent && runs == 0 && judgement.signature == no_device {
+            if may_be_absent
+                && runs == 0
+                && judgement.whole.signature == no_device
+                && judgement.facts.gpu.is_none()
+            {
                 return Ok(false);
             }
             self.alarm.ring_for_the_rest(&judgement);
@@ -132,44 +178,65 @@ impl Runner<'_> {
             if !(only_lost_the_link && self.plan.soak.is_some()) {
                 self.record(index, &judgement, start.elapsed());
                 runs += 1;
+            } else if self.time_left().is_zero() {
+                tries_in_overtime += 1;
             }
             match judgement.ending {
                 Ending::LinkLost(_) => {}
                 Ending::GuestLost(_) => self.last_to_end = None,
                 _ => self.last_to_end = Some(index),
             }
-            self.go_on_after(machine, item, &judgement)?;
+            self.go_on_after(item, &judgement)?;
+            if tries_in_overtime > MOST_TRIES_IN_OVERTIME {
+                return Err(Error::CannotTest(format!("{}: the connection keeps failing", item.name)));
+            }
         }
         Ok(true)
     }
 
-    fn run_once(&mut self, machine: &mut Machine, index: usize, number: u32) -> Result<Judgement> {
+    /// Whether `--write-expect` needs another run to tell a failure that always comes from one that is flaky.
+    fn may_hide_a_flake(&self, index: usize, runs: u32, start: Instant) -> bool {
+        let result = &self.report.results[index];
+        let mut failures = result.cases.iter().flat_map(|case| case.outcomes.problems());
+        let has_time = start.elapsed() < TIME_TO_FIND_FLAKES
+            || (runs < FEWEST_RUNS_TO_FIND_FLAKES
+                && !failures.any(|failure| failure.signature.kind() == "hang"));
+        self.gate.is_writing()
+            && self.plan.soak.is_none()
+            && result.outcomes.has(Status::Fail)
+            && runs < RUNS_TO_FIND_FLAKES
+            && has_time
+    }
+
+    fn progress(&self, index: usize, number: u32) -> ProgressBar {
         let Plan { items, repeat, .. } = self.plan;
         let (item, device) = (self.plan.item_of(index), self.report.results[index].device);
         let place =
             format!("{} ({} of {}), device {device}", item.name, index % items.len() + 1, items.len());
-        let progress = console::progress(&match &self.report.soak {
+        console::progress(&match &self.report.soak {
             Some(soak) => {
                 format!("{place}, round {}, {} s left", soak.rounds + 1, self.time_left().as_secs())
             }
+            None if number > *repeat => format!("{place}, run {number}, to find what is flaky"),
             None => format!("{place}, run {number} of {repeat}"),
-        });
-        self.report.running = Some(Running { probe: item.name.clone(), device });
-        self.save()?;
-
-        let mut call = self.plan.invocation(item, item.selection.flags(), device);
-        call.pauses_on_failure = self.alarm.is_armed() && call.program.is_ours;
-        self.alarm.watch(&item.name, device);
-        machine.run_until_interrupted(&call, &mut |line| {
-            if let Some(failure) = self.alarm.read(line) {
-                progress.suspend(|| self.alarm.ring_at_once(&failure));
-            }
         })
+    }
+
+    /// A soak is judged by its earlier rounds, so it must not be stopped in a hang unnoticed.
+    fn interruption_of(&self, item: &Item) -> Error {
+        match self.silence.unusual().filter(|_| self.report.has_whole_soak_round()) {
+            Some(silence) => Error::CannotTest(format!(
+                "interrupted while {} seemed to hang: it had been silent for {} s, far longer than in any earlier run",
+                item.name,
+                silence.as_secs()
+            )),
+            None => Error::Interrupted,
+        }
     }
 
     /// An interrupted run does not count, unless it had already failed unexpectedly.
     fn record_unexpected_failure(&mut self, index: usize, judgement: &Judgement, time: Duration) {
-        if judgement.status == Status::Fail {
+        if judgement.whole.status == Status::Fail {
             self.alarm.ring_for_the_rest(judgement);
             if self.alarm.has_rung() {
                 self.record(index, judgement, time);
@@ -178,50 +245,23 @@ impl Runner<'_> {
     }
 
     fn record(&mut self, index: usize, judgement: &Judgement, time: Duration) {
-        let (plan, item) = (self.plan, self.plan.item_of(index));
         let result = &mut self.report.results[index];
-        let device = result.device;
         result.seconds = ((result.seconds + time.as_secs_f64()) * 1e3).round() / 1e3;
-        result.add(judgement, |case| {
-            let can_choose = item.selection.program.is_ours && !item.chooses_cases_by_hand();
-            let flags = replay::flags_for_case(judgement, case).filter(|_| can_choose);
-            let call = plan.invocation(item, flags.unwrap_or_else(|| item.selection.flags()), device);
-            replay::command(&call, judgement, self.address)
-        });
+        result.add(judgement);
     }
 
-    /// Fails if the run must end here. A soak waits for a guest that has dropped out.
-    fn go_on_after(&mut self, machine: &mut Machine, item: &Item, judgement: &Judgement) -> Result<()> {
+    /// Fails if the run must end here.
+    fn go_on_after(&mut self, item: &Item, judgement: &Judgement) -> Result<()> {
         let stop = |why: &str| Err(Error::CannotTest(format!("{}: {why}", item.name)));
-        let time_left = self.time_left();
-        if let Some(soak) = &mut self.report.soak
-            && judgement.is_disconnected()
-        {
-            soak.dropouts += 1;
-            self.files.console()(&format!("DROPOUT time={} {} {}", time_now(), item.name, judgement.ending));
-        }
-        if judgement.transcript.unkillable {
+        if judgement.facts.unkillable {
             return stop("a process that cannot be killed holds the GPU; reboot before going on");
         }
         self.stop_if_failing_fast(item)?;
-        match judgement.ending {
-            _ if !judgement.is_disconnected() => Ok(()),
-            _ if !time_left.is_zero() => {
-                self.report.running = None;
-                self.save()?;
-                let boot_before = machine.system().boot_id;
-                *machine = match Machine::connect(self.address, time_left) {
-                    // A plain interruption would let the earlier rounds pass the soak.
-                    Err(Error::Interrupted) => return stop("interrupted, and the guest had not come back"),
-                    other => other?,
-                };
-                match (boot_before, machine.system().boot_id) {
-                    (Some(before), Some(now)) if before != now => self.record_reboot(),
-                    _ => Ok(()),
-                }
-            }
-            Ending::GuestLost(_) => stop("the guest vanished"),
-            _ => stop("the connection was lost"),
+        match (self.reconnection.take().transpose()?, &judgement.ending) {
+            (Some(Reconnected { has_rebooted: true }), _) => self.record_reboot(),
+            (None, Ending::GuestLost(_)) => stop("the guest vanished"),
+            (None, Ending::LinkLost(_)) => stop("the connection was lost"),
+            _ => Ok(()),
         }
     }
 
@@ -230,8 +270,11 @@ impl Runner<'_> {
         let Some(index) = self.last_to_end.take() else { return Ok(()) };
         let item = self.plan.item_of(index);
         let ending = Ending::GuestLost("it rebooted after this probe had ended".into());
-        let judgement = Transcript::default().judge(ending, item.selection.program.is_ours);
-        self.alarm.watch(&item.name, self.report.results[index].device);
+        let mut judgement = Transcript::default().judge(ending, item.selection.program.is_ours, &[]);
+        let device = self.report.results[index].device;
+        let call = self.plan.invocation(item, item.selection.flags(), device);
+        judgement.set_replays(|judgement, _| replay::command(&call, judgement, self.address));
+        self.alarm.watch(&item.name, device);
         self.alarm.ring_for_the_rest(&judgement);
         self.record(index, &judgement, Duration::ZERO);
         self.stop_if_failing_fast(item)

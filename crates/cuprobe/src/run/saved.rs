@@ -4,10 +4,11 @@ use super::junit;
 use super::options::Options;
 use crate::console;
 use crate::error::{Error, Result};
-use crate::files::Destination;
+use crate::files::{self, Destination};
 use crate::output::Output;
 use crate::report::{self, Report};
-use std::io;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 type Render = fn(&Report) -> io::Result<Vec<u8>>;
 
@@ -15,6 +16,9 @@ pub struct SavedFiles {
     outputs: Vec<(Output, Render)>,
     /// Whether one of the files is standard output. The summary then goes to standard error.
     take_standard_output: bool,
+    /// The JSON file and what it held before this run.
+    earlier_json: Option<(PathBuf, Vec<u8>)>,
+    has_warned: bool,
 }
 
 impl SavedFiles {
@@ -35,7 +39,27 @@ impl SavedFiles {
         for (output, _) in &mut outputs {
             output.lock()?;
         }
-        Ok(Self { outputs, take_standard_output })
+        let earlier_json =
+            match outputs.first().filter(|_| options.json.is_some()).map(|(json, _)| &json.destination) {
+                Some(Destination::File(path)) => {
+                    fs::read(path).ok().filter(|held| !held.is_empty()).map(|held| (path.clone(), held))
+                }
+                _ => None,
+            };
+        Ok(Self { outputs, take_standard_output, earlier_json, has_warned: false })
+    }
+
+    /// For a run in which a probe refused its arguments, and nothing was tested.
+    pub fn restore_earlier_json(&mut self) {
+        if let Some((path, content)) = self.earlier_json.take() {
+            let _ = files::replace(&path, &content);
+        }
+    }
+
+    pub fn warn_once(&mut self, warning: &str) {
+        if !std::mem::replace(&mut self.has_warned, true) {
+            console::warn(warning);
+        }
     }
 
     /// What prints the lines that are for people.
@@ -52,6 +76,16 @@ impl SavedFiles {
         }
         outcome
     }
+}
+
+/// Puts the error of a run that never began into its JUnit file, where CI would otherwise show the last result.
+pub fn show_refusal(junit: &Path, error: &Error) -> Result<()> {
+    let mut output = Output::new(junit, junit::MARK)?;
+    output.lock()?;
+    let mut report = Report::new(None, None, None);
+    report.stopped = Some(error.to_string());
+    report.exit = Some(error.exit() as u8);
+    output.save(&junit::render(&report)?, true)
 }
 
 fn json(report: &Report) -> io::Result<Vec<u8>> {

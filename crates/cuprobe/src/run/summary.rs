@@ -4,9 +4,10 @@ use crate::error::Exit;
 use crate::expect::Review;
 use crate::pattern::OWN_RESULT;
 use crate::program::MOST_HANGS;
-use crate::report::{CaseResult, ProbeResult, Report, Soak, findings};
+use crate::report::{CaseResult, Outcome, ProbeResult, Report, Soak, findings};
 use crate::status::Status;
 use crate::text::{shorten, table};
+use std::collections::BTreeSet;
 
 /// `notes` are further lines about the run as a whole.
 pub fn render(report: &Report, review: Option<&Review>, notes: &[String], exit: Exit) -> String {
@@ -16,6 +17,11 @@ pub fn render(report: &Report, review: Option<&Review>, notes: &[String], exit: 
         if !lines.contains(&line) {
             lines.push(line);
         }
+    }
+    let routes: BTreeSet<_> =
+        report.results.iter().flat_map(|result| &result.routes).map(String::as_str).collect();
+    if !routes.is_empty() {
+        lines.push(format!("ROUTES {}", Vec::from_iter(routes).join(" ")));
     }
     let rows: Vec<_> = report.results.iter().map(|result| row(report, result)).collect();
     lines.extend(Some(table(&rows)).filter(|table| !table.is_empty()));
@@ -80,7 +86,7 @@ fn row(report: &Report, result: &ProbeResult) -> Vec<String> {
         notes.push(format!("known failures: {known}"));
     }
     if runs > 1 {
-        let failures: u32 = result.outcomes.problems().map(|outcome| outcome.count).sum();
+        let failures: u64 = result.outcomes.problems().map(Outcome::runs).sum();
         notes.push(format!("{failures} failures in {runs}"));
     }
     if runs > 0 && !result.is_complete() {

@@ -92,6 +92,16 @@ heads! {
     Kernel = "KERNEL",
     /// The worker is being held for `--on-failure`; see [`Failure`](super::Failure).
     OnFailure = "ON_FAILURE",
+    /// The route that the probe takes, and what the other one could add; see [`AlsoDirect`](super::AlsoDirect).
+    Route = "ROUTE",
+    /// How many cases are to get a result. A probe that prints it owes a TOTALS line.
+    Plan = "PLAN",
+    /// A further failure, which belongs to the next CASE, OUTSIDE_CASES or VERDICT line.
+    AlsoFailed = "ALSO_FAILED",
+    /// How many CASE, OUTSIDE_CASES and ALSO_FAILED lines were printed, so that a lost one shows.
+    Totals = "TOTALS",
+    /// The first line of a program that is no probe, and promises to end with a STATUS line.
+    Begin = "BEGIN",
 }
 
 impl Head {
@@ -121,6 +131,9 @@ impl Head {
         )
     }
 }
+
+/// The whole BEGIN line. Other programs may start a line with that word for their own reasons.
+pub const BEGIN_LINE: &str = "BEGIN expect a STATUS line at the end";
 
 /// How the reason starts in the SKIP line of a case that the probe never reached.
 pub const NOT_RUN: &str = "not run:";

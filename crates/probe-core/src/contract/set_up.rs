@@ -2,6 +2,8 @@
 //!
 //! These mean "cannot test". A probe, `cuprobe doctor` and the reading of other programs share this list.
 
+use std::time::Duration;
+
 /// One such code.
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -26,6 +28,12 @@ pub const NO_IMAGE: &str = "no-image";
 pub const VERSION_MISMATCH: &str = "version-mismatch";
 /// The reason if the GPU's compute mode gives this process no context.
 pub const COMPUTE_MODE: &str = "compute-mode";
+/// The reason if the GPU has no room for a context, or for an experiment.
+pub const NO_MEMORY: &str = "no-memory";
+
+/// How long to wait for a driver that has worked and no longer starts, as when a layer's server restarts.
+/// A shorter timeout takes its place.
+pub const TIME_TO_RETURN: Duration = Duration::from_secs(20);
 
 const STUB_HINT: &str = "this is the toolkit's link-time stub; take its folder off LD_LIBRARY_PATH, \
                          or name the driver's library with --libcuda";
@@ -75,7 +83,8 @@ pub const OBSTACLES: &[Obstacle] = &[
         code: 805,
         reason: "mps",
         runtime_text: Some("MPS client failed to connect"),
-        hint: "the MPS daemon or server cannot be reached; check that it runs, and CUDA_MPS_PIPE_DIRECTORY",
+        hint: "the MPS daemon or server cannot be reached; check that it runs, and CUDA_MPS_PIPE_DIRECTORY, \
+               which a container must share with the daemon",
     },
     Obstacle {
         code: 807,
@@ -103,7 +112,8 @@ pub fn obstacle(code: i32) -> Option<&'static Obstacle> {
 }
 
 /// Whether this is a code with which the driver refuses a context that the compute mode forbids:
-/// `DEVICE_UNAVAILABLE` or `UNKNOWN`. A broken layer gives them too, so ask for the mode before blaming it.
+/// `DEVICE_UNAVAILABLE`, `UNKNOWN`, or `INVALID_DEVICE` from R470 and older, which lack the first. A broken layer
+/// gives them too, so ask for the mode before blaming it.
 pub fn may_be_the_compute_mode(code: i32) -> bool {
-    matches!(code, 46 | 999)
+    matches!(code, 46 | 101 | 999)
 }

@@ -2,6 +2,7 @@
 
 use super::damage::{Pattern, Stage};
 use super::lines::field;
+use super::set_up;
 use std::convert::Infallible;
 use std::fmt;
 use std::process::ExitCode;
@@ -89,6 +90,20 @@ impl Verdict {
     /// Whether the set-up left nothing to test. A newer probe may say so with further fields.
     pub fn is_no_driver(&self) -> bool {
         self.kind() == "no-driver"
+    }
+
+    /// Whether a layer whose server is gone may answer so on the way to a context.
+    pub fn may_be_an_outage(&self) -> bool {
+        match self {
+            Verdict::NoDriver { reason } => reason != set_up::NO_IMAGE,
+            Verdict::DriverError { call, .. } => {
+                matches!(
+                    call.as_str(),
+                    "cuInit" | "cuDeviceGet" | "cuDeviceGetCount" | "cuDevicePrimaryCtxRetain"
+                )
+            }
+            _ => false,
+        }
     }
 
     /// The word of the STATUS line.

@@ -52,6 +52,8 @@ impl Driver {
     /// given only when that call is made.
     pub fn by_runtime_route(&self, api: i32, stream: DefaultStream) -> Driver {
         const FIRST_WITH_PER_THREAD_CALLS: i32 = 7000;
+        let exported = self.without_preloads();
+        let source = if self.route == Route::Direct { &exported } else { self };
         let mut driver = self.without_entries(Route::Runtime);
         for (row, &first_version) in VERSIONS.iter().enumerate() {
             let mut version = i32::from(first_version);
@@ -61,7 +63,7 @@ impl Driver {
             if version > api {
                 continue;
             }
-            match self.look_up(base_name(name_in(row)), version, stream) {
+            match source.look_up(base_name(name_in(row)), version, stream) {
                 Ok(found) => driver.set_entry(row, found.entry),
                 // Before CUDA 12, that was the answer for an unknown name.
                 Err(error) if error.code == Code::NOT_FOUND => {}
@@ -69,6 +71,30 @@ impl Driver {
             }
         }
         driver
+    }
+
+    /// [`Driver::by_runtime_route`], or else why the library does not offer that route.
+    pub fn offered_runtime_route(&self, api: i32) -> std::result::Result<Driver, &'static str> {
+        if api < 12000 {
+            return Err("the runtime's route needs a driver for CUDA 12 or later");
+        }
+        if !self.without_preloads().has("cuGetProcAddress_v2") {
+            return Err("the runtime's route needs cuGetProcAddress_v2, which the library lacks");
+        }
+        let looked_up = self.by_runtime_route(api, DefaultStream::Legacy);
+        if !looked_up.has("cuLibraryLoadData") || !looked_up.has("cuLibraryGetKernel") {
+            return Err(
+                "the runtime's route needs cuLibraryLoadData and cuLibraryGetKernel, and the library lacks one",
+            );
+        }
+        Ok(looked_up)
+    }
+
+    /// For a driver by the runtime's route: whether the direct one finds each call of CUDA `api` at the same
+    /// address. Makes no call.
+    pub fn has_direct_addresses(&self, api: i32) -> bool {
+        let mut due = (0..VERSIONS.len()).filter(|&row| i32::from(VERSIONS[row]) <= api);
+        due.all(|row| self.entry(row) == self.symbol(name_in(row)))
     }
 
     /// The same library by [`Route::Direct`]. Makes no call.
@@ -133,9 +159,20 @@ impl Driver {
         Ok(self.with_entries(&entries))
     }
 
-    /// The driver's text for an error code, if it has one.
+    /// The driver's text for an error code. If the driver does not know the code, as many layers do not, this
+    /// is the code's name.
     #[doc(alias = "cuGetErrorString")]
     pub fn error_text(&self, code: Code) -> Option<String> {
+        let text = self.own_error_text(code);
+        let says_something = |text: &String| {
+            let text = text.to_ascii_lowercase();
+            let is_vague = text.is_empty() || text.contains("unknown") || text.contains("unrecogni");
+            !is_vague || code == Code::UNKNOWN
+        };
+        text.filter(says_something).or_else(|| code.name())
+    }
+
+    fn own_error_text(&self, code: Code) -> Option<String> {
         // SAFETY: the driver writes one pointer.
         let text = output(null(), |text| unsafe { self.cuGetErrorString(code, text) }).ok()?;
         // SAFETY: a non-null result is a static C string.

@@ -48,6 +48,8 @@ thread_local! {
 /// An open libcuda. It is never closed.
 pub struct Driver {
     library: Library,
+    /// Where the direct route finds its calls: the library, or all that is linked.
+    scope: Library,
     pub(super) route: Route,
     entries: [AtomicPtr<c_void>; ROWS],
     /// The rows whose look-up has failed. That is reported only if the call is needed.
@@ -56,48 +58,57 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// Opens `path` with the [JIT libraries](jit::beside) that lie beside it, or else the `libcuda.so.1`
-    /// that any CUDA program would get. Fails with the loader's text.
+    /// Opens `path` with the [JIT libraries](jit::beside) that lie beside it. Without a path, the calls are
+    /// those that a program linked with `libcuda.so.1` would get, so a preloaded library comes first. Fails with
+    /// the loader's text.
     #[doc(alias = "dlopen")]
     pub fn open(path: Option<&Path>, watcher: &'static dyn Watcher) -> std::result::Result<Driver, String> {
         // Without a slash, the loader would search for the name instead of opening that file.
         let name = path.map_or("libcuda.so.1".into(), |path| Path::new(".").join(path));
         watcher.enter("dlopen");
-        if path.is_some() {
+        let opened = if path.is_some() {
             jit::load_beside(&name);
-        }
-        let opened = Library::open(&name);
+            Library::open(&name)
+        } else {
+            Library::link(&name)
+        };
         watcher.leave("dlopen", opened.is_err().into());
-        let driver = Driver::new(opened?, Route::Direct, watcher);
-        if driver.symbol("cuInit").is_null() {
+        let library = opened?;
+        let scope = if path.is_some() { library } else { Library::ALL_LINKED };
+        if scope.symbol("cuInit").is_null() {
             return Err(format!("{} has no cuInit, so it is not a CUDA driver", name.display()));
         }
-        Ok(driver)
+        Ok(Driver::new(library, scope, Route::Direct, watcher))
     }
 
-    fn new(library: Library, route: Route, watcher: &'static dyn Watcher) -> Driver {
+    fn new(library: Library, scope: Library, route: Route, watcher: &'static dyn Watcher) -> Driver {
         let entries = [const { AtomicPtr::new(null_mut()) }; ROWS];
-        Driver { library, route, entries, failed_lookups: Vec::new(), watcher }
+        Driver { library, scope, route, entries, failed_lookups: Vec::new(), watcher }
     }
 
-    /// The file that `cuInit` comes from, with links resolved.
+    /// The library's own exported calls, whatever is preloaded. The CUDA runtime starts from these. Makes no call.
+    pub fn without_preloads(&self) -> Driver {
+        Driver::new(self.library, self.library, Route::Direct, self.watcher)
+    }
+
+    /// The file that the library's `cuInit` comes from, with links resolved.
     pub fn path(&self) -> Option<PathBuf> {
-        file_of(self.symbol("cuInit"))
+        file_of(self.library.symbol("cuInit"))
     }
 
-    /// The address of an exported symbol, or null.
+    /// The address at which the direct route finds a symbol, or null.
     pub fn symbol(&self, name: &str) -> *mut c_void {
-        self.library.symbol(name)
+        self.scope.symbol(name)
     }
 
-    /// The symbol of the latest call that this thread made.
+    /// The symbol of the latest call that this thread made, or could not find.
     pub(crate) fn latest_call(&self) -> &'static str {
         LATEST_CALL.get()
     }
 
     /// The same library, with no entry point known yet.
     pub(super) fn without_entries(&self, route: Route) -> Driver {
-        Driver::new(self.library, route, self.watcher)
+        Driver::new(self.library, self.scope, route, self.watcher)
     }
 
     /// A copy of this driver, with these entry points replaced.
@@ -111,6 +122,11 @@ impl Driver {
             driver.set_entry(call as usize, entry);
         }
         driver
+    }
+
+    /// Null if it is not known yet, or was not given.
+    pub(super) fn entry(&self, row: usize) -> *mut c_void {
+        self.entries[row].load(Relaxed)
     }
 
     pub(super) fn set_entry(&self, row: usize, entry: *mut c_void) {
@@ -155,6 +171,7 @@ impl Driver {
             entry.store(self.symbol(name), Relaxed);
         }
         if entry.load(Relaxed).is_null() {
+            LATEST_CALL.set(name);
             self.watcher.leave(name, Code::NOT_FOUND.0);
             return Err(self.failed_lookup(call as usize).unwrap_or(Error::missing(name)));
         }

@@ -14,11 +14,23 @@ unsafe impl Send for Library {}
 unsafe impl Sync for Library {}
 
 impl Library {
+    /// All that is linked, in the order in which a program's symbols are searched: preloaded libraries first.
+    pub const ALL_LINKED: Library = Library(libc::RTLD_DEFAULT);
+
     /// Opens a file, or searches for a name that has no slash. Fails with the loader's text.
     pub fn open(name: &Path) -> Result<Library, String> {
+        Library::open_with(name, libc::RTLD_NOW)
+    }
+
+    /// Opens it as if the program had been linked with it, so that a preloaded library finds it as the next.
+    pub fn link(name: &Path) -> Result<Library, String> {
+        Library::open_with(name, libc::RTLD_NOW | libc::RTLD_GLOBAL)
+    }
+
+    fn open_with(name: &Path, flags: libc::c_int) -> Result<Library, String> {
         let name = CString::new(name.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
         // SAFETY: the name is a C string. Running the library's constructors is the point.
-        let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW) };
+        let handle = unsafe { libc::dlopen(name.as_ptr(), flags) };
         if handle.is_null() {
             // SAFETY: after a failed dlopen, dlerror returns a C string, which is copied at once.
             return Err(unsafe { CStr::from_ptr(libc::dlerror()) }.to_string_lossy().into_owned());

@@ -4,7 +4,12 @@ use super::abi::{CUDA_MEMCPY2D, CUipcMemHandle};
 use super::code::{UNANSWERED, or_if_missing, output};
 use super::{Driver, Result, Stream};
 use cudarc::driver::sys::{CUipcMem_flags, CUmemorytype::CU_MEMORYTYPE_DEVICE};
+use std::cell::Cell;
 use std::ptr::{null, null_mut};
+
+thread_local! {
+    static LATEST_ALLOCATION_BYTES: Cell<usize> = const { Cell::new(0) };
+}
 
 /// What buffers hold: four bytes, of which every pattern is a value.
 pub trait Word: Copy + 'static + sealed::Sealed {
@@ -77,8 +82,14 @@ impl Driver {
     /// Allocates device memory, and gives its address.
     #[doc(alias = "cuMemAlloc")]
     pub fn mem_alloc(&self, bytes: usize) -> Result<u64> {
+        LATEST_ALLOCATION_BYTES.set(bytes);
         // SAFETY: the driver writes one address.
         output(0, |address| unsafe { self.cuMemAlloc_v2(address, bytes) })
+    }
+
+    /// What this thread last asked of [`Driver::mem_alloc`].
+    pub(crate) fn latest_allocation_bytes(&self) -> usize {
+        LATEST_ALLOCATION_BYTES.get()
     }
 
     /// Frees device memory.

@@ -13,6 +13,7 @@ mod arguments;
 mod attribute;
 mod byte_ranges;
 mod code;
+mod code_names;
 mod context;
 mod cpu;
 mod device;

@@ -16,7 +16,8 @@ const COMMON_HELP: &str = "  --device N        the GPU to test (default 0)
   --timeout SECONDS a hang is this long without progress (default $PROBE_TIMEOUT, or 60)
   --libcuda PATH    test this file instead of libcuda.so.1, with the JIT that lies beside it
   --image KIND      cubin (the default where one fits), or ptx to go through the JIT
-  --route ROUTE     direct (the default), or runtime to find calls and kernels as the CUDA runtime does
+  --route ROUTE     runtime to find calls and kernels as the CUDA runtime does (the default where the
+                    library offers that), or direct for exported symbols and modules
   --fail-fast       stop after the first failure and its diagnosis
   --on-failure CMD  run this shell command at the first failure, while the worker is still alive;
                     it gets $PROBE_WORKER, $PROBE_VERDICT and $PROBE_CASE
@@ -61,8 +62,10 @@ pub struct Flags {
     pub libcuda: Option<PathBuf>,
     /// `--image`
     pub image: Option<ImageKind>,
-    /// `--route`
+    /// In a worker, the route that it has taken.
     pub route: Route,
+    /// `--route`
+    pub chosen_route: Option<Route>,
     /// `--fail-fast`
     pub fail_fast: bool,
     /// `--trace`
@@ -162,7 +165,8 @@ fn take_common(
         timeout: Duration::ZERO,
         libcuda: None,
         image: None,
-        route: Route::Direct,
+        route: Route::Runtime,
+        chosen_route: None,
         fail_fast: false,
         trace: false,
         fork: true,
@@ -196,7 +200,10 @@ fn take_common(
             "--timeout" => flags.timeout = read(&flag, value()?, "seconds, above 0", seconds)?,
             "--libcuda" => flags.libcuda = Some(value()?.into()),
             "--image" => flags.image = Some(read(&flag, value()?, "cubin or ptx", image_kind)?),
-            "--route" => flags.route = read(&flag, value()?, "direct or runtime", route)?,
+            "--route" => {
+                flags.route = read(&flag, value()?, "direct or runtime", Route::named)?;
+                flags.chosen_route = Some(flags.route);
+            }
             "--fail-fast" => flags.fail_fast = true,
             "--on-failure" => flags.hook = Some(Hook::Command(value()?)),
             "--trace" => flags.trace = true,
@@ -280,14 +287,6 @@ fn image_kind(text: &str) -> Option<ImageKind> {
     match text {
         "cubin" => Some(ImageKind::Cubin),
         "ptx" => Some(ImageKind::Ptx),
-        _ => None,
-    }
-}
-
-fn route(text: &str) -> Option<Route> {
-    match text {
-        "direct" => Some(Route::Direct),
-        "runtime" => Some(Route::Runtime),
         _ => None,
     }
 }

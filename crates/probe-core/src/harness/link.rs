@@ -48,7 +48,7 @@ fn act_here(message: Message) {
         kernel_log::print_news();
     }
     let is_urgent = matches!(message, Message::UrgentLine(_));
-    if let Some(line) = tally().apply(message) {
+    for line in tally().apply(message) {
         print_line(&line);
     }
     if is_urgent {

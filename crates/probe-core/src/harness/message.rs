@@ -15,12 +15,14 @@ pub(crate) enum Message {
     /// A line that must be out before the worker goes on.
     UrgentLine(String),
     Failed(Verdict),
-    /// Wrong data, sent at once in case its diagnosis hangs.
+    /// A failure that is sent at once, in case finding out more about it hangs.
     Undiagnosed(Verdict),
     /// The same wrong data with its stage. It replaces the `Undiagnosed` verdict.
     Diagnosed(Verdict),
     /// A failure that the experiment goes on after. Any other failure of the driver outranks it.
     Tolerated(Verdict),
+    /// The worker has its context.
+    Started,
     /// What follows belongs to this case; or to none, if the name is empty.
     InCase(String),
     /// The current case is over. Outside a case, this is about the probe's own experiment.
@@ -60,6 +62,7 @@ impl Message {
             Message::Undiagnosed(verdict) => ('M', verdict.to_string()),
             Message::Diagnosed(verdict) => ('D', verdict.to_string()),
             Message::Tolerated(verdict) => ('T', verdict.to_string()),
+            Message::Started => ('B', String::new()),
             Message::InCase(case) => ('W', case.clone()),
             Message::Ended(CaseEnd::Passed) => ('P', String::new()),
             Message::Ended(CaseEnd::Skipped(reason)) => ('S', reason.clone()),
@@ -81,6 +84,7 @@ impl Message {
             "M" => Message::Undiagnosed(text.into()),
             "D" => Message::Diagnosed(text.into()),
             "T" => Message::Tolerated(text.into()),
+            "B" => Message::Started,
             "W" => Message::InCase(text.into()),
             "P" => Message::Ended(CaseEnd::Passed),
             "S" => Message::Ended(CaseEnd::Skipped(text.into())),

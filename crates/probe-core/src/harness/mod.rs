@@ -11,6 +11,7 @@
 mod call_table;
 mod crash_record;
 mod death;
+mod failures;
 mod file_passing;
 mod flags;
 mod heartbeat;

@@ -8,13 +8,21 @@ use super::stdio::print_line;
 use super::tally::{Report, Tally};
 use super::worker::Worker;
 use super::{Flags, heartbeat, kernel_log, opening, own_fault, process, signals};
-use crate::contract::{Failure, Verdict};
+use crate::contract::set_up::TIME_TO_RETURN;
+use crate::contract::{Failure, Head, Verdict};
 use std::cell::Cell;
 use std::panic::Location;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 /// What a worker does, given flags whose cases are those still to run.
 pub type Work<'a> = &'a dyn Fn(&Flags);
+
+pub(crate) struct Trial {
+    pub report: Report,
+    /// Why it could not start, if waiting may help.
+    pub outage: Option<Verdict>,
+}
 
 pub(crate) struct Supervisor {
     pub flags: Flags,
@@ -32,18 +40,20 @@ impl Supervisor {
         process::disable_jit_cache();
         heartbeat::start_if_asked_for();
         opening::print();
+        print_line(&format!("{} cases={}", Head::Plan, flags.all_cases().len()));
         kernel_log::follow();
         *tally() = Tally::new(&flags.all_cases(), flags.cases.is_empty());
         Supervisor { flags, has_unkillable_worker: Cell::new(false) }
     }
 
-    /// Runs the work that the verdict is about.
-    pub fn run(&self, work: Work) -> Report {
+    /// Runs the work that the verdict is about. `start_only` gets a context and does nothing more.
+    pub fn run(&self, work: Work, start_only: Work) -> Report {
         if !self.flags.fork {
             work(&self.flags);
             return tally().report();
         }
         let mut flags = self.flags.clone();
+        let mut may_wait = false;
         loop {
             let worker = start(&flags, false, work);
             let mut tally = tally();
@@ -53,6 +63,17 @@ impl Supervisor {
             let must_stop = self.has_unkillable_worker.get()
                 || (flags.fail_fast && tally.has_failed())
                 || tally.hangs >= flags.max_hangs;
+            if may_wait && !must_stop && tally.outage().is_some() {
+                let until = format!("the case {}", tally.last_case.as_deref().unwrap_or_default());
+                let report = tally.report();
+                drop(tally);
+                may_wait = false;
+                if self.await_driver(&until, start_only) {
+                    continue;
+                }
+                return report;
+            }
+            may_wait = tally.has_worker_started();
             if must_stop || !tally.needs_new_worker || !made_progress || tally.pending.is_empty() {
                 return tally.report();
             }
@@ -63,14 +84,35 @@ impl Supervisor {
 
     /// Runs `work` quietly in a fresh worker, with no effect on the verdict. Gives `None` if there may be
     /// no further worker.
-    pub fn trial(&self, flags: &Flags, work: Work) -> Option<Report> {
+    pub fn trial(&self, flags: &Flags, work: Work) -> Option<Trial> {
         if !self.flags.fork || self.has_unkillable_worker.get() || self.is_interrupted() {
             return None;
         }
         let mut tally = Tally::default();
         let is_gone = start(flags, true, work).watch(flags, &mut tally);
         self.has_unkillable_worker.set(!is_gone);
-        Some(tally.report())
+        Some(Trial { report: tally.report(), outage: tally.outage() })
+    }
+
+    /// For a driver that worked `until` some point, and no longer starts. Says whether it has come back.
+    pub fn await_driver(&self, until: &str, start_only: Work) -> bool {
+        const PAUSE: Duration = Duration::from_millis(500);
+        let (began, patience) = (Instant::now(), TIME_TO_RETURN.min(self.flags.timeout));
+        let seconds = patience.as_secs();
+        print_line(&format!(
+            "{} CUDA worked until {until}; waiting up to {seconds} s for it to return",
+            Head::Note
+        ));
+        let flags = Flags { hook: None, ..self.flags.clone() };
+        while began.elapsed() < patience {
+            heartbeat::sleep(PAUSE);
+            match self.trial(&flags, start_only) {
+                Some(Trial { outage: None, .. }) => return true,
+                Some(_) => {}
+                None => break,
+            }
+        }
+        false
     }
 
     /// Lets a trial's verdict count as the run's own.
@@ -97,7 +139,7 @@ impl Supervisor {
         if let Some(signal) = signals::deferred_interruption() {
             signals::die_of(signal);
         }
-        let tally = tally();
+        let mut tally = tally();
         let verdict = tally.report().verdict;
         if tally.has_failed() {
             kernel_log::print_news();

@@ -1,5 +1,6 @@
 //! Turns the workers' messages into lines to print and, at the end, into the verdict. Pure.
 
+use super::failures::Failures;
 use super::message::{CaseEnd, Message};
 use crate::contract::{Head, NOT_RUN, Verdict};
 
@@ -17,43 +18,13 @@ pub struct Report {
     pub explanation: Vec<String>,
 }
 
-/// The failures of a run or of one case, as far as they decide its verdict.
-#[derive(Default)]
-struct Failures {
-    first: Option<Verdict>,
-    first_is_undiagnosed: bool,
-    tolerated: Option<Verdict>,
-    has_internal_error: bool,
-}
-
-impl Failures {
-    fn note(&mut self, message: &Message) {
-        match message {
-            Message::Failed(Verdict::InternalError) => self.has_internal_error = true,
-            Message::Failed(verdict) | Message::Undiagnosed(verdict) if self.first.is_none() => {
-                self.first = Some(verdict.clone());
-                self.first_is_undiagnosed = matches!(message, Message::Undiagnosed(_));
-            }
-            Message::Diagnosed(verdict) if self.first_is_undiagnosed => {
-                self.first = Some(verdict.clone());
-                self.first_is_undiagnosed = false;
-            }
-            Message::Tolerated(verdict) if self.tolerated.is_none() => self.tolerated = Some(verdict.clone()),
-            _ => {}
-        }
-    }
-
-    /// An internal error ranks last, so that it never hides a failure of the driver.
-    fn verdict(&self) -> Option<Verdict> {
-        let of_the_driver = self.first.as_ref().or(self.tolerated.as_ref());
-        of_the_driver.cloned().or(self.has_internal_error.then_some(Verdict::InternalError))
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Tally {
     /// The selected cases that have no CASE line yet.
     pub pending: Vec<&'static str>,
+    worker_started: bool,
+    /// Why the latest worker got no context, if it got none.
+    start_failure: Option<Verdict>,
     pub worker_finished: bool,
     pub needs_new_worker: bool,
     pub hangs: u32,
@@ -64,6 +35,10 @@ pub(super) struct Tally {
     is_port: bool,
     has_begun_a_case: bool,
     case: Option<String>,
+    /// The latest case that has ended.
+    pub last_case: Option<String>,
+    /// How many CASE, OUTSIDE_CASES and ALSO_FAILED lines there have been.
+    result_lines: usize,
     /// The failures of the current case. Between cases, those since the last one ended.
     latest: Failures,
     of_the_run: Failures,
@@ -78,55 +53,83 @@ impl Tally {
         Tally { pending: cases.to_vec(), is_port, ..Tally::default() }
     }
 
-    /// Gives the line to print, if the message makes one.
-    pub fn apply(&mut self, message: Message) -> Option<String> {
+    pub fn begin_worker(&mut self) {
+        self.worker_started = false;
+        self.start_failure = None;
+        self.worker_finished = false;
+        self.needs_new_worker = false;
+    }
+
+    pub fn has_worker_started(&self) -> bool {
+        self.worker_started
+    }
+
+    /// The failure of the latest worker, if it could not start and waiting may help.
+    pub fn outage(&self) -> Option<Verdict> {
+        self.start_failure.clone().filter(Verdict::may_be_an_outage)
+    }
+
+    /// Gives the lines to print.
+    pub fn apply(&mut self, message: Message) -> Vec<String> {
         self.of_the_run.note(&message);
         self.latest.note(&message);
         match message {
-            Message::Line(line) if self.is_repeating_the_experiment => {
-                return Head::of_line(&line).is_some().then_some(line);
-            }
-            Message::Line(line) | Message::UrgentLine(line) => return Some(line),
+            Message::Line(line) if self.is_repeating_the_experiment && Head::of_line(&line).is_none() => {}
+            Message::Line(line) | Message::UrgentLine(line) => return vec![line],
             Message::Ended(end) => return self.end_case(end),
             Message::InCase(name) if name.is_empty() => self.case = None,
             Message::InCase(name) => return self.begin_case(name),
             Message::Failed(Verdict::Hang { .. }) => self.hangs += 1,
+            Message::Failed(verdict) if !self.worker_started => self.start_failure = Some(verdict),
+            Message::Started => self.worker_started = true,
             Message::Note(text) => self.note = Some(text),
             Message::NeedsNewWorker => self.needs_new_worker = true,
             Message::Finished => self.worker_finished = true,
             _ => {}
         }
-        None
+        Vec::new()
     }
 
-    /// The worker hung, crashed or gave up. Gives the CASE line, if it was in a case.
-    pub fn cut_short(&mut self, verdict: Verdict) -> Option<String> {
+    /// The worker hung, crashed or gave up. Gives the lines of the case's result, if it was in a case.
+    pub fn cut_short(&mut self, verdict: Verdict) -> Vec<String> {
         self.apply(Message::Failed(verdict));
         self.needs_new_worker |= self.case.is_some();
         self.end_case(CaseEnd::Skipped(String::new()))
     }
 
-    /// Gives the OUTSIDE_CASES line, if what came before the case has a result.
-    fn begin_case(&mut self, name: String) -> Option<String> {
+    /// Gives the lines of what came before the case, if that has a result.
+    fn begin_case(&mut self, name: String) -> Vec<String> {
         let ends_an_experiment = self.is_port && !self.has_begun_a_case;
         self.has_begun_a_case = true;
         self.is_repeating_the_experiment = false;
         self.case = Some(name);
-        let verdict = self.take_latest().or(ends_an_experiment.then_some(Verdict::Pass))?;
-        Some(format!("{} {verdict}", Head::OutsideCases))
+        let (failure, mut lines) = self.take_latest();
+        if let Some(verdict) = failure.or(ends_an_experiment.then_some(Verdict::Pass)) {
+            lines.push(self.result_line(Head::OutsideCases, &verdict.to_string()));
+        }
+        lines
     }
 
-    fn take_latest(&mut self) -> Option<Verdict> {
-        // A diagnosis in a later case must not replace the verdict of a mismatch in this one.
-        self.of_the_run.first_is_undiagnosed = false;
-        std::mem::take(&mut self.latest).verdict()
+    /// The verdict of the latest failures, and a line for each of the others.
+    fn take_latest(&mut self) -> (Option<Verdict>, Vec<String>) {
+        self.of_the_run.settle();
+        let mut failures = std::mem::take(&mut self.latest).all().into_iter();
+        let verdict = failures.next();
+        let lines = failures.map(|further| self.result_line(Head::AlsoFailed, &further.to_string()));
+        (verdict, lines.collect())
     }
 
-    fn end_case(&mut self, end: CaseEnd) -> Option<String> {
+    fn result_line(&mut self, head: Head, rest: &str) -> String {
+        self.result_lines += 1;
+        format!("{head} {rest}")
+    }
+
+    fn end_case(&mut self, end: CaseEnd) -> Vec<String> {
         self.has_passed_something |= end == CaseEnd::Passed;
-        let case = self.case.take()?;
+        let Some(case) = self.case.take() else { return Vec::new() };
         self.pending.retain(|pending| *pending != case);
-        let result = match (self.take_latest(), end) {
+        let (failure, mut lines) = self.take_latest();
+        let result = match (failure, end) {
             (Some(verdict), _) => format!("FAIL {verdict}"),
             (None, CaseEnd::Passed) => {
                 self.passed_cases.push(case.clone());
@@ -134,7 +137,9 @@ impl Tally {
             }
             (None, CaseEnd::Skipped(reason)) => format!("SKIP {reason}"),
         };
-        Some(format!("{} {case} {result}", Head::Case))
+        lines.push(self.result_line(Head::Case, &format!("{case} {result}")));
+        self.last_case = Some(case);
+        lines
     }
 
     /// For a line of a quiet worker that explains a failure.
@@ -155,7 +160,13 @@ impl Tally {
     }
 
     pub fn report(&self) -> Report {
-        let without_failure = if self.has_passed_something { Verdict::Pass } else { Verdict::Unsupported };
+        let without_failure = if !self.has_passed_something {
+            Verdict::Unsupported
+        } else if self.pending.is_empty() {
+            Verdict::Pass
+        } else {
+            Verdict::InternalError
+        };
         Report {
             verdict: self.of_the_run.verdict().unwrap_or(without_failure),
             note: self.note.clone(),
@@ -164,18 +175,27 @@ impl Tally {
         }
     }
 
-    /// A failure after the last case, the cases that were never reached, then VERDICT and STATUS.
-    pub fn last_lines(&self) -> Vec<String> {
+    /// The failures after the last case, the cases that were never reached, then TOTALS, VERDICT and STATUS.
+    pub fn last_lines(&mut self) -> Vec<String> {
         let verdict = self.report().verdict;
+        let (failure, mut further) = self.take_latest();
         let mut lines = Vec::new();
-        if let Some(failure) = self.latest.verdict().filter(|_| self.has_begun_a_case) {
-            lines.push(format!("{} {failure}", Head::OutsideCases));
+        if let Some(failure) = failure.filter(|_| self.has_begun_a_case) {
+            lines.append(&mut further);
+            lines.push(self.result_line(Head::OutsideCases, &failure.to_string()));
         }
-        if !verdict.is_no_driver() {
-            for case in &self.pending {
-                lines.push(format!("{} {case} SKIP {NOT_RUN} the probe stopped before it", Head::Case));
+        if self.has_begun_a_case || !verdict.is_no_driver() {
+            for case in self.pending.clone() {
+                lines.push(
+                    self.result_line(
+                        Head::Case,
+                        &format!("{case} SKIP {NOT_RUN} the probe stopped before it"),
+                    ),
+                );
             }
         }
+        lines.append(&mut further);
+        lines.push(format!("{} results={}", Head::Totals, self.result_lines));
         lines.push(format!("{} {verdict}", Head::Verdict));
         lines.push(format!("{} {}", Head::Status, verdict.status()));
         lines
@@ -194,8 +214,10 @@ mod tests {
     fn output(cases: &[&'static str], wire: &[&str]) -> String {
         let mut tally = Tally::new(cases, false);
         let mut lines: Vec<_> =
-            wire.iter().filter_map(|line| tally.apply(Message::decode(line).unwrap())).collect();
+            wire.iter().flat_map(|line| tally.apply(Message::decode(line).unwrap())).collect();
         lines.extend(tally.last_lines());
+        let totals = lines.remove(lines.len() - 3);
+        assert_eq!(totals, format!("TOTALS results={}", lines.len() - 2));
         lines.join("|")
     }
 
@@ -238,6 +260,25 @@ mod tests {
                  VERDICT {ERROR}|STATUS FAIL"
             )
         );
+    }
+
+    #[test]
+    fn each_distinct_failure_has_a_line() {
+        let (early, diagnosed) = (&format!("M{EARLY}"), &format!("D{DIAGNOSED}"));
+        let again = "Dwrong-data stage=launch pattern=zeros";
+        assert_eq!(
+            output(&[], &[early, diagnosed, early, again, &format!("T{ERROR}"), "Fhang call=exit"]),
+            format!("ALSO_FAILED hang call=exit|ALSO_FAILED {ERROR}|VERDICT {DIAGNOSED}|STATUS FAIL")
+        );
+        assert_eq!(
+            output(&["a"], &["Wa", early, "Fhang call=cuMemcpy", "S"]),
+            format!("ALSO_FAILED hang call=cuMemcpy|CASE a FAIL {EARLY}|VERDICT {EARLY}|STATUS FAIL")
+        );
+    }
+
+    #[test]
+    fn a_case_without_a_result_is_no_pass() {
+        assert!(output(&["a", "b"], &["Wa", "P"]).ends_with("VERDICT internal-error|STATUS FAIL"));
     }
 
     #[test]

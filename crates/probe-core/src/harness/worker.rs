@@ -77,8 +77,7 @@ impl Worker {
 
     /// Forwards until the worker ends or hangs. Says whether it is gone.
     pub fn watch(mut self, flags: &Flags, tally: &mut Tally) -> bool {
-        tally.worker_finished = false;
-        tally.needs_new_worker = false;
+        tally.begin_worker();
         let mut stalled = Duration::ZERO;
         let mut is_stopped = false;
         let mut progress = 0;
@@ -214,8 +213,8 @@ impl Worker {
     }
 
     fn cut_short(&self, verdict: Verdict, tally: &mut Tally) {
-        if let Some(case_line) = tally.cut_short(verdict) {
-            self.show(&case_line, tally);
+        for line in tally.cut_short(verdict) {
+            self.show(&line, tally);
         }
     }
 
@@ -269,7 +268,7 @@ impl Worker {
             (Message::WantsInput, _) => self.wants_input = true,
             _ => {}
         }
-        if let Some(line) = tally.apply(message) {
+        for line in tally.apply(message) {
             self.show(&line, tally);
         }
         if is_awaited && let Some(worker) = &mut self.messages {

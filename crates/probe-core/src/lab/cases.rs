@@ -155,6 +155,13 @@ impl Run {
     /// Gives the reason if `stop` only skips a case. Otherwise it is a failure, and is reported.
     fn skip_or_report(&self, stop: Stop) -> String {
         const NO_JIT: [Code; 2] = [Code::JIT_COMPILER_NOT_FOUND, Code::JIT_COMPILATION_DISABLED];
+        if let Stop::Driver { error, .. } = stop
+            && let Some(reason) = self.limit_behind(error)
+        {
+            // The case has not freed what it had made by then, so the others move to a new worker.
+            self.session.state().is_beyond_use |= self.flags().fork;
+            return reason;
+        }
         match stop {
             Stop::Skip(reason) => return reason,
             Stop::Driver { error, .. } if error.is_optional_symbol() => {
@@ -191,7 +198,7 @@ impl Run {
         match (outcome, never_run) {
             (Err(Stop::Reported), _) if has_cause_to_stop => {}
             (Err(Stop::Reported), _) => _ = self.judge_case(Some(Stop::Reported), place, Counts::default()),
-            (Err(stop), _) => self.report_stop(stop),
+            (Err(stop), _) => self.report_stop(self.explain_lack_of_memory(stop)),
             (Ok(()), Some(case)) => {
                 self.report_slip(place, &format!("the case `{case}` is listed, but never run"))
             }

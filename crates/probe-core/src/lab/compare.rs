@@ -50,12 +50,12 @@ impl Comparison<'_> {
         finding.stage = as_diagnosis(|| revise(finding.stage));
 
         let verdict = Verdict::WrongData { stage: finding.stage, pattern: finding.pattern() };
+        run.print_finding(&finding);
         tell_parent(Message::Diagnosed(verdict.clone()));
         if let Some(first) = run.session.state().first_failure.as_mut().filter(|first| **first == undiagnosed)
         {
             *first = verdict;
         }
-        run.print_finding(&finding);
         Some((finding.stage, finding.pattern()))
     }
 }
@@ -159,9 +159,9 @@ impl Run {
             record.expect(words.to_vec(), Origin::new(stage, &[]));
         }
         let Some(mismatch) = Mismatch::find(&record, got, &self.live_records()) else { return Ok(()) };
-        let stop = self.fail(Verdict::WrongData { stage, pattern: mismatch.pattern });
+        let verdict = Verdict::WrongData { stage, pattern: mismatch.pattern };
         self.print_finding(&Finding { stage, trail: vec![mismatch] });
-        Err(stop)
+        Err(self.fail(verdict))
     }
 
     /// Set-up: uploads fresh words, and confirms them by a readback.

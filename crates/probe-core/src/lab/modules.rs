@@ -55,9 +55,10 @@ impl Run {
                 functions: Vec::new(),
             }),
             // R450 before 450.80.02 may refuse what CUDA 11.8 assembled.
-            Err(Error { code: code @ (Code::INVALID_IMAGE | Code::NO_BINARY_FOR_GPU), .. })
-                if may_try_ptx =>
-            {
+            Err(Error {
+                code: code @ (Code::INVALID_IMAGE | Code::NO_BINARY_FOR_GPU | Code::INVALID_SOURCE),
+                ..
+            }) if may_try_ptx => {
                 self.session.state().cubins = Cubins::Refused(code);
                 self.say_once(format!(
                     "{} the driver refused the cubin with code {}, so the PTX is tried",

@@ -5,7 +5,7 @@ use super::peers::with_peers;
 use super::program::Program;
 use super::run::Run;
 use super::session::Plan;
-use super::set_up::{Role, SetUp, alone};
+use super::set_up::{Role, SetUp, alone, start_only};
 use super::stop::{Outcome, Stop};
 use super::test_case::TestCase;
 use super::trials::Trials;
@@ -136,6 +136,11 @@ impl Probe {
         let plan = Plan {
             cases_share_state: self.pause.is_some(),
             options,
+            cases_for_both_routes: cases
+                .iter()
+                .filter(|case| case.differs_by_route)
+                .map(|case| case.name)
+                .collect(),
             ..self.plan(cases.iter().map(|case| case.name).collect())
         };
         let peers: Vec<_> =
@@ -158,6 +163,7 @@ impl Probe {
             probe: self.name,
             programs: self.programs,
             cases,
+            cases_for_both_routes: Vec::new(),
             cases_share_state: false,
             options: &(),
             first_calls: self.first_calls,
@@ -222,11 +228,12 @@ impl Probe {
             flags.seed
         ));
         let supervisor = Supervisor::new(flags);
-        let report = supervisor.run(&|flags| {
+        let work = |flags: &Flags| {
             let is_first = flags.all_cases() == supervisor.flags.all_cases();
             let role = if is_first { Role::FirstWorker } else { Role::LaterWorker };
             set_up(&plan, flags, role, &|run| run.run_experiment(place, experiment));
-        });
+        };
+        let report = supervisor.run(&work, &|flags| start_only(&plan, flags));
         if let Some(then) = then {
             then(&Trials::new(&supervisor, &plan), &report);
         }

@@ -137,8 +137,8 @@ impl Run {
             let mut state = self.session.state();
             state.is_beyond_use |= error.code.is_sticky();
             state.counts.tolerated_errors += 1;
-            tell_parent(Message::Tolerated(driver_error(*error)));
             say!("{} call={} code={}", Head::CallError, error.call, error.code.0);
+            tell_parent(Message::Tolerated(driver_error(*error)));
         }
         result.ok()
     }
@@ -167,7 +167,8 @@ impl Run {
         self.fail(Verdict::Hang { call: call.into() })
     }
 
-    /// Reports a failure that none of the comparisons fits. Return what this gives.
+    /// Reports a failure that none of the comparisons fits. Print what explains it first, since `--on-failure` runs
+    /// now. Return what this gives.
     #[track_caller]
     pub fn fail(&self, verdict: impl Into<Verdict>) -> Stop {
         let verdict = verdict.into();

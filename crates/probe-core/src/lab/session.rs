@@ -16,6 +16,8 @@ pub(super) struct Plan {
     pub programs: &'static [&'static Program],
     /// Every case that `--list` shows, selected or not.
     pub cases: Vec<&'static str>,
+    /// Those that are marked with [`TestCase::differs_by_route`](super::TestCase::differs_by_route).
+    pub cases_for_both_routes: Vec<&'static str>,
     /// Whether the cases use what others have set up, and so must stay in one worker.
     pub cases_share_state: bool,
     pub options: &'static (dyn Any + Sync),

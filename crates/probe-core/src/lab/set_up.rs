@@ -1,21 +1,20 @@
 //! What comes before and after every experiment: the library, the device and its primary context.
 
 use super::ledger;
+use super::opening::{print_driver, print_gpu, print_route};
 use super::program::Target;
 use super::run::Run;
 use super::session::{Plan, Session};
 use super::stop::{Outcome, Stop, callers_line, print_error};
 use crate::contract::{Head, Verdict, set_up};
-use crate::driver::{
-    self, Attribute, Code, Context, DefaultStream, Device, Driver, Error, Route, Watcher, identity,
-};
+use crate::driver::{Attribute, Code, Context, Device, Driver, Error, Route, Watcher};
 use crate::harness::{CallReporter, Flags, Message, tell_parent};
 use crate::say;
 
 /// Which process is setting up.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
-    /// It prints DRIVER, DEVICE and GPU.
+    /// It prints DRIVER, ROUTE, DEVICE and GPU.
     FirstWorker,
     LaterWorker,
     /// Its worker already has a GPU, so a peer that gets none is a failure, never `no-driver`.
@@ -57,6 +56,11 @@ pub(super) fn alone(plan: &Plan, flags: &Flags, role: Role, work: Work) {
     _ = with_device(plan, flags, role, work);
 }
 
+/// The work of a worker that only finds out whether CUDA starts.
+pub(super) fn start_only(plan: &Plan, flags: &Flags) {
+    alone(plan, flags, Role::LaterWorker, &|_| ());
+}
+
 /// Sets up as the CUDA runtime does, runs `work`, and tears down. Everything that goes wrong is
 /// reported; the first failure is returned too.
 pub(super) fn with_device<T>(
@@ -87,14 +91,22 @@ fn tear_down(run: &Run) -> Outcome {
 #[cold]
 fn start(plan: &Plan, flags: &Flags, role: Role) -> Result<Run, Verdict> {
     let driver = open_library(flags, role)?;
-    let stop = match open_device(driver, plan, flags, role) {
-        Ok(run) => return Ok(run),
+    let mut stop = match open_device(driver, plan, flags, role) {
+        Ok(run) => {
+            if role != Role::Peer {
+                tell_parent(Message::Started);
+            }
+            return Ok(run);
+        }
         Err(Stop::NoDriver { error: Some(error), line, .. }) if role == Role::Peer => {
             Stop::Driver { error, line }
         }
         Err(stop) if role == Role::Peer => stop,
         Err(stop) => explain_absence(stop),
     };
+    if let (Stop::NoDriver { hint, .. }, Role::LaterWorker) = (&mut stop, role) {
+        *hint = "CUDA started earlier in this run, so the GPU or the layer's server has gone since".into();
+    }
     Err(stop.report(driver).expect("set-up skips nothing"))
 }
 
@@ -109,27 +121,34 @@ fn open_library(flags: &Flags, role: Role) -> Result<&'static Driver, Verdict> {
         Role::Peer => (Verdict::DriverError { call: "dlopen".into(), code: 1 }, None),
         _ => (Verdict::NoDriver { reason: set_up::NO_LIBRARY.into() }, Some(HINT)),
     };
-    tell_parent(Message::Failed(verdict.clone()));
     print_error(&text, callers_line(), hint);
+    tell_parent(Message::Failed(verdict.clone()));
     Err(verdict)
 }
 
 fn open_device(mut driver: &'static Driver, plan: &Plan, flags: &Flags, role: Role) -> Outcome<Run> {
     // This works before cuInit, so that even a library that will not start is named.
     let api = driver.api_version();
-    if role == Role::FirstWorker {
-        print_driver(driver, api);
-    }
+    let is_nvidias = role == Role::FirstWorker && print_driver(driver, api).is_some();
     if let Some(first_calls) = plan.first_calls {
         first_calls(driver, flags);
     }
+    let mut flags = flags.clone();
     let mut route_problem = None;
+    let mut is_same_code = false;
     if flags.route == Route::Runtime {
         let api = api.or_else(|_| driver.init().and_then(|()| driver.api_version()))?;
-        match by_runtime_route(driver, api) {
-            Ok(looked_up) => driver = Box::leak(Box::new(looked_up)),
-            Err(problem) => route_problem = Some(problem),
+        match driver.offered_runtime_route(api) {
+            Ok(looked_up) => {
+                is_same_code = is_nvidias && looked_up.has_direct_addresses(api);
+                driver = Box::leak(Box::new(looked_up));
+            }
+            Err(problem) if flags.chosen_route.is_some() => route_problem = Some(problem),
+            Err(_) => flags.route = Route::Direct,
         }
+    }
+    if role == Role::FirstWorker && route_problem.is_none() {
+        print_route(plan, &flags, is_same_code);
     }
     driver.init()?;
     // A layer may have no answer before cuInit, but it must have one now.
@@ -146,76 +165,32 @@ fn open_device(mut driver: &'static Driver, plan: &Plan, flags: &Flags, role: Ro
     }
     let context = first_context(driver, device)?;
     driver.context_set_current(&context)?;
-    let mut session = Session::new(plan, flags, device, Target { capability: (major, minor), api }, context);
+    let mut session = Session::new(plan, &flags, device, Target { capability: (major, minor), api }, context);
     session.route_problem = route_problem;
     Ok(Run::new(driver, Box::leak(Box::new(session))))
 }
 
-fn by_runtime_route(driver: &Driver, api: i32) -> Result<Driver, &'static str> {
-    if api < 12000 {
-        return Err("the runtime's route needs a driver for CUDA 12 or later");
-    }
-    if !driver.has("cuGetProcAddress_v2") {
-        return Err("the runtime's route needs cuGetProcAddress_v2, which the library lacks");
-    }
-    let looked_up = driver.by_runtime_route(api, DefaultStream::Legacy);
-    if !looked_up.has("cuLibraryLoadData") || !looked_up.has("cuLibraryGetKernel") {
-        return Err(
-            "the runtime's route needs cuLibraryLoadData and cuLibraryGetKernel, and the library lacks one",
-        );
-    }
-    Ok(looked_up)
-}
-
-fn print_driver(driver: &Driver, api: driver::Result<i32>) {
-    let known = |text: Option<String>| text.unwrap_or("unknown".into());
-    let path = driver.path();
-    say!(
-        "{} api={} version={} kernel={} path={}",
-        Head::Driver,
-        known(api.ok().map(|api| format!("{}.{}", api / 1000, api % 1000 / 10))),
-        known(path.as_deref().and_then(identity::library_version)),
-        known(identity::kernel_module_version(|path| std::fs::read_to_string(path).ok())),
-        known(path.map(|path| path.display().to_string())),
-    );
-}
-
-/// The GPU line. The CUDA runtime makes these calls at its start too, so they are nothing unusual for a layer.
-/// A missing `cuDeviceGetCount` or PCI address is shown as `unknown`.
-fn print_gpu(driver: &Driver, device: Device, number: i32) -> Outcome {
-    let mut others = "unknown".to_string();
-    if driver.has("cuDeviceGetCount") {
-        others = (driver.device_count()?.max(1) - 1).to_string();
-    }
-    let domain = driver.device_attribute(device, Attribute::PCI_DOMAIN_ID);
-    let bus = driver.device_attribute(device, Attribute::PCI_BUS_ID);
-    let slot = driver.device_attribute(device, Attribute::PCI_DEVICE_ID);
-    // As the kernel module writes it in an Xid line.
-    let address = match (domain, bus, slot) {
-        (Ok(domain), Ok(bus), Ok(slot)) => format!("{domain:04x}:{bus:02x}:{slot:02x}"),
-        _ => "unknown".into(),
-    };
-    say!("{} number={number} pci={address} others_not_tested={others}", Head::Gpu);
-    Ok(())
-}
-
 fn first_context(driver: &Driver, device: Device) -> Outcome<Context> {
-    const HINT: &str = "the GPU's compute mode is exclusive or prohibited; end the process that holds it, \
-                        choose another with --device, or see `nvidia-smi -q -d COMPUTE`";
+    const MODE_HINT: &str = "the GPU's compute mode is exclusive or prohibited; end the process that holds it, \
+                             choose another with --device, or see `nvidia-smi -q -d COMPUTE`";
+    const MPS_HINT: &str = "the GPU's compute mode is exclusive, as it is under MPS, and the MPS server may have \
+                            no room for this client; run `cuprobe doctor`";
+    const MEMORY_HINT: &str = "there is no room for a context, which takes some hundreds of megabytes; \
+                               look for a memory quota, and for other users of this GPU";
     let error = match driver.primary_context_retain(device) {
         Ok(context) => return Ok(context),
         Err(error) => error,
     };
-    if driver.compute_mode_explains(device, error.code) {
-        let line = callers_line();
-        return Err(Stop::NoDriver {
-            reason: set_up::COMPUTE_MODE,
-            hint: HINT.into(),
-            error: Some(error),
-            line,
-        });
-    }
-    Err(error.into())
+    let (reason, hint) = if error.code == Code::OUT_OF_MEMORY {
+        (set_up::NO_MEMORY, MEMORY_HINT)
+    } else if !driver.compute_mode_explains(device, error.code) {
+        return Err(error.into());
+    } else if std::env::var_os("CUDA_MPS_PIPE_DIRECTORY").is_some() {
+        (set_up::COMPUTE_MODE, MPS_HINT)
+    } else {
+        (set_up::COMPUTE_MODE, MODE_HINT)
+    };
+    Err(Stop::NoDriver { reason, hint: hint.into(), error: Some(error), line: callers_line() })
 }
 
 /// Tells a set-up in which there is nothing to test from a driver that fails.

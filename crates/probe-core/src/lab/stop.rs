@@ -68,8 +68,7 @@ impl From<Error> for Stop {
 }
 
 impl Stop {
-    /// If this is a failure, sends it and then prints its lines. The order matters, since asking the driver for
-    /// the error's text may hang.
+    /// If this is a failure, reports it and prints its lines.
     pub(super) fn report(self, driver: &Driver) -> Option<Verdict> {
         let (verdict, error, line, hint) = match self {
             Stop::Driver { error, line } => (driver_error(error), Some(error), line, hint_for(error)),
@@ -78,7 +77,8 @@ impl Stop {
             }
             Stop::Skip(_) | Stop::Reported => return None,
         };
-        tell_parent(Message::Failed(verdict.clone()));
+        // Asking the driver for the error's text may hang.
+        tell_parent(Message::Undiagnosed(verdict.clone()));
         let text = match (error, &verdict) {
             (Some(error), _) => as_diagnosis(|| describe(error, driver)),
             (None, Verdict::NoDriver { reason }) if reason == set_up::VERSION_MISMATCH => {
@@ -87,6 +87,7 @@ impl Stop {
             (None, _) => "no kernel image is available for execution on the device".into(),
         };
         print_error(&text, line, hint.as_deref());
+        tell_parent(Message::Failed(verdict.clone()));
         Some(verdict)
     }
 }
@@ -108,7 +109,16 @@ fn describe(error: Error, driver: &Driver) -> String {
     match error {
         Error { call, missing: true, .. } => format!("the library has no symbol {call}"),
         Error { call, code: Code::SUCCESS, .. } => format!("{call} returned success but no memory"),
-        Error { code, .. } => driver.error_text(code).unwrap_or_else(|| format!("error code {}", code.0)),
+        Error { call, code, .. } => {
+            let wanted = driver.latest_call();
+            let text = driver.error_text(code).unwrap_or_else(|| format!("error code {}", code.0));
+            // The runtime's route keeps a failed look-up until its call is wanted.
+            if call == "cuGetProcAddress_v2" && wanted != call {
+                format!("looking up {wanted}: {text}")
+            } else {
+                text
+            }
+        }
     }
 }
 

@@ -17,6 +17,7 @@ pub struct TestCase<'a> {
     needs: Vec<Need>,
     function: Box<dyn Fn(&Run) -> Outcome + 'a>,
     pub(super) peer: Option<Serve>,
+    pub(super) differs_by_route: bool,
     pub(super) place: Place,
 }
 
@@ -51,6 +52,7 @@ impl<'a> TestCase<'a> {
             needs: Vec::new(),
             function: Box::new(function),
             peer: None,
+            differs_by_route: false,
             place: Location::caller(),
         }
     }
@@ -64,6 +66,13 @@ impl<'a> TestCase<'a> {
     /// Gives the case a second process, which runs `serve` when the case calls [`Run::ask_peer`].
     pub fn with_peer(self, serve: fn(&Run, &[u8]) -> Outcome) -> TestCase<'a> {
         TestCase { peer: Some(serve), ..self }
+    }
+
+    /// Marks a case whose subject is a call that the direct route replaces: by a module's call, or by an older
+    /// form. `cuprobe run` repeats a layer's whole suite by that route, but only these cases on NVIDIA's own
+    /// library, where both routes otherwise run the same code.
+    pub fn differs_by_route(self) -> TestCase<'a> {
+        TestCase { differs_by_route: true, ..self }
     }
 
     pub(super) fn run(&self, run: &Run) -> Outcome {

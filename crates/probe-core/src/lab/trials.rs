@@ -2,12 +2,12 @@
 
 use super::run::Run;
 use super::session::Plan;
-use super::set_up::{Role, with_device};
+use super::set_up::{Role, start_only, with_device};
 use super::stop::Outcome;
 use crate::check::data;
 use crate::contract::Verdict;
-use crate::harness::{Hook, Report, Supervisor};
-use std::cell::Cell;
+use crate::harness::{Flags, Hook, Report, Supervisor};
+use std::cell::{Cell, OnceCell};
 use std::panic::Location;
 use std::time::Duration;
 
@@ -17,11 +17,20 @@ pub struct Trials<'a> {
     supervisor: &'a Supervisor,
     plan: Plan,
     count: Cell<u64>,
+    /// Whether to wait for a driver that no longer starts.
+    is_patient: Cell<bool>,
+    first_outage: OnceCell<Verdict>,
 }
 
 impl<'a> Trials<'a> {
     pub(super) fn new(supervisor: &'a Supervisor, plan: &Plan) -> Trials<'a> {
-        Trials { supervisor, plan: Plan { cases: Vec::new(), ..plan.clone() }, count: Cell::new(0) }
+        Trials {
+            supervisor,
+            plan: Plan { cases: Vec::new(), ..plan.clone() },
+            count: Cell::new(0),
+            is_patient: Cell::new(false),
+            first_outage: OnceCell::new(),
+        }
     }
 
     /// Runs `experiment` in a fresh worker, and gives its verdict. A hang or a crash is a verdict like any
@@ -70,11 +79,31 @@ impl<'a> Trials<'a> {
         flags.fail_fast = false;
         flags.cases.clear();
         flags.extra_cases.clear();
-        self.supervisor.trial(&flags, &|flags| {
+        let work = |flags: &Flags| {
             _ = with_device(&self.plan, flags, Role::LaterWorker, |run| {
                 run.run_experiment(place, experiment)
             });
-        })
+        };
+        let trial = self.supervisor.trial(&flags, &work)?;
+        if let Some(outage) = trial.outage.filter(|_| self.is_patient.get()) {
+            self.first_outage.get_or_init(|| outage);
+            if self.supervisor.await_driver("the latest worker", &|flags| start_only(&self.plan, flags)) {
+                return self.supervisor.trial(&flags, &work).map(|again| again.report);
+            }
+            self.is_patient.set(false);
+        }
+        Some(trial.report)
+    }
+
+    /// From now on, a trial that finds the driver gone waits a while for it, and then starts again. A layer's
+    /// server may restart after a failure.
+    pub fn wait_out_outages(&self) {
+        self.is_patient.set(true);
+    }
+
+    /// How the first trial failed that had to wait.
+    pub fn first_outage(&self) -> Option<&Verdict> {
+        self.first_outage.get()
     }
 
     /// Lets a trial's verdict count as the probe's own. As always, the first failure stands.

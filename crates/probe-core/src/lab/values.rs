@@ -37,9 +37,8 @@ impl Run {
         if want.allows(&got) {
             return Ok(());
         }
-        let stop = self.fail(Verdict::WrongValue { name: name.into() });
         print_wrong(&format!("name={name} exp={want:?} got={got:?}"));
-        Err(stop)
+        Err(self.fail(Verdict::WrongValue { name: name.into() }))
     }
 
     /// [`Run::check_fails`] for a mistake whose error code the API reference leaves open. Any error that is not
@@ -68,9 +67,8 @@ impl Run {
         if got == code {
             return Ok(());
         }
-        let stop = self.fail(Verdict::WrongError { call: call.into(), expected: code.0, code: got.0 });
         print_wrong(&format!("call={call} exp={} got={}", code.0, got.0));
-        Err(stop)
+        Err(self.fail(Verdict::WrongError { call: call.into(), expected: code.0, code: got.0 }))
     }
 }
 

@@ -1,11 +1,12 @@
 //! Running one script in a fresh process, to see whether it fails as another did.
 
-use crate::finding::is_same_kind;
+use crate::finding::{Finding, is_same_kind};
 use crate::options::Options;
 use crate::worker::Worker;
 use probe_core::contract::Exit;
 use probe_core::{CommandLine, Outcome, Report, Run, Trials, Verdict};
 use sequence::{Plan, Script};
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 /// How often a script runs in one process, unless it fails first.
@@ -35,7 +36,9 @@ pub struct Attempts<'a> {
     /// No attempt starts after this.
     pub deadline: Instant,
     /// The end of `--shrink-time`. An attempt that is still running then is given up.
-    cut_off: Instant,
+    cut_off: Cell<Instant>,
+    /// How many attempts have run their script to a result.
+    results: Cell<usize>,
     trials: &'a Trials<'a>,
     /// When an attempt counts as hung. Waiting a whole `--timeout` for each hang would leave no time to
     /// shrink.
@@ -74,11 +77,27 @@ impl<'a> Attempts<'a> {
         let timeout = command.flags.timeout.min(Duration::from_secs(2) + 2 * (start_up + longest_wait));
         let now = Instant::now();
         let time = command.options.shrink_time();
-        Attempts { original, deadline: now + time.mul_f64(0.9), cut_off: now + time, trials, timeout }
+        Attempts {
+            original,
+            deadline: now + time.mul_f64(0.9),
+            cut_off: Cell::new(now + time),
+            results: Cell::new(0),
+            trials,
+            timeout,
+        }
     }
 
     pub fn start_worker(&self, run: &Run) -> Outcome<Worker> {
-        Ok(Worker::start(run)?.until(self.cut_off))
+        Ok(Worker::start(run)?.until(self.cut_off.get()))
+    }
+
+    /// Lets attempts run for this long from now, even if `--shrink-time` is up by then.
+    pub fn allow(&self, time: Duration) {
+        self.cut_off.set(self.cut_off.get().max(Instant::now() + time));
+    }
+
+    pub fn results(&self) -> usize {
+        self.results.get()
     }
 
     pub fn is_interrupted(&self) -> bool {
@@ -124,14 +143,15 @@ impl<'a> Attempts<'a> {
         })?;
         let round = report.note.as_ref()?.parse().ok()?;
         let has_ended = !self.is_interrupted() && report.verdict != Verdict::Unsupported;
+        // A worker that was given up in a later round has still run the script.
+        self.results.set(self.results.get() + usize::from(has_ended || round > 1));
         has_ended.then_some((report, round))
     }
 
-    /// A script that has failed in a fresh process: this one, repeated if it took several rounds to fail.
-    pub fn reproduced(&self, script: Script) -> Option<Script> {
-        match self.failure_of(&script, Rounds::Many)? {
-            (_, 1) => Some(script),
-            (_, rounds) => script.repeated(rounds).pop(),
-        }
+    /// The script once it has failed in a fresh process, repeated if it took several rounds to fail.
+    pub fn reproduced(&self, script: Script) -> Option<Finding> {
+        let (report, rounds) = self.failure_of(&script, Rounds::Many)?;
+        let script = if rounds == 1 { script } else { script.repeated(rounds).pop()? };
+        Some(Finding::failed_once(script, report))
     }
 }

@@ -21,6 +21,7 @@ pub fn confirm(attempts: &Attempts, script: &Script, steadiness: Steadiness) -> 
     // So slow callbacks are preferred, if the script still fails with them.
     let is_race = matches!(report.verdict, Verdict::WrongData { stage: Stage::Ordering, .. });
     let slowed = if is_race { script.with_slow_callbacks() } else { None };
+    let first_failure = (rounds == 1).then(|| Finding::failed_once(script.clone(), report.clone()));
     let mut script = script;
     if let Some(slowed) = &slowed
         && let Some((_, slowed_rounds)) = attempts.failure_of(slowed, Rounds::Many)
@@ -50,7 +51,7 @@ pub fn confirm(attempts: &Attempts, script: &Script, steadiness: Steadiness) -> 
             break;
         }
     }
-    Some(best)
+    if best.runs > 0 { Some(best) } else { first_failure }
 }
 
 /// `rounds` is how many the script took to fail. A fault that counts calls takes as many every time.

@@ -3,7 +3,7 @@
 use crate::options::Options;
 use probe_core::contract::Head;
 use probe_core::harness::print_line;
-use probe_core::{CommandLine, Pattern, Stage, Verdict, data};
+use probe_core::{CommandLine, Pattern, Report, Stage, Verdict, data};
 use sequence::{Features, Script};
 use std::path::Path;
 
@@ -16,6 +16,8 @@ pub struct Finding {
     pub explanation: Vec<String>,
     pub failures: usize,
     pub runs: usize,
+    /// Whether a fresh process has run it to its end, if none has seen it fail.
+    pub was_tried: bool,
 }
 
 /// Whether `other`, from a smaller script, is the same failure as `original`.
@@ -34,7 +36,18 @@ pub fn is_same_kind(original: &Verdict, other: &Verdict) -> bool {
 
 impl Finding {
     pub fn unconfirmed(script: Script, verdict: &Verdict) -> Finding {
-        Finding { script, verdict: verdict.clone(), explanation: Vec::new(), failures: 0, runs: 0 }
+        Finding {
+            script,
+            verdict: verdict.clone(),
+            explanation: Vec::new(),
+            failures: 0,
+            runs: 0,
+            was_tried: false,
+        }
+    }
+
+    pub fn failed_once(script: Script, Report { verdict, explanation, .. }: Report) -> Finding {
+        Finding { script, verdict, explanation, failures: 1, runs: 1, was_tried: true }
     }
 
     /// The name holds a hash of the script, so saving it overwrites no other finding.
@@ -48,7 +61,8 @@ impl Finding {
 
     fn rate(&self) -> String {
         match self.runs {
-            0 => "not confirmed in a fresh process".into(),
+            0 if self.was_tried => "not confirmed in a fresh process".into(),
+            0 => "not tried in a fresh process".into(),
             runs => format!("failed {} of {runs}", self.failures),
         }
     }
@@ -71,7 +85,7 @@ impl Finding {
             // The comment comes last, so that the line numbers above hold for the file too.
             let steps = format!("{}# {}: {}\n", self.script, self.rate(), self.verdict);
             self.save(folder, "steps", &steps);
-            self.save(folder, "c", &crate::c_program(&self.script, command.flags.route));
+            self.save(folder, "c", &crate::c_program(&self.script, command.flags.chosen_route));
         }
     }
 

@@ -8,6 +8,7 @@ mod confirm;
 mod finding;
 mod options;
 mod reduce;
+mod revisit;
 mod search;
 mod shrinking;
 mod table;
@@ -40,7 +41,7 @@ fn main() -> ExitCode {
         Ok(Task::Shrink(script)) => reduce::shrink_script(&command, &script),
         Ok(Task::Search(time)) => search::search(&command, time),
         Ok(Task::EmitScript(script)) => print(&script.to_string()),
-        Ok(Task::EmitC(script)) => print(&c_program(&script, command.flags.route)),
+        Ok(Task::EmitC(script)) => print(&c_program(&script, command.flags.chosen_route)),
     }
 }
 
@@ -71,7 +72,7 @@ fn note_unchecked_lines(plan: &Plan) {
     }
 }
 
-fn c_program(script: &Script, route: Route) -> String {
+fn c_program(script: &Script, route: Option<Route>) -> String {
     sequence::c_program(script, &String::from_utf8_lossy(ptx()), route)
 }
 

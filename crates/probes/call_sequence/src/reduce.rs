@@ -39,6 +39,7 @@ pub fn shrink_script(command: &CommandLine<Options>, script: &Script) -> ExitCod
         let start_up = report.note.as_ref().and_then(|note| note.parse().ok()).map(Duration::from_millis);
         if let Some(start_up) = start_up.filter(|_| report.verdict.exit() == Exit::Fail) {
             trials.defer_interruptions();
+            trials.wait_out_outages();
             let attempts = Attempts::new(trials, command, &report.verdict, script, start_up);
             let reduction = reduce(&attempts, script, &mut std::iter::empty(), &|_| false);
             reduction.finding.show(command);
@@ -60,25 +61,31 @@ pub fn reduce(
     };
     let unconfirmed = |script: &Script| Finding::unconfirmed(script.clone(), attempts.original);
 
-    let mut suspects = [script.clone()].into_iter().chain(histories).take_while(|_| attempts.has_time());
+    let start = Instant::now();
+    let mut suspects = [script.clone()].into_iter().chain(histories.take_while(|_| attempts.has_time()));
     let Some(base) = suspects.find_map(|suspect| attempts.reproduced(suspect)) else {
-        return reduction(unconfirmed(script), Features::of_script(script));
+        let finding = Finding { was_tried: attempts.results() > 0, ..unconfirmed(script) };
+        return reduction(finding, Features::of_script(script));
     };
+    let time_to_confirm = 4 * start.elapsed();
 
     // Shrinking gets half of the time that is left, and confirming gets the rest.
     let deadline = Instant::now() + attempts.deadline.saturating_duration_since(Instant::now()) / 2;
-    let quick = shrinking::in_shared_workers(attempts, &base, deadline);
+    let quick = shrinking::in_shared_workers(attempts, &base.script, deadline);
     let (small, features) = (&quick.script, quick.needed_features);
-    let finding =
-        if is_known(small) { Some(unconfirmed(small)) } else { confirm(attempts, small, quick.steadiness) };
-    match finding {
+    if is_known(small) {
+        return reduction(unconfirmed(small), features);
+    }
+    attempts.allow(time_to_confirm);
+    // A large script that is known to fail is worth more than a small one that is not.
+    match confirm(attempts, small, quick.steadiness) {
         Some(finding) => reduction(finding, features),
-        None if !attempts.has_time() => reduction(unconfirmed(small), features),
+        None if !attempts.has_time() => reduction(base, features),
         None => {
-            let careful = shrinking::in_fresh_workers(attempts, &base);
-            let finding = confirm(attempts, careful.best(), Steadiness::Unknown)
-                .unwrap_or_else(|| unconfirmed(careful.best()));
-            reduction(finding, careful.needed_features())
+            let careful = shrinking::in_fresh_workers(attempts, &base.script);
+            attempts.allow(time_to_confirm);
+            let finding = confirm(attempts, careful.best(), Steadiness::Unknown);
+            reduction(finding.unwrap_or(base), careful.needed_features())
         }
     }
 }

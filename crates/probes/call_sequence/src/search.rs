@@ -4,6 +4,7 @@ use crate::attempt::Attempts;
 use crate::finding::{Finding, is_same_kind};
 use crate::options::Options;
 use crate::reduce::{Reduction, reduce};
+use crate::revisit::Revisits;
 use crate::worker::{Worker, ask, no_verdict};
 use probe_core::contract::{Exit, Head};
 use probe_core::harness::print_line;
@@ -34,6 +35,7 @@ struct Search<'a> {
     checked_calls: u64,
     skipped_programs: u64,
     set_aside: SetAside,
+    revisits: Revisits,
     findings: Vec<Finding>,
     /// Failures that showed as a worker started or ended, and so belong to no program.
     failures_outside_programs: Vec<Verdict>,
@@ -57,6 +59,7 @@ pub fn search(command: &CommandLine<Options>, time: Duration) -> ExitCode {
             return;
         }
         trials.defer_interruptions();
+        trials.wait_out_outages();
         let search = Search {
             trials,
             command,
@@ -67,6 +70,7 @@ pub fn search(command: &CommandLine<Options>, time: Duration) -> ExitCode {
             checked_calls: 0,
             skipped_programs: 0,
             set_aside: SetAside::default(),
+            revisits: Revisits::new(command.flags.seed, time),
             findings: Vec::new(),
             failures_outside_programs: Vec::new(),
         };
@@ -90,11 +94,18 @@ fn introduce(run: &Run) -> Outcome {
 impl Search<'_> {
     fn run(mut self) {
         let mut latest_progress = Instant::now();
-        while Instant::now() < self.end && self.run_one_worker() {
+        while Instant::now() < self.end && self.revisit() && self.run_one_worker() {
             if latest_progress.elapsed() > PROGRESS_INTERVAL {
                 latest_progress = Instant::now();
                 self.show_totals("SEARCHING");
             }
+        }
+        if let Some(outage) = self.trials.first_outage() {
+            self.trials.adopt(outage);
+        }
+        if !self.set_aside.kinds.is_empty() {
+            let programs = self.revisits.programs;
+            print_line(&format!("{} {programs} further programs had what was set aside", Head::Note));
         }
         for finding in &self.findings {
             print_line(&finding.line("FINDING"));
@@ -116,6 +127,28 @@ impl Search<'_> {
         generate(self.command.flags.seed, number, &self.set_aside)
     }
 
+    /// Gives what is set aside its turn, if that is due. Says whether the search can go on.
+    fn revisit(&mut self) -> bool {
+        if self.set_aside.kinds.is_empty() || !self.revisits.is_due(self.start.elapsed()) {
+            return true;
+        }
+        let mut timeout = self.command.flags.timeout;
+        if self.findings.iter().any(|finding| matches!(finding.verdict, Verdict::Hang { .. })) {
+            timeout = timeout.min(Duration::from_secs(2) + 2 * self.start_up);
+        }
+        let start = Instant::now();
+        let mut may_go_on = true;
+        if let Some((script, verdict)) =
+            self.revisits.take_turn(self.trials, timeout, &self.set_aside.kinds, &self.findings)
+        {
+            print_line(&format!("FOUND program=set-aside {verdict}"));
+            let reduction = self.reduce(&verdict, &script, &mut std::iter::empty());
+            may_go_on = self.keep(&verdict, reduction);
+        }
+        self.revisits.time_spent += start.elapsed();
+        may_go_on
+    }
+
     /// Says whether the search can go on.
     fn run_one_worker(&mut self) -> bool {
         let first = self.next_program;
@@ -129,14 +162,17 @@ impl Search<'_> {
         if self.trials.is_interrupted() {
             return false;
         }
-        self.trials.adopt(&report.verdict);
         let may_go_on = match progress {
-            _ if matches!(report.verdict, Verdict::Pass | Verdict::Unsupported) => return true,
+            _ if matches!(report.verdict, Verdict::Pass | Verdict::Unsupported) => {
+                self.trials.adopt(&report.verdict);
+                return true;
+            }
             Some(Progress { program, was_running: true, .. }) if report.verdict.exit() == Exit::Fail => {
                 self.follow_up(&report.verdict, first, program)
             }
             // A worker that cannot start will be no better the next time.
             _ => {
+                self.trials.adopt(&report.verdict);
                 self.show_failure_outside_programs(&report);
                 progress.is_some() && report.verdict.exit() == Exit::Fail
             }
@@ -180,15 +216,34 @@ impl Search<'_> {
     /// Shrinks the failure of a program whose worker began with `first`. Says whether the search can go on.
     fn follow_up(&mut self, verdict: &Verdict, first: u64, program: u64) -> bool {
         print_line(&format!("FOUND program={program} {verdict}"));
-        let Reduction { finding, needed_features } = self.reduce(verdict, first, program);
+        let mut starts: Vec<_> =
+            HISTORIES.iter().map(|count| (program + 1).saturating_sub(*count).max(first)).collect();
+        starts.dedup();
+        let mut histories = starts.into_iter().filter(|&start| start < program).filter_map(|start| {
+            let programs: Vec<_> = (start..=program).map(|number| self.program(number)).collect();
+            Script::one_after_another(&programs)
+        });
+        let reduction = self.reduce(verdict, &self.program(program), &mut histories);
+        self.keep(verdict, reduction)
+    }
+
+    /// Shows the finding and sets its features aside. Says whether the search can go on.
+    fn keep(&mut self, verdict: &Verdict, Reduction { finding, needed_features }: Reduction) -> bool {
         let features = Features::of_script(&finding.script);
         if self.is_known(verdict, &finding.script) {
             print_line(&format!("{} that failure is a variant of an earlier finding", Head::Note));
         } else {
             finding.show(self.command);
+            // Not the verdict of the whole program, whose diagnosis may have blamed a step that has no part in it.
+            self.trials.adopt(&finding.verdict);
             self.findings.push(finding);
         }
-        self.set_aside.kinds.extend([needed_features, features]);
+        for kind in [needed_features, features] {
+            if !kind.is_empty() && !self.set_aside.kinds.iter().any(|&wider| kind.includes(wider)) {
+                print_line(&format!("SET_ASIDE features={kind}"));
+                self.set_aside.kinds.push(kind);
+            }
+        }
         self.set_aside.since = self.next_program;
         let reason_to_stop = if needed_features.is_empty() || features.is_empty() {
             "every further program would run into that finding"
@@ -201,17 +256,14 @@ impl Search<'_> {
         false
     }
 
-    fn reduce(&self, verdict: &Verdict, first: u64, program: u64) -> Reduction {
-        let script = self.program(program);
-        let mut starts: Vec<_> =
-            HISTORIES.iter().map(|count| (program + 1).saturating_sub(*count).max(first)).collect();
-        starts.dedup();
-        let mut histories = starts.into_iter().filter(|&start| start < program).filter_map(|start| {
-            let programs: Vec<_> = (start..=program).map(|number| self.program(number)).collect();
-            Script::one_after_another(&programs)
-        });
-        let attempts = Attempts::new(self.trials, self.command, verdict, &script, self.start_up);
-        reduce(&attempts, &script, &mut histories, &|script| self.is_known(verdict, script))
+    fn reduce(
+        &self,
+        verdict: &Verdict,
+        script: &Script,
+        histories: &mut dyn Iterator<Item = Script>,
+    ) -> Reduction {
+        let attempts = Attempts::new(self.trials, self.command, verdict, script, self.start_up);
+        reduce(&attempts, script, histories, &|script| self.is_known(verdict, script))
     }
 
     /// Whether an earlier finding failed in the same way, and `script` has all of its features. Those that a

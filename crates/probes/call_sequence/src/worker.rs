@@ -88,6 +88,12 @@ impl Worker {
             run.pass_by_own_model();
             return Ok(execution.time_to_queue());
         };
+        if let Halt::Driver(error) = halt
+            && let Some(reason) = run.limit_behind(error)
+        {
+            execution.abandon()?;
+            return Err(Stop::Skip(reason));
+        }
         let action = execution.latest_action();
         let line = plan.actions[action].line;
         let step = if line == 0 {

@@ -2,6 +2,7 @@
 //!
 //! A failure means that the layer keeps state for each process where it must be for each context or thread.
 
+mod ipc;
 mod peers;
 mod state;
 
@@ -12,10 +13,6 @@ use std::num::NonZeroU32;
 use std::process::ExitCode;
 
 probe_core::probe!();
-
-/// Words in half of a 2 MiB allocation. The driver packs smaller allocations together, so an IPC handle would
-/// share their neighbours too.
-const HALF: usize = 1 << 18;
 
 #[derive(FromArgs)]
 #[argh(description = "")]
@@ -34,13 +31,13 @@ fn main() -> ExitCode {
             run.in_threads(4, exercise_four_times)
         }),
         TestCase::new("two_contexts", "Two contexts of one process work side by side", two_contexts)
+            .differs_by_route()
             .needs(Need::SecondContext),
-        TestCase::new("ipc", "Two processes see each other's writes through a memory handle", ipc)
+        TestCase::new("ipc", "Two processes see each other's writes through a memory handle", ipc::share)
             .needs(Need::SecondContext)
             .needs(Attribute::UNIFIED_ADDRESSING)
-            .needs(Attribute::IPC_EVENT_SUPPORTED)
             .needs(Need::AnySymbol(&["cuIpcOpenMemHandle_v2", "cuIpcOpenMemHandle"]))
-            .with_peer(ipc_peer),
+            .with_peer(ipc::open),
         TestCase::new(
             "primary_state",
             "The primary context is active from its first retain to its last release",
@@ -58,7 +55,8 @@ fn main() -> ExitCode {
         ),
         TestCase::new("context_device", "The current context says which device it is on", |run| {
             run.check_value("device", run.device(), run.context_device()?)
-        }),
+        })
+        .differs_by_route(),
         TestCase::new("push_pop", "Contexts are pushed and popped as on a stack", state::push_pop)
             .needs(Need::SecondContext),
         TestCase::new(
@@ -78,7 +76,7 @@ fn main() -> ExitCode {
         .needs(Need::SecondContext),
         TestCase::new(
             "peer_copy_gpus",
-            "Peer copies go each way between every two GPUs",
+            "Peer copies go each way between this GPU and each other one",
             peers::copy_between_gpus,
         ),
         TestCase::new(
@@ -133,18 +131,4 @@ fn two_contexts(run: &Run) -> Outcome {
     })?;
     run.mix_and_check(&ours.input, &ours.output)?;
     ours.free(run)
-}
-
-fn ipc(run: &Run) -> Outcome {
-    let start = run.mem_alloc(8 * HALF)?;
-    Pair::over(run, start, HALF)
-        .check_with_peer(run, |input| run.ask_peer(&[&run.ipc_export(start)?[..], input].concat()))?;
-    Ok(run.mem_free(start)?)
-}
-
-fn ipc_peer(run: &Run, request: &[u8]) -> Outcome {
-    let (handle, input) = request.split_first_chunk().expect("a request starts with the handle");
-    let start = run.ipc_open(*handle)?;
-    Pair::over(run, start, HALF).check_as_peer(run, input)?;
-    Ok(run.ipc_close(start)?)
 }

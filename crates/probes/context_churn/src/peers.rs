@@ -1,7 +1,7 @@
 //! Memory that goes from one context to another, on one GPU or between two.
 
 use probe_core::driver::Context;
-use probe_core::{Outcome, Pair, Run, Stage, Stop, say};
+use probe_core::{Code, Outcome, Pair, Run, Stage, Stop, say};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Copying {
@@ -48,75 +48,90 @@ pub fn two_contexts(run: &Run, copying: Copying) -> Outcome {
     run.in_second_context(|_, second| copy_each_way(run, &run.primary_context(), second, copying))
 }
 
-/// Runs `work` with the primary context of a GPU. Gives `false` if that is not the GPU under test, and
-/// refuses us a context.
-fn with_context_of(run: &Run, ordinal: i32, work: impl FnOnce(&Context) -> Outcome) -> Outcome<bool> {
+/// Why another GPU cannot take part, if it cannot. That is no fault of the GPU under test.
+type Obstacle = Option<String>;
+
+/// Runs `work` with the primary context of another GPU.
+fn with_neighbour(
+    run: &Run,
+    ordinal: i32,
+    work: &dyn Fn(&Context) -> Outcome<Obstacle>,
+) -> Outcome<Obstacle> {
     let device = run.device_get(ordinal)?;
     let context = match run.primary_context_retain(device) {
-        Err(error) if device != run.device() => {
-            say!("NOTE GPU {ordinal} gives this process no context, with code {}", error.code.0);
-            return Ok(false);
-        }
-        retained => retained?,
+        Ok(context) => context,
+        Err(error) => return Ok(Some(format!("gives this process no context, with code {}", error.code.0))),
     };
-    work(&context)?;
+    run.context_set_current(&context)?;
+    // A case has one buffer at a time there.
+    let obstacle = match run.mem_alloc(4 * Pair::LEN) {
+        Err(error) if error.code == Code::OUT_OF_MEMORY => Some("has no memory left".into()),
+        trial => {
+            run.mem_free(trial?)?;
+            work(&context)?
+        }
+    };
     run.use_primary_context()?;
     run.primary_context_release(device)?;
-    Ok(true)
+    Ok(obstacle)
 }
 
-fn count_gpus(run: &Run) -> Outcome<i32> {
-    let count = run.device_count()?;
-    if count < 2 { Err(Stop::Skip("it needs a second GPU".into())) } else { Ok(count) }
+/// Passes only if every one of these GPUs could take part.
+fn with_each(run: &Run, ordinals: &[i32], work: &dyn Fn(&Context) -> Outcome<Obstacle>) -> Outcome {
+    let mut obstacles = Vec::new();
+    for &ordinal in ordinals {
+        let outcome = with_neighbour(run, ordinal, work);
+        if let Some(obstacle) = outcome.inspect_err(|_| say!("NOTE that was with GPU {ordinal}"))? {
+            obstacles.push(format!("GPU {ordinal} {obstacle}"));
+        }
+    }
+    if obstacles.is_empty() { Ok(()) } else { Err(Stop::Skip(obstacles.join("; "))) }
 }
 
-fn skip_unless_all_were_tested(all_were: bool) -> Outcome {
-    if all_were { Ok(()) } else { Err(Stop::Skip("some GPU gave no context, and the others passed".into())) }
+fn other_gpus(run: &Run) -> Outcome<Vec<i32>> {
+    let others: Vec<_> = (0..run.device_count()?).filter(|&ordinal| ordinal != run.flags().device).collect();
+    if others.is_empty() { Err(Stop::Skip("it needs a second GPU".into())) } else { Ok(others) }
 }
 
 pub fn copy_between_gpus(run: &Run) -> Outcome {
-    let count = count_gpus(run)?;
-    let mut has_all = true;
-    for first in 0..count - 1 {
-        let has_first = with_context_of(run, first, |one| {
-            for second in first + 1..count {
-                has_all &= with_context_of(run, second, |other| {
-                    copy_each_way(run, one, other, Copying::Blocking)?;
-                    copy_each_way(run, one, other, Copying::InAStream)
-                })
-                .inspect_err(|_| say!("NOTE that was between GPU {first} and GPU {second}"))?;
-            }
-            Ok(())
-        })?;
-        has_all &= has_first;
-    }
-    skip_unless_all_were_tested(has_all)
+    with_each(run, &other_gpus(run)?, &|other| {
+        copy_each_way(run, &run.primary_context(), other, Copying::Blocking)?;
+        copy_each_way(run, &run.primary_context(), other, Copying::InAStream)?;
+        Ok(None)
+    })
 }
 
-fn read_from_peer(run: &Run, peer: &Context) -> Outcome {
+fn read_from_peer(run: &Run, peer: &Context) -> Outcome<Obstacle> {
     run.context_set_current(peer)?;
     let input = run.seeded("peer_input", Pair::LEN)?;
     run.use_primary_context()?;
-    run.enable_peer_access(peer)?;
-    let output = run.seeded("output", Pair::LEN)?;
-    run.mix_and_check(&input, &output)?;
-    run.disable_peer_access(peer)?;
-    run.free(output)?;
+    let obstacle = match run.enable_peer_access(peer) {
+        // The limit is for the whole system, so other programs use it up too.
+        Err(error) if error.code == Code::TOO_MANY_PEERS => Some("takes no more peer connections".into()),
+        enabled => {
+            enabled?;
+            let output = run.seeded("output", Pair::LEN)?;
+            run.mix_and_check(&input, &output)?;
+            run.disable_peer_access(peer)?;
+            run.free(output)?;
+            None
+        }
+    };
     run.context_set_current(peer)?;
-    Ok(run.free(input)?)
+    run.free(input)?;
+    Ok(obstacle)
 }
 
 /// The kernel runs on the GPU under test, since the image was chosen for that.
 pub fn access_between_gpus(run: &Run) -> Outcome {
-    let mut tested = Vec::new();
-    for ordinal in (0..count_gpus(run)?).filter(|&ordinal| ordinal != run.flags().device) {
+    let mut reachable = Vec::new();
+    for ordinal in other_gpus(run)? {
         if run.can_access_peer(run.device(), run.device_get(ordinal)?)? {
-            let outcome = with_context_of(run, ordinal, |peer| read_from_peer(run, peer));
-            tested.push(outcome.inspect_err(|_| say!("NOTE that was the memory of GPU {ordinal}"))?);
+            reachable.push(ordinal);
         }
     }
-    if tested.is_empty() {
+    if reachable.is_empty() {
         return Err(Stop::Skip("the device does not advertise access to another GPU".into()));
     }
-    skip_unless_all_were_tested(!tested.contains(&false))
+    with_each(run, &reachable, &|peer| read_from_peer(run, peer))
 }

@@ -15,7 +15,8 @@ pub fn cases() -> Vec<TestCase<'static>> {
             "elapsed_time",
             "The time between two events covers the kernel between them",
             elapsed_time,
-        ),
+        )
+        .differs_by_route(),
     ]
 }
 

@@ -1,11 +1,12 @@
 //! `cuGetProcAddress_v2`, from which the CUDA runtime takes every call.
 
 use crate::MIX;
+use probe_core::contract::Head;
 use probe_core::driver::DefaultStream::{Legacy, PerThread};
 use probe_core::driver::Lookup;
 use probe_core::driver::abi::{NAMES, base_name, version_of};
 use probe_core::fixtures::mix_parameters;
-use probe_core::{HostMemory, Need, Outcome, Pair, Run, Shape, Stage, Stop, Stream, TestCase};
+use probe_core::{HostMemory, Need, Outcome, Pair, Run, Shape, Stage, Stop, Stream, TestCase, say};
 
 const CUDA_13: i32 = 13000;
 
@@ -47,7 +48,49 @@ pub fn cases() -> Vec<TestCase<'static>> {
     let with_needs = |case: TestCase<'static>| {
         case.needs(Need::Cuda(12000)).needs(Need::AnySymbol(&["cuGetProcAddress_v2"]))
     };
-    cases.into_iter().map(with_needs).collect()
+    let mut cases: Vec<_> = cases.into_iter().map(with_needs).collect();
+    cases.push(TestCase::new(
+        "claimed_calls",
+        "The library has the calls of the CUDA version that it claims",
+        claimed_calls,
+    ));
+    cases
+}
+
+/// The first version of CUDA whose drivers all have this symbol.
+fn due_from(symbol: &str) -> i32 {
+    match symbol {
+        // Its look-up version is 11.6, but the call came with 11.8.
+        "cuLaunchKernelEx" => 11080,
+        _ => version_of(symbol).expect("it is in the table"),
+    }
+}
+
+/// The cases that need a missing call only skip, so this one fails for them. It asks for each call's newest form,
+/// which is what programs for that version use. `runtime_start` tests `cuGetExportTable`.
+fn claimed_calls(run: &Run) -> Outcome {
+    let is_due = |symbol: &&str| due_from(symbol) <= run.cuda_version() && *symbol != "cuGetExportTable";
+    let due: Vec<_> = NAMES.iter().copied().filter(is_due).collect();
+    let mut missing = Vec::new();
+    for &symbol in &due {
+        let is_newer_form =
+            |other: &&str| base_name(other) == base_name(symbol) && due_from(other) > due_from(symbol);
+        if !due.iter().any(is_newer_form) && !run.has(symbol) {
+            missing.push(symbol);
+        }
+    }
+    check_none(run, "missing_calls", &missing)
+}
+
+/// A summary cuts a long line short, so the names are given a few at a time too.
+fn check_none(run: &Run, name: &str, calls: &[&str]) -> Outcome {
+    const NAMES_IN_A_LINE: usize = 12;
+    let mut lines = calls.chunks(NAMES_IN_A_LINE);
+    let first = lines.next().unwrap_or_default();
+    for more in lines {
+        say!("{} also {}", Head::Hint, more.join(","));
+    }
+    run.check_value(name, String::new(), first.join(","))
 }
 
 fn every_call(run: &Run) -> Outcome {
@@ -55,11 +98,14 @@ fn every_call(run: &Run) -> Outcome {
     for &symbol in NAMES {
         let version = version_of(symbol).expect("it is in the table");
         let is_exported = version <= run.cuda_version() && !run.symbol(symbol).is_null();
-        if is_exported && !run.look_up(base_name(symbol), version, Legacy)?.is_found() {
+        // Some layers answer with an error for a call that they lack.
+        if is_exported
+            && !run.look_up(base_name(symbol), version, Legacy).is_ok_and(|answer| answer.is_found())
+        {
             not_given.push(symbol);
         }
     }
-    run.check_value("calls_not_given", String::new(), not_given.join(","))
+    check_none(run, "calls_not_given", &not_given)
 }
 
 /// Programs ask for calls that may not exist, and call any pointer that they get.

@@ -1,7 +1,7 @@
 //! What the driver says about an address in the middle of each kind of memory.
 
 use probe_core::driver::PointerAttribute::{self, *};
-use probe_core::{Attribute, Code, HostKind, HostMemory, HostVisible, Outcome, Pair, Run, TestCase};
+use probe_core::{Attribute, Code, HostKind, HostMemory, HostVisible, Outcome, Pair, Run, Stop, TestCase};
 
 const BYTES: u64 = 4 * Pair::LEN as u64;
 const OFFSET: u64 = 70_001;
@@ -59,14 +59,18 @@ pub fn cases() -> Vec<TestCase<'static>> {
     cases.into_iter().map(|case| case.needs(Attribute::UNIFIED_ADDRESSING)).collect()
 }
 
-fn check_facts(run: &Run, address: u64, facts: &[Fact], asking: Asking) -> Outcome {
-    let attributes: Vec<_> = facts.iter().map(|fact| fact.0).collect();
-    let answers = match asking {
-        Asking::AllAtOnce => run.pointer_attributes(address, &attributes)?,
+fn ask(run: &Run, address: u64, attributes: &[PointerAttribute], asking: Asking) -> Outcome<Vec<u64>> {
+    Ok(match asking {
+        Asking::AllAtOnce => run.pointer_attributes(address, attributes)?,
         Asking::OneByOne => {
             attributes.iter().map(|&one| run.pointer_attribute(address, one)).collect::<Result<_, _>>()?
         }
-    };
+    })
+}
+
+fn check_facts(run: &Run, address: u64, facts: &[Fact], asking: Asking) -> Outcome {
+    let attributes: Vec<_> = facts.iter().map(|fact| fact.0).collect();
+    let answers = ask(run, address, &attributes, asking)?;
     for (&(_, name, right), answer) in facts.iter().zip(answers) {
         run.check_value(name, right, answer)?;
     }
@@ -98,6 +102,10 @@ fn device_memory(run: &Run, asking: Asking) -> Outcome {
 fn host_visible_memory(run: &Run, kind: HostKind, asking: Asking) -> Outcome {
     let memory = HostVisible::new(run, kind)?;
     let start = memory.host.address();
+    if kind == HostKind::Mapped && ask(run, start, &[IsManaged], asking)? == [1] {
+        memory.free(run)?;
+        return Err(Stop::Skip("pinned memory is managed memory here, as in confidential mode".into()));
+    }
     let start_on_device = memory.device_address().expect("kernels reach each of these kinds");
     let mut facts = owner(run);
     // The reference gives managed memory no type.

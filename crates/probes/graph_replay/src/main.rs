@@ -28,7 +28,8 @@ fn main() -> ExitCode {
             "update_parameters",
             "A launch uses a kernel node's latest parameters",
             updates::one_node,
-        ),
+        )
+        .differs_by_route(),
         TestCase::new("fork", "A side branch waits for the work before its fork", |run| {
             branches(run, Edge::Fork)
         }),
@@ -42,7 +43,8 @@ fn main() -> ExitCode {
         ),
         TestCase::new("each_launch", "A graph runs at each launch", |run| {
             replay::kernel(run, &[RunsWhenLaunched])
-        }),
+        })
+        .differs_by_route(),
         TestCase::new("capture_runs_nothing", "A graph does not run while it is captured", |run| {
             replay::kernel(run, &[RunsAtNoOtherTime])
         }),
@@ -58,7 +60,8 @@ fn main() -> ExitCode {
             replay::upload,
         ),
         TestCase::new("capture_status", "A stream says whether it is capturing", capture_state::status),
-        TestCase::new("capture_id", "Each capture has a number of its own", capture_state::id),
+        TestCase::new("capture_id", "Each capture has a number of its own", capture_state::id)
+            .differs_by_route(),
         TestCase::new(
             "capture_invalidated",
             "A sync during a capture is refused, and spoils it",
@@ -68,20 +71,25 @@ fn main() -> ExitCode {
             "exec_update",
             "A graph takes over the parameters of a new capture",
             updates::whole_graph,
-        ),
+        )
+        .differs_by_route(),
         TestCase::new(
             "exec_update_refused",
             "A graph refuses an update from a capture that has more nodes",
             updates::other_topology,
-        ),
-        TestCase::new("add_kernel_nodes", "Kernel nodes that are added by hand run", by_hand::add_kernels),
+        )
+        .differs_by_route(),
+        TestCase::new("add_kernel_nodes", "Kernel nodes that are added by hand run", by_hand::add_kernels)
+            .differs_by_route(),
         TestCase::new("add_memset_node", "A memset node that is added by hand runs", by_hand::add_memset),
         TestCase::new("list_nodes", "A graph lists its nodes and their types", by_hand::list_nodes),
-        TestCase::new("read_node", "A kernel node gives its function and shape", by_hand::read_node),
+        TestCase::new("read_node", "A kernel node gives its function and shape", by_hand::read_node)
+            .differs_by_route(),
         TestCase::new(
             "change_node",
             "A kernel node that is changed before instantiating runs as changed",
             by_hand::change_node,
-        ),
+        )
+        .differs_by_route(),
     ])
 }

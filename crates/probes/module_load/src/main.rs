@@ -20,12 +20,16 @@ const INVERTED: u32 = !0;
 fn main() -> ExitCode {
     const LIBRARIES: Need = Need::Cuda(12000);
     PROBE.run_cases(&[
-        TestCase::new("cubin", "A cubin loads and runs", |run| image(run, ImageKind::Cubin)),
+        TestCase::new("cubin", "A cubin loads and runs", |run| image(run, ImageKind::Cubin))
+            .differs_by_route(),
         TestCase::new("globals", "The host and a kernel reach the same module variable", |run| {
             in_new_module(run, use_globals)
-        }),
-        TestCase::new("reload", "Each load of a module starts with fresh variables", reload),
-        TestCase::new("same_name", "Kernels of one name in two modules stay apart", same_name),
+        })
+        .differs_by_route(),
+        TestCase::new("reload", "Each load of a module starts with fresh variables", reload)
+            .differs_by_route(),
+        TestCase::new("same_name", "Kernels of one name in two modules stay apart", same_name)
+            .differs_by_route(),
         TestCase::new("entry_points", "Calls work through pointers from cuGetProcAddress", entry_points),
         TestCase::new("entry_points_in_thread", "Those pointers work in a second thread too", |run| {
             run.in_threads(1, entry_points)
@@ -34,10 +38,12 @@ fn main() -> ExitCode {
             "other_parameters",
             "A kernel has its own parameters, not those of an unloaded namesake",
             |run| other_parameters(run, run.flags().route),
-        ),
+        )
+        .differs_by_route(),
         TestCase::new("fatbin", "A compressed fatbin loads and runs", |run| {
             sign_from(run, run.flags().route, &MODULE_TWIN_LZ4_PROGRAM)
-        }),
+        })
+        .differs_by_route(),
         TestCase::new("library", "A library's kernel runs", |run| {
             sign_from(run, Route::Runtime, &MODULE_TWIN_PROGRAM)
         })

@@ -7,7 +7,7 @@ use probe_core::harness::Flags;
 use probe_core::{Outcome, Run, Stop, say};
 use std::sync::OnceLock;
 
-/// How many devices the runtime has counted, if it has started in this worker.
+/// How many devices the runtime has counted in this worker.
 static DEVICES: OnceLock<driver::Result<i32>> = OnceLock::new();
 
 /// Starts the runtime. The result is kept, and judged only once the set-up has shown that there is a GPU to
@@ -16,23 +16,14 @@ pub fn first_calls(driver: &Driver, flags: &Flags) {
     if let Some(path) = &flags.libcuda {
         use_libcuda(path);
     }
-    if driver.has("cuGetExportTable") {
-        let runtime = Runtime(driver);
-        _ = DEVICES
-            .set(runtime.device_count().and_then(|count| runtime.set_device(flags.device).map(|()| count)));
-    }
+    let runtime = Runtime(driver);
+    _ = DEVICES
+        .set(runtime.device_count().and_then(|count| runtime.set_device(flags.device).map(|()| count)));
 }
 
-/// Gives the runtime's count of devices. Where no runtime program could start, it says so and skips.
+/// Gives the runtime's count of devices. It skips only if the driver claims no version that this runtime supports.
 pub fn started(run: &Run) -> Outcome<i32> {
-    let Some(&devices) = DEVICES.get() else {
-        say!(
-            "{} no program that uses the CUDA runtime can start here, and nearly all do, such as PyTorch and \
-             anything built by nvcc; programs that use only the driver API may work",
-            Head::Note
-        );
-        return Err(Stop::Skip("the library has no symbol cuGetExportTable".into()));
-    };
+    let devices = *DEVICES.get().expect("the first calls come before the set-up");
     // A runtime works with every driver of its own major version.
     let major = Runtime(run).version()? / 1000;
     if run.cuda_version() / 1000 < major {
@@ -45,8 +36,9 @@ pub fn started(run: &Run) -> Outcome<i32> {
     }
     if devices.is_err() {
         say!(
-            "{} the driver starts and the CUDA runtime does not, so nearly every CUDA program will fail here",
-            Head::Note
+            "{} the driver starts and the CUDA runtime does not, so nearly every CUDA program will fail here{}",
+            Head::Hint,
+            if run.has("cuGetExportTable") { "" } else { "; the library lacks cuGetExportTable" }
         );
     }
     Ok(devices?)

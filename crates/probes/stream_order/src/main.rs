@@ -36,7 +36,8 @@ fn main() -> ExitCode {
         }),
         TestCase::new("context_sync", "A download has arrived when a sync of the context returns", |run| {
             run.check_host_waits(|_, _| Ok(run.context_synchronize()?))
-        }),
+        })
+        .differs_by_route(),
         TestCase::new("stream_query", "A download has arrived when its stream is said to be done", |run| {
             run.check_host_waits(|stream, _| run.poll("cuStreamQuery", || run.stream_query(stream)))
         }),

@@ -4,7 +4,7 @@
 use crate::lane::{Host, Lane, N, expect_sum};
 use crate::{VADD, VADD_INTO};
 use probe_core::driver::Event;
-use probe_core::{Hold, Outcome, Run, Shape, Stop, TestCase, Wait, data};
+use probe_core::{Hold, Outcome, Run, Shape, TestCase, Wait, data};
 use std::cell::{Cell, OnceCell};
 
 struct HeldChain<'a> {
@@ -27,9 +27,8 @@ pub fn run(run: &Run, lanes: &[Lane]) -> Outcome {
 
 impl HeldChain<'_> {
     fn check_wait(&self, run: &Run, waiter: usize) -> Outcome {
-        // A lost wait is recognised by the sums of an earlier round, so that round must have been right.
         if run.has_failed() {
-            return Err(Stop::Skip("a race is told by the earlier sums, and those were wrong".into()));
+            self.restore_sums(run)?;
         }
         let hosts = match self.hosts.get() {
             Some(hosts) => hosts,
@@ -59,6 +58,18 @@ impl HeldChain<'_> {
             }
             Ok(raced)
         })
+    }
+
+    /// A lost wait is recognised by the sums of the round before. If those came out wrong, known ones take their
+    /// place.
+    fn restore_sums(&self, run: &Run) -> Outcome {
+        run.context_synchronize()?;
+        self.round.set(self.round.get() + 1);
+        for (s, lane) in self.lanes.iter().enumerate() {
+            run.upload(&lane.c, &data::floats(run.flags().seed, self.round.get(), s as u32, N))?;
+            run.check(&lane.c)?;
+        }
+        Ok(())
     }
 
     fn prepare_next_round(&self, run: &Run, hosts: &[Host]) {

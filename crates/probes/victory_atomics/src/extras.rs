@@ -6,7 +6,11 @@ use crate::{HISTOGRAM, counters};
 use probe_core::{Buffer, Outcome, Run, Shape, Stream, TestCase};
 
 pub fn run(run: &Run, buffers @ [data, _, _]: [&Buffer; 3]) -> Outcome {
-    run.check(data)?;
+    // Diagnosis has read the input already, if the counters were wrong.
+    if !run.has_failed() {
+        run.compare(data, &run.download(data)?).diagnose();
+        run.stop_if_failing_fast()?;
+    }
     run.extra_case(TestCase::new("dirty_counters", "The memsets clear counters that are not zero", |run| {
         dirty_counters(&run.with_fresh_modules(), buffers)
     }))

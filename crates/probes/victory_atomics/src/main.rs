@@ -46,8 +46,11 @@ fn experiment(run: &Run, _: &NoOptions) -> Outcome {
     let total = got_hist.iter().fold(0u32, |total, &bin| total.wrapping_add(bin));
     say!("ATOMICS n={N} bins={BINS} max={} bad={bad} total={total}", got_max[0]);
 
-    if bad != 0 {
-        return counters::diagnose(run, hist_result, max_result);
+    counters::diagnose(run, hist_result, max_result)?;
+    run.stop_if_failing_fast()?;
+    // The original ends here too.
+    if bad != 0 && !run.flags().extras {
+        return Ok(());
     }
     if run.flags().extras {
         drop(input);

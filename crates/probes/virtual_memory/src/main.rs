@@ -3,6 +3,7 @@
 //! A failure means that the layer imitates these calls with plain allocations, or keeps the wrong lifetimes.
 
 mod mapping;
+mod numa;
 mod pools;
 
 use probe_core::{Attribute, Need, TestCase};
@@ -13,6 +14,8 @@ probe_core::probe!();
 fn main() -> ExitCode {
     const VMM: Attribute = Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED;
     const POOLS: Attribute = Attribute::MEMORY_POOLS_SUPPORTED;
+    // Pools came with CUDA 11.2, and their counters with 11.3.
+    const COUNTERS: Need = Need::Cuda(11030);
     PROBE.run_cases(&[
         TestCase::new(
             "release_after_map",
@@ -55,15 +58,18 @@ fn main() -> ExitCode {
             mapping::host_location,
         )
         .needs(VMM)
-        .needs(Attribute::HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED),
+        .needs(Need::Cuda(12020)),
         TestCase::new("own_pool", "Memory from a program's own pool works", pools::own_pool).needs(POOLS),
-        TestCase::new("pool_usage", "A pool counts what is allocated from it", pools::usage).needs(POOLS),
+        TestCase::new("pool_usage", "A pool counts what is allocated from it", pools::usage)
+            .needs(POOLS)
+            .needs(COUNTERS),
         TestCase::new(
             "pool_threshold",
             "A pool keeps freed memory up to its release threshold",
             pools::threshold,
         )
-        .needs(POOLS),
+        .needs(POOLS)
+        .needs(COUNTERS),
         TestCase::new("pool_trim", "Trimming a pool leaves its live allocations alone", pools::trim)
             .needs(POOLS),
         TestCase::new(
@@ -71,6 +77,7 @@ fn main() -> ExitCode {
             "Trimming a pool that is not in use empties it",
             pools::trim_releases,
         )
-        .needs(POOLS),
+        .needs(POOLS)
+        .needs(COUNTERS),
     ])
 }

@@ -1,7 +1,8 @@
 //! Blocks of physical memory, mapped into reserved addresses.
 
+use crate::numa;
 use probe_core::driver::{Location, MemoryKind, Physical, may_use_numa};
-use probe_core::{Attribute, Buffer, Outcome, Pair, Run, Stage, Stop, Stream, data};
+use probe_core::{Attribute, Buffer, Code, Outcome, Pair, Run, Stage, Stop, Stream, data};
 use std::os::fd::AsFd;
 
 const PAIR_BYTES: usize = 2 * 4 * Pair::LEN;
@@ -153,14 +154,32 @@ pub fn import(run: &Run, input: &[u8]) -> Outcome {
 }
 
 pub fn host_location(run: &Run) -> Outcome {
+    // Host locations came with CUDA 12.2, and the attribute for them with 12.9.
+    let can_advertise = run.cuda_version() >= 12090;
+    if can_advertise {
+        run.require(Attribute::HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)?;
+    }
     // A machine without NUMA says -1, and takes 0.
     let node = run.attribute(Attribute::HOST_NUMA_ID)?.max(0);
-    let range = Range::reserve(run, MemoryKind::at(Location::host_node(node)), 1)?;
-    let memories = match range.fill(run) {
+    // Some drivers crash when asked for such a node, so this must come before the call.
+    if let Some(lack) = numa::lack_of(node) {
+        return Err(Stop::Skip(format!("the GPU's NUMA node {node} {lack}")));
+    }
+    let kind = MemoryKind::at(Location::host_node(node));
+    let (range, memories) = match Range::reserve(run, kind, 1).and_then(|range| Ok((range.fill(run)?, range)))
+    {
+        Ok((memories, range)) => (range, memories),
         Err(_) if !may_use_numa() => {
             return Err(Stop::Skip("this process may not choose a NUMA node, as in a container".into()));
         }
-        other => other?,
+        Err(Stop::Driver { error, .. })
+            if !can_advertise && matches!(error.code, Code::NOT_SUPPORTED | Code::INVALID_VALUE) =>
+        {
+            return Err(Stop::Skip(
+                "the driver refuses host locations, and is too old to advertise them".into(),
+            ));
+        }
+        Err(stop) => return Err(stop),
     };
     let host = run.allow_host_access(node, range.start, range.block_bytes)?;
     let Pair { input, output } = range.first_pair(run);

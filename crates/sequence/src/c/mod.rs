@@ -20,7 +20,7 @@ const ONLY_FOR: &str = "//? ";
 const HANG_SECONDS: u64 = 60;
 
 /// The script must be valid. `ptx` has the kernels.
-pub fn c_program(script: &Script, ptx: &str, route: Route) -> String {
+pub fn c_program(script: &Script, ptx: &str, route: Option<Route>) -> String {
     let mut text = String::from(
         "// Makes the CUDA driver calls of the script below, and checks every byte. It needs no CUDA toolkit.\n\
          //\n\

@@ -11,21 +11,23 @@ DRIVER(cuKernelGetFunction, Handle *, Handle);
 static struct { const char *symbol; int version; void *entry; } calls[] = {
 CALLS_AND_VERSIONS};
 
-static void look_up_all_calls(void) {
-    cuDriverGetVersion_type get_version = dlsym(libcuda, "cuDriverGetVersion");
-    cuGetProcAddress_v2_type look_up = dlsym(libcuda, "cuGetProcAddress_v2");
-    int newest = 0, status;
-    if (!get_version || !look_up || get_version(&newest) != 0 || newest < 12000)
-        FAIL("CUDA_ERROR the runtime's route needs a driver for CUDA 12 or later");
-    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
-        char *name = strndup(calls[i].symbol, strcspn(calls[i].symbol, "_"));
-        if (calls[i].version <= newest) look_up(name, &calls[i].entry, calls[i].version, 0, &status);
-    }
-}
+static int is_runtime_route = 1;
 
 static void *looked_up(const char *symbol) {
     size_t i = 0;
     while (strcmp(calls[i].symbol, symbol) != 0) i++;
     return calls[i].entry;
 }
+
+static void look_up_all_calls(void) {
+    cuDriverGetVersion_type get_version = dlsym(libcuda, "cuDriverGetVersion");
+    cuGetProcAddress_v2_type look_up = dlsym(libcuda, "cuGetProcAddress_v2");
+    int newest = 0, status;
+    if (!get_version || !look_up || get_version(&newest) != 0 || newest < 12000) newest = 0;
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        char *name = strndup(calls[i].symbol, strcspn(calls[i].symbol, "_"));
+        if (calls[i].version <= newest) look_up(name, &calls[i].entry, calls[i].version, 0, &status);
+    }
+    is_runtime_route = looked_up("cuLibraryLoadData") && looked_up("cuLibraryGetKernel");
+REFUSAL}
 

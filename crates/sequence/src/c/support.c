@@ -70,6 +70,7 @@ DRIVER(cuGraphDestroy, Handle);
 DRIVER(cuGraphExecDestroy, Handle);
 
 static void *libcuda;
+static void *linked; // Where exported calls are found. Unless a library is named, a preloaded one comes first
 static const char *latest_call = "dlopen";
 static int exit_code = 125, is_finished;
 
@@ -85,17 +86,16 @@ static void at_the_end(void) {
     fflush(stdout);
 }
 
-#if RUNTIME_ROUTE
 #include "runtime_route.c"
-#endif
 static void *entry_point(const char *name) {
     latest_call = name;
     alarm(HANG_SECONDS);
+    void *entry;
 #if RUNTIME_ROUTE
-    void *entry = looked_up(name);
+    entry = looked_up(name);
     if (!entry) FAIL("CUDA_ERROR the library does not give %s", name);
 #else
-    void *entry = dlsym(libcuda, name);
+    entry = dlsym(linked, name);
     if (!entry) FAIL("CUDA_ERROR the library has no symbol %s", name);
 #endif
     return entry;
@@ -454,10 +454,11 @@ static Object *end_capture(Handle stream) {
     CALL(cuStreamEndCapture, stream, &captured);
 #if RUNTIME_ROUTE
     if (!looked_up("cuGraphInstantiateWithFlags")) CALL(cuGraphInstantiate_v2, &graph->handle, captured, NULL, NULL, 0);
-#else
-    if (dlsym(libcuda, "cuGraphInstantiate_v2")) CALL(cuGraphInstantiate_v2, &graph->handle, captured, NULL, NULL, 0);
-#endif
     else CALL(cuGraphInstantiateWithFlags, &graph->handle, captured, 0);
+#else
+    if (dlsym(linked, "cuGraphInstantiate_v2")) CALL(cuGraphInstantiate_v2, &graph->handle, captured, NULL, NULL, 0);
+    else CALL(cuGraphInstantiateWithFlags, &graph->handle, captured, 0);
+#endif
     CALL(cuGraphDestroy, captured);
     graph->effect_count = effect_count - first_captured_effect;
     effect_count = first_captured_effect;
@@ -546,8 +547,11 @@ int main(int count, char **arguments) {
     const int signals[] = {SIGALRM, SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE};
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) signal(signals[i], on_signal);
     atexit(at_the_end);
+    puts("BEGIN expect a STATUS line at the end");
+    fflush(stdout);
     srandom(time(NULL) ^ getpid() << 12);
-    libcuda = dlopen(count > 1 ? arguments[1] : "libcuda.so.1", RTLD_NOW);
+    libcuda = dlopen(count > 1 ? arguments[1] : "libcuda.so.1", count > 1 ? RTLD_NOW : RTLD_NOW | RTLD_GLOBAL);
+    linked = count > 1 ? libcuda : RTLD_DEFAULT;
     if (!libcuda) FAIL("CUDA_ERROR %s", dlerror());
 #if RUNTIME_ROUTE
     look_up_all_calls();

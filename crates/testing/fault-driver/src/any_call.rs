@@ -1,9 +1,8 @@
 //! Faults that can strike any call, and the loading and unloading of the library. Hangs stay on the host.
 
 use crate::fault::{Effect, FAULT, Kind, SECOND, fires, log, refuse};
+use crate::symbols;
 use probe_core::driver::abi::{Code, NAMES};
-use probe_core::driver::page_size;
-use std::ffi::CString;
 
 /// If a fault strikes this call, gives the code to return in place of making it.
 pub fn intercept(call: &str) -> Option<Code> {
@@ -58,27 +57,8 @@ extern "C" fn on_exit() {
     intercept("exit");
 }
 
-/// Zeroes an entry of our own symbol table, after which the loader no longer finds it.
 pub fn hide(name: &str) {
-    const RTLD_DL_SYMENT: i32 = 1;
-    let name = CString::new(name).unwrap_or_default();
-    // SAFETY: the loader gives the entry's address, and its page is made writable before the store.
-    unsafe {
-        let (mut info, mut entry) = (std::mem::zeroed::<libc::Dl_info>(), std::ptr::null_mut());
-        libc::dladdr(on_load as *const _, &mut info);
-        let own = libc::dlopen(info.dli_fname, libc::RTLD_NOW | libc::RTLD_NOLOAD);
-        let found =
-            libc::dladdr1(libc::dlsym(own, name.as_ptr()), &mut info, &mut entry, RTLD_DL_SYMENT) != 0;
-        let offset = entry.addr() % page_size();
-        if !found
-            || libc::mprotect(
-                entry.wrapping_byte_sub(offset),
-                offset + size_of::<libc::Elf64_Sym>(),
-                libc::PROT_READ | libc::PROT_WRITE,
-            ) != 0
-        {
-            refuse("cannot hide the symbol");
-        }
-        entry.cast::<libc::Elf64_Sym>().write_bytes(0, 1);
+    if !symbols::hide(name) {
+        refuse("cannot hide the symbol");
     }
 }

@@ -20,6 +20,7 @@ mod modules;
 mod ordering;
 mod overtaking;
 mod real;
+mod symbols;
 mod virtual_memory;
 
 use overtaking::Lane;

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 pub static WRAPPED: LazyLock<Driver> = LazyLock::new(|| {
     let path = std::env::var_os("CUPROBE_FAULT_LIBCUDA").map(std::path::PathBuf::from);
-    match Driver::open(path.as_deref(), &Unwatched) {
+    match Driver::open(path.as_deref(), &Unwatched).map(|driver| driver.without_preloads()) {
         Ok(driver) if driver.symbol("cuprobe_fault_driver").is_null() => {
             // Hide the symbols that the wrapped library lacks, so that this one lacks them too.
             for name in NAMES {

@@ -12,7 +12,6 @@ use std::cell::RefCell;
 const DEVICE_BUSY: Code = Code(46);
 const PEER_ACCESS_ALREADY_ENABLED: Code = Code(704);
 const PEER_ACCESS_NOT_ENABLED: Code = Code(705);
-const UNKNOWN: Code = Code(999);
 
 thread_local! {
     /// This thread's stack of contexts, below the current one.
@@ -32,8 +31,11 @@ fn device_of(context: Handle) -> Result<i32> {
 }
 
 fn create_context(state: &mut State, device: i32) -> Result<Handle> {
-    ensure(!SETTINGS.prohibited, UNKNOWN)?;
-    ensure(!SETTINGS.exclusive || state.contexts.values().all(|&other| other != device), DEVICE_BUSY)?;
+    // R470 and older have no code for a busy device.
+    let busy = if SETTINGS.api > 11040 { DEVICE_BUSY } else { Code::INVALID_DEVICE };
+    ensure(!SETTINGS.prohibited, Code::UNKNOWN)?;
+    ensure(!SETTINGS.exclusive || state.contexts.values().all(|&other| other != device), busy)?;
+    ensure(SETTINGS.free_bytes > 0, Code::OUT_OF_MEMORY)?;
     let context = state.new_handle();
     state.contexts.insert(context, device);
     state.streams.insert(context, Stream::start(context, true));
@@ -128,6 +130,7 @@ export! {
     fn cuCtxSynchronize_v2(context: Handle) { synchronize(given_or_current(context)) }
     fn cuCtxEnablePeerAccess(peer: Handle, _flags: u32) {
         device_of(peer)?;
+        ensure(!SETTINGS.no_more_peers, Code::TOO_MANY_PEERS)?;
         ensure(in_context()?.peer_access.insert((CURRENT.get(), peer)), PEER_ACCESS_ALREADY_ENABLED)
     }
     fn cuCtxDisablePeerAccess(peer: Handle) {

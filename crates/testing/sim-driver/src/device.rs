@@ -3,6 +3,7 @@
 use crate::api::{Out, Result, ensure, give};
 use crate::settings::{MOST_SHARED_BYTES, SETTINGS, TOTAL_MEMORY, supported};
 use crate::state::{initialised, lock};
+use crate::versions;
 use probe_core::driver::{Attribute, Code};
 use std::ffi::{CStr, c_char};
 
@@ -45,7 +46,10 @@ export! {
     }
     fn cuDeviceGetAttribute(value: Out<i32>, attribute: Attribute, device: i32) {
         known(device)?;
+        ensure(versions::knows(attribute), Code::INVALID_VALUE)?;
         give(value, match attribute {
+            Attribute::INTEGRATED => SETTINGS.integrated.into(),
+            Attribute::HOST_NUMA_ID => SETTINGS.numa_node,
             Attribute::COMPUTE_CAPABILITY_MAJOR => SETTINGS.capability.0,
             Attribute::COMPUTE_CAPABILITY_MINOR => SETTINGS.capability.1,
             Attribute::MULTIPROCESSOR_COUNT => 1,

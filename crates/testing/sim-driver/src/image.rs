@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use std::io::Read;
 
 fn kernels_in_cubin(image: *const u8) -> Result<BTreeSet<String>> {
+    SETTINGS.refuses_cubins.map_or(Ok(()), Err)?;
     let (header, _) =
         pod::from_bytes::<FileHeader64<LE>>(list_at(image, 64)).map_err(|()| Code::INVALID_IMAGE)?;
     // CUDA 13 moved the architecture up by one byte.

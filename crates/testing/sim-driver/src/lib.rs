@@ -34,4 +34,5 @@ mod region;
 mod settings;
 mod state;
 mod stream;
+mod versions;
 mod virtual_memory;

@@ -2,7 +2,7 @@
 
 use crate::api::{Handle, Out, Result, ensure, give};
 use crate::region::{Kind, Region};
-use crate::settings::{TOTAL_MEMORY, supported};
+use crate::settings::{SETTINGS, TOTAL_MEMORY, supported};
 use crate::state::{CURRENT, State, in_context, lock};
 use crate::stream::wait_for_context;
 use probe_core::driver::{Attribute, Code, memory_file};
@@ -30,9 +30,9 @@ pub fn map(at: u64, bytes: usize, file: Option<&File>) -> Result<u64> {
     ensure(start != libc::MAP_FAILED, Code::OUT_OF_MEMORY).map(|()| start as u64)
 }
 
-pub fn fresh_file(state: &State, bytes: usize) -> Result<File> {
+pub fn fresh_file(bytes: usize, room: usize) -> Result<File> {
     ensure(bytes > 0, Code::INVALID_VALUE)?;
-    ensure(bytes <= state.free_bytes(), Code::OUT_OF_MEMORY)?;
+    ensure(bytes <= room, Code::OUT_OF_MEMORY)?;
     let fill = |mut file: File| {
         std::io::Write::write_all(&mut file, &vec![0xa5; bytes.min(FILLED_BYTES)])?;
         file.set_len(bytes as u64).map(|()| file)
@@ -55,7 +55,7 @@ impl State {
     }
 
     pub fn allocate(&mut self, bytes: usize, kind: Kind) -> Result<&mut Region> {
-        let file = fresh_file(self, bytes)?;
+        let file = fresh_file(bytes, if kind == Kind::Device { self.free_bytes() } else { TOTAL_MEMORY })?;
         let start = self.add_region(map(0, bytes, Some(&file))?, bytes, kind, Some(file));
         self.region_at(start)
     }
@@ -72,9 +72,12 @@ impl State {
         Ok(region.kind)
     }
 
-    fn free_bytes(&self) -> usize {
+    pub fn free_bytes(&self) -> usize {
+        if self.contexts.get(&CURRENT.get()).copied() == SETTINGS.full_device {
+            return 0;
+        }
         let on_device = self.regions.values().filter(|region| region.kind == Kind::Device);
-        TOTAL_MEMORY - on_device.map(|region| region.bytes).sum::<usize>()
+        SETTINGS.free_bytes - on_device.map(|region| region.bytes).sum::<usize>()
     }
 }
 
@@ -118,6 +121,7 @@ export! {
     fn cuMemFreeHost(host: u64) { release(host, Kind::Pinned) }
     fn cuMemHostRegister_v2(host: u64, bytes: usize, _flags: u32) {
         supported(Attribute::HOST_REGISTER_SUPPORTED)?;
+        ensure(!SETTINGS.pins_as_managed, Code::NOT_SUPPORTED)?;
         let mut state = in_context()?;
         ensure(host != 0, Code::INVALID_VALUE)?;
         ensure(state.kind_of(host, 1).is_err(), Code::HOST_MEMORY_ALREADY_REGISTERED)?;
@@ -135,6 +139,7 @@ export! {
     }
 
     fn cuIpcGetMemHandle(handle: Out<[u8; 64]>, address: u64) {
+        ensure(!SETTINGS.integrated, Code::NOT_SUPPORTED)?;
         ensure_start_of(address, Kind::Device)?;
         let state = lock();
         let region = &state.regions[&address];
@@ -143,6 +148,7 @@ export! {
         give(handle, std::array::from_fn(|index| fields[index / 8][index % 8]))
     }
     fn cuIpcOpenMemHandle_v2(address: Out<u64>, handle: Exported, _flags: u32) {
+        ensure(!SETTINGS.refuses_ipc_handles, Code::INVALID_HANDLE)?;
         let [process, fd, bytes, ..] = handle.0;
         ensure(process != std::process::id() as usize, Code::INVALID_CONTEXT)?;
         let file = File::options().read(true).write(true).open(format!("/proc/{process}/fd/{fd}")).map_err(|_| Code::INVALID_HANDLE)?;

@@ -2,6 +2,7 @@
 
 use crate::api::{Out, Result, give, list_at};
 use crate::region::Kind;
+use crate::settings::SETTINGS;
 use crate::state::in_context;
 use probe_core::driver::Code;
 use probe_core::driver::PointerAttribute::{self, *};
@@ -35,7 +36,7 @@ fn attribute_of(address: u64, attribute: PointerAttribute) -> Result<u64> {
         DevicePointer => address,
         HostPointer if is_on_host || region.is_managed => address,
         BufferId => region.id as u64,
-        IsManaged => region.is_managed.into(),
+        IsManaged => (region.is_managed || (is_on_host && SETTINGS.pins_as_managed)).into(),
         DeviceOrdinal => state.contexts[&context] as u64,
         RangeStart => region.start,
         RangeSize => region.bytes as u64,

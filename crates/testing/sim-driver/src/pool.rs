@@ -2,7 +2,7 @@
 
 use crate::api::{Handle, Out, Result, ensure, give};
 use crate::region::{Kind, Pool};
-use crate::settings::supported;
+use crate::settings::{SETTINGS, supported};
 use crate::state::{State, in_context};
 use probe_core::driver::{Attribute, Code, PoolAttribute};
 
@@ -43,6 +43,7 @@ export! {
         let pool = state.pool(pool)?;
         give(value, match attribute {
             THRESHOLD => pool.threshold,
+            _ if SETTINGS.api < 11030 => return Err(Code::INVALID_VALUE),
             RESERVED => pool.peak.min(pool.threshold).max(used),
             USED => used,
             _ => return Err(Code::INVALID_VALUE),

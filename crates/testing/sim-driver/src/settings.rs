@@ -1,4 +1,5 @@
 //! `CUPROBE_SIM`: words that change the simulated device, as in `devices=2 cc=7.5 without=83 serial`.
+//! The name of a [profile](PROFILES) stands for several.
 
 use crate::api::{Result, ensure};
 use probe_core::driver::{Attribute, Code};
@@ -7,6 +8,19 @@ use std::sync::LazyLock;
 pub const TOTAL_MEMORY: usize = 8 << 30;
 /// As in `host_cuda.h`.
 pub const MOST_SHARED_BYTES: i32 = 64 << 10;
+
+/// Other healthy systems, as NVIDIA's docs and public reports describe them. docs/testing.md has the sources.
+const PROFILES: [(&str, &str); 9] = [
+    ("r450", "api=11000 cc=8.0"),
+    ("r460", "api=11020 cc=8.6"),
+    ("r470", "api=11040 cc=8.0"),
+    ("wsl2", "api=12080 cc=8.9 without=89 refuses-ipc-handles"),
+    ("jetson", "api=12060 cc=8.7 without=89 integrated"),
+    ("vgpu", "api=12020 cc=8.6 without=83 without=89"),
+    ("confidential", "pins-as-managed"),
+    ("nearly-full", "free=48"),
+    ("full-neighbour", "devices=2 full-device=1"),
+];
 
 pub struct Settings {
     /// `api=N`, as `cuDriverGetVersion` gives it.
@@ -29,6 +43,22 @@ pub struct Settings {
     pub launches_block: bool,
     /// `batched`: no work starts until something waits for work or asks about it.
     pub batched: bool,
+    /// `free=MIB`: other programs hold the rest of the memory. With 0, there is no room for a context.
+    pub free_bytes: usize,
+    /// `full-device=N`: that device gives a context, and no memory.
+    pub full_device: Option<i32>,
+    /// `no-more-peers`: other programs have used up the peer connections.
+    pub no_more_peers: bool,
+    /// `integrated`: the GPU says so, and gives no memory handles for IPC.
+    pub integrated: bool,
+    /// `refuses-ipc-handles`: a memory handle cannot be opened.
+    pub refuses_ipc_handles: bool,
+    /// `pins-as-managed`: pinned memory says that it is managed, and no memory can be registered.
+    pub pins_as_managed: bool,
+    /// `refuses-cubins=CODE`
+    pub refuses_cubins: Option<Code>,
+    /// `numa-node=N`: the host's node that is nearest to the GPU.
+    pub numa_node: i32,
 }
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -43,6 +73,14 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         prohibited: false,
         launches_block: std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
         batched: false,
+        free_bytes: TOTAL_MEMORY,
+        full_device: None,
+        no_more_peers: false,
+        integrated: false,
+        refuses_ipc_handles: false,
+        pins_as_managed: false,
+        refuses_cubins: None,
+        numa_node: 0,
     };
     for word in std::env::var("CUPROBE_SIM").unwrap_or_default().split_whitespace() {
         if settings.apply(word).is_none() {
@@ -69,7 +107,20 @@ impl Settings {
             ("exclusive", "") => self.exclusive = true,
             ("prohibited", "") => self.prohibited = true,
             ("batched", "") => self.batched = true,
-            _ => return None,
+            ("free", mebibytes) => self.free_bytes = TOTAL_MEMORY.min(mebibytes.parse::<usize>().ok()? << 20),
+            ("full-device", device) => self.full_device = Some(device.parse().ok()?),
+            ("no-more-peers", "") => self.no_more_peers = true,
+            ("integrated", "") => self.integrated = true,
+            ("refuses-ipc-handles", "") => self.refuses_ipc_handles = true,
+            ("pins-as-managed", "") => self.pins_as_managed = true,
+            ("refuses-cubins", code) => self.refuses_cubins = Some(Code(code.parse().ok()?)),
+            ("numa-node", node) => self.numa_node = node.parse().ok()?,
+            _ => {
+                let (_, words) = PROFILES.iter().find(|(name, _)| *name == word)?;
+                for word in words.split(' ') {
+                    self.apply(word)?;
+                }
+            }
         }
         Some(())
     }

@@ -39,7 +39,7 @@ export! {
     }
     fn cuMemCreate(handle: Out<Handle>, bytes: usize, _kind: usize, _flags: u64) {
         ensure(bytes.is_multiple_of(GRANULARITY), Code::INVALID_VALUE)?;
-        let file = fresh_file(&*in_context()?, bytes)?;
+        let file = fresh_file(bytes, in_context()?.free_bytes())?;
         keep(handle, file)
     }
     fn cuMemRelease(handle: Handle) {

@@ -1,8 +1,9 @@
 //! The driver runs, and hides or refuses the GPU.
 
 use crate::doctor::child::{LACKS_THE_CALL, Step::Device};
-use crate::doctor::codes::{INVALID_DEVICE, MPS, NO_DEVICE, NOT_LICENSED};
+use crate::doctor::codes::{INVALID_DEVICE, MPS, NO_DEVICE, NOT_LICENSED, UNAVAILABLE};
 use crate::doctor::findings::Findings;
+use crate::doctor::guest::Guest::Container;
 use crate::doctor::rule::{Rule, Sign::*, Topic};
 use crate::doctor::startup::Obstacle;
 
@@ -40,6 +41,29 @@ pub const REFUSED: Topic = Topic {
     evidence: &[],
     rules: &[
         Rule {
+            evidence: &[Holds(|found| found.startup.is_by_runtime_route)],
+            cause: "CUDA starts by the exported calls of {library}, and not by those that programs look up: {failure}",
+            remedy: "mend what cuGetProcAddress gives in the layer that provides this library",
+        },
+        // MPS puts the GPU in exclusive mode, so neither ending its server nor changing the mode would be right.
+        Rule {
+            evidence: &[Holds(is_refused_under_mps), In(&[Container])],
+            cause: "the GPU is shared through MPS, whose server may have no room for this client (suspected)",
+            remedy: "have the GPU shared among fewer clients (in Kubernetes, fewer replicas in the device plugin's MPS \
+                     settings), and read the MPS daemon's log, which is outside this container",
+        },
+        Rule {
+            evidence: &[Holds(is_refused_under_mps)],
+            cause: "the GPU is shared through MPS, whose server may have no room for this client (suspected)",
+            remedy: "end some of its clients, check that the daemon listens in CUDA_MPS_PIPE_DIRECTORY, and read its log",
+        },
+        Rule {
+            evidence: &[Code(MPS), In(&[Container])],
+            cause: "the MPS server does not take this client",
+            remedy: "the daemon runs outside this container: read its log there, check that the container shares its \
+                     CUDA_MPS_PIPE_DIRECTORY and /dev/shm, and that it has room for another client",
+        },
+        Rule {
             evidence: &[Holds(|found| found.startup.is_barred_by_compute_mode)],
             cause: "the GPU reports an exclusive or prohibited compute mode",
             remedy: "end the process that nvidia-smi shows on it, choose another with --device, \
@@ -55,11 +79,18 @@ pub const REFUSED: Topic = Topic {
     ],
 };
 
+fn is_refused_under_mps(found: &Findings) -> bool {
+    let is_refused = found.startup.code() == Some(UNAVAILABLE) || found.startup.is_barred_by_compute_mode;
+    is_refused && found.system.variables.contains_key("CUDA_MPS_PIPE_DIRECTORY")
+}
+
 pub fn misses_the_gpu(found: &Findings) -> bool {
-    matches!(
-        found.startup.obstacle,
-        Some(Obstacle::NoSuchDevice { .. } | Obstacle::Failed { code: NO_DEVICE | INVALID_DEVICE, .. })
-    )
+    // Older drivers give INVALID_DEVICE for a GPU that is busy.
+    !found.startup.is_barred_by_compute_mode
+        && matches!(
+            found.startup.obstacle,
+            Some(Obstacle::NoSuchDevice { .. } | Obstacle::Failed { code: NO_DEVICE | INVALID_DEVICE, .. })
+        )
 }
 
 /// CUDA reads the list up to its first entry that names no GPU.

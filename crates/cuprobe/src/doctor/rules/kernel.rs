@@ -4,14 +4,13 @@ use crate::doctor::codes::{
     MISMATCH, MPS, NO_FORWARD_COMPATIBILITY, NOT_LICENSED, NOT_READY, OLD_STUB, STUB,
 };
 use crate::doctor::findings::Findings;
-use crate::doctor::guest::Guest::{Container, Gvisor, Remoted, VirtualMachine, Wsl};
-use crate::doctor::kernel::Opening::{Fails, Hangs};
-use crate::doctor::log::FATAL_XIDS;
+use crate::doctor::guest::Guest::{Container, Gvisor, Lxc, Remoted, VirtualMachine, Wsl};
+use crate::doctor::kernel::Opening::{Fails, Hangs, NoDevice};
 use crate::doctor::rule::{Rule, Sign, Sign::*, Topic};
 use rustix::io::Errno;
 
-pub const RESET: &str =
-    "reset the GPU with `sudo nvidia-smi -r`, or else reboot the machine that it is plugged into";
+const RESTART_AFTER_THE_HOST: &str = "the host makes the nodes when CUDA is first used there: run a CUDA program or \
+    cuprobe doctor on the host, then restart the container; its configuration must mount and allow each node";
 const USE_OPEN_MODULE: &str = "install the open kernel module of the same version (nvidia-open), and reboot";
 
 /// The kernel is not suspected if CUDA found a GPU, or if the error code names another cause. CUDA itself
@@ -20,6 +19,7 @@ const KERNEL_MAY_BE_AT_FAULT: &[Sign] = &[
     Holds(|found| found.startup.gpu_count == 0),
     Not(&Code(&[OLD_STUB, STUB, NOT_LICENSED, NOT_READY, MISMATCH, NO_FORWARD_COMPATIBILITY])),
     Not(&Code(MPS)),
+    Not(&Holds(|found| found.startup.is_by_runtime_route)),
     Not(&In(&[Remoted])),
     Not(&Holds(|found| found.libcuda_flag.is_some() && found.winner.is_none())),
 ];
@@ -31,6 +31,16 @@ pub const NO_GPU: Topic = Topic {
             evidence: &[In(&[Gvisor]), Nodes(Fails(Errno::NOENT))],
             cause: "{seen}: missing from the sandbox",
             remedy: "give runsc the flag --nvproxy, and start the container with `--gpus all`",
+        },
+        Rule {
+            evidence: &[In(&[Container]), Not(&Holds(Findings::lacks_module)), Nodes(NoDevice)],
+            cause: "{seen}: not a character device, as when a container starts before its host has the node",
+            remedy: RESTART_AFTER_THE_HOST,
+        },
+        Rule {
+            evidence: &[In(&[Lxc]), Not(&Holds(Findings::lacks_module)), Nodes(Fails(Errno::NOENT))],
+            cause: "{seen}: missing from the container, as when it starts before its host has the node",
+            remedy: RESTART_AFTER_THE_HOST,
         },
         Rule {
             evidence: &[In(&[Container]), Not(&Holds(Findings::lacks_module)), Nodes(Fails(Errno::NOENT))],
@@ -86,7 +96,7 @@ pub const NO_GPU: Topic = Topic {
             cause: "the firmware gave the GPU's memory no address range: {seen}",
             remedy: "turn on Above 4G Decoding in the firmware, or try the kernel option pci=realloc",
         },
-        Rule { evidence: &[Xid(FATAL_XIDS)], cause: "the GPU has had a fatal error: {seen}", remedy: RESET },
+        Rule { evidence: &[FatalXid], cause: "the GPU has had a fatal error: {seen}", remedy: "{recovery}" },
         Rule {
             evidence: &[Holds(proprietary_module_drives_no_gpu)],
             cause: "this GPU needs the open kernel module, and the proprietary one is loaded",
@@ -138,6 +148,11 @@ pub const NO_GPU: Topic = Topic {
             cause: "{seen}: missing",
             remedy: "run `sudo modprobe nvidia-uvm && sudo nvidia-modprobe -c 0 && sudo nvidia-modprobe -u \
                      -c 0`",
+        },
+        Rule {
+            evidence: &[Nodes(NoDevice)],
+            cause: "{seen}: not a character device",
+            remedy: "move that file away, and run `sudo nvidia-modprobe -c 0 && sudo nvidia-modprobe -u -c 0`",
         },
         Rule {
             evidence: &[Nodes(Hangs)],

@@ -37,7 +37,7 @@ pub const LAST_RESORT: Topic = Topic {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::doctor::rule::Sign::{self, Logged, Nodes, Not, Variable, Xid};
+    use crate::doctor::rule::Sign::{self, FatalXid, Logged, Nodes, Not, Variable};
     use crate::doctor::words::{WORDS, fill};
 
     fn assert_defined(word: &str) {
@@ -55,7 +55,7 @@ mod tests {
             }
         }
         for rule in rules() {
-            let sees = |sign: &&Sign| matches!(sign, Logged(_) | Xid(_) | Nodes(_) | Variable(_));
+            let sees = |sign: &&Sign| matches!(sign, Logged(_) | FatalXid | Nodes(_) | Variable(_));
             fill(&[rule.cause, rule.remedy].concat(), |word| {
                 match word {
                     "seen" => assert_eq!(rule.evidence.iter().filter(sees).count(), 1, "{}", rule.cause),

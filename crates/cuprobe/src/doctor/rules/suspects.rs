@@ -1,12 +1,10 @@
 //! Causes that fit the evidence, but are not proved by it.
 
 use super::device::{GET_A_LICENCE, misses_the_gpu};
-use super::kernel::RESET;
 use crate::doctor::child::Step::{Device, Init};
 use crate::doctor::codes::{NOT_INITIALIZED, NOT_READY, NOT_SUPPORTED, OUT_OF_MEMORY, UNAVAILABLE, UNKNOWN};
 use crate::doctor::findings::Findings;
 use crate::doctor::guest::Guest::{Confidential, Container, Gvisor, Remoted, Vgpu, VirtualMachine, Wsl};
-use crate::doctor::log::FATAL_XIDS;
 use crate::doctor::rule::{Rule, Sign, Sign::*};
 use crate::doctor::startup::Obstacle;
 
@@ -43,9 +41,9 @@ pub const SUSPECTS: &[Rule] = &[
                  --shutdown`",
     },
     Rule {
-        evidence: &[Xid(FATAL_XIDS), UNEXPLAINED],
+        evidence: &[FatalXid, UNEXPLAINED],
         cause: "the GPU has not recovered from a fatal error: {seen}",
-        remedy: RESET,
+        remedy: "{recovery}",
     },
     Rule {
         evidence: &[Code(&[UNAVAILABLE, NOT_SUPPORTED, UNKNOWN]), In(&[Vgpu]), FirstIn(&[Vgpu])],

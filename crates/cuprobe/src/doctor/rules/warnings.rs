@@ -1,6 +1,5 @@
 //! What does not keep CUDA from starting, but will hurt later.
 
-use crate::doctor::log::FATAL_XIDS;
 use crate::doctor::rule::{Rule, Sign::*, Topic};
 
 const STRAY: &str = "{stray_jit} and libcuda is {library_version}, so loading PTX may crash";
@@ -23,10 +22,9 @@ pub const XID: Topic = Topic {
     evidence: &[],
     rules: &[
         Rule {
-            evidence: &[Xid(FATAL_XIDS)],
+            evidence: &[FatalXid],
             cause: "the kernel log has Xid errors, and one is fatal",
-            remedy: "unless that GPU has been reset since, reset it or reboot; NVIDIA's Xid catalogue has \
-                     the number",
+            remedy: "unless that has been done since, {recovery}; NVIDIA's Xid catalogue has the number",
         },
         Rule {
             evidence: &[Logged("Xid")],

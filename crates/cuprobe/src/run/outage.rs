@@ -1,0 +1,59 @@
+//! A driver that has worked in this run, and no longer starts, as when a layer's server has died.
+
+use crate::judge::{CaseJudgement, Judgement};
+use crate::pattern::full_name;
+use crate::status::Status;
+use crate::text::first_word;
+use std::collections::BTreeSet;
+
+/// A device, and whether the program was told to take the direct route.
+pub type Place = (u32, bool);
+
+#[derive(Default)]
+pub struct Outages {
+    worked_in: BTreeSet<Place>,
+    /// The latest case that was tested.
+    worked_until: String,
+    /// Whether the present outage has been waited for in vain.
+    pub has_given_up: bool,
+}
+
+pub fn has_not_started(judgement: &Judgement) -> bool {
+    judgement.whole.signature.may_be_an_outage() && !judgement.has_reached_a_case()
+}
+
+impl Outages {
+    /// Takes each run that has ended. Says whether it is part of an outage.
+    pub fn note(&mut self, probe: &str, place: Place, judgement: &Judgement) -> bool {
+        if has_not_started(judgement) {
+            return self.worked_in.contains(&place);
+        }
+        if let Some(last) = judgement.cases.iter().rfind(|case| case.status.is_tested()) {
+            self.worked_in.insert(place);
+            self.worked_until = full_name(probe, &last.name);
+            self.has_given_up = false;
+        }
+        false
+    }
+
+    pub fn what_happened(&self) -> String {
+        format!("CUDA worked until {}, so the GPU or the layer's server has gone since", self.worked_until)
+    }
+
+    /// Replaces the program's own advice, which is for a machine on which CUDA has never started.
+    pub fn explain(&self, judgement: &mut Judgement) {
+        for entry in judgement.cases.iter_mut().filter(|case| case.is_own()).chain([&mut judgement.whole]) {
+            entry.diagnosis.retain(|line| first_word(line) != "HINT");
+            entry.diagnosis.push(format!("HINT {}", self.what_happened()));
+        }
+    }
+}
+
+/// The run after the driver's return has the results, and keeps the outage as a problem of its own.
+pub fn keep_in(later: &mut Judgement, outage: CaseJudgement) {
+    later.cases.retain(|case| !case.is_own() || case.status.is_problem());
+    if later.whole.status != Status::Fail {
+        later.whole = outage.clone();
+    }
+    later.cases.insert(0, outage);
+}
