@@ -36,9 +36,15 @@ has output '^PROBLEM CUDA_VISIBLE_DEVICES'
 
 check 0 'STATUS OK' run --label healthy --json "$work/healthy.json" --junit "$work/healthy.xml"
 lacks output 'Not beside cuprobe'
+has output '^ROUTES direct runtime'
 has healthy.json '"exit": 0'
 has healthy.json '"version": "[0-9]\{3\}\.'
 has healthy.xml 'failures="0" errors="0"'
+
+for route in runtime direct; do
+    check 0 'STATUS OK' run --route "$route"
+    has output "^ROUTES $route\$"
+done
 
 check 0 'STATUS OK' run wedge_ab --device all --repeat 2 --label again --json "$work/again.json"
 has output '0 failures in 2'
@@ -62,6 +68,8 @@ has output 'device_memory/device_copy: OK -> FAIL'
 
 CUPROBE_FAULT='drop-launch from=2' check 1 'STATUS FAIL' run launch_abi wedge_ab wedge_recover --libcuda dist/fault/libcuda.so.1
 [[ $(grep -c 'replay:' "$work/output") == 1 ]] || wrong "one wedge is not one finding"
+CUPROBE_FAULT=hollow-entry check 1 'STATUS FAIL' run wedge_ab --libcuda dist/fault/libcuda.so.1
+has output 'by the runtime route only'
 CUPROBE_FAULT='hang call=cuCtxSynchronize' check 1 'STATUS FAIL' run launch_abi --timeout 2 --libcuda dist/fault/libcuda.so.1
 has output '3 failed, 7 not run'
 CUPROBE_FAULT='hang call=cuLaunchKernel' check 1 'STATUS FAIL' run --timeout 2 -- wedge_ab --no-fork --libcuda dist/fault/libcuda.so.1

@@ -61,7 +61,7 @@ part_alone() {
     for probe in "${probes[@]}"; do
         install -D "dist/$probe" "$work/$probe/$probe"
         expect_ok "$probe" "$work/$probe/$probe" --fail-fast
-        expect_ok "$probe --route runtime" "$work/$probe/$probe" --fail-fast --route runtime
+        expect_ok "$probe --route direct" "$work/$probe/$probe" --fail-fast --route direct
         expect_ok "$probe --image ptx" "$work/$probe/$probe" --fail-fast --image ptx
     done
     for probe in "${ports[@]}"; do
@@ -115,7 +115,7 @@ part_evidence() {
     # shellcheck disable=SC2016  # The hook's shell expands these.
     local hook=(--on-failure 'echo "HOOK $PROBE_VERDICT holds" $(readlink /proc/$PROBE_WORKER/fd/* | sort -u)')
     local hang="CUPROBE_FAULT=hang call=cuCtxSynchronize" crash="CUPROBE_FAULT=crash call=cuLaunchKernel"
-    local saw_the_hang=('THREAD .* call=cuCtxSynchronize .* syscall=futex' '^HOOK hang .*/dev/nvidiactl')
+    local saw_the_hang=('THREAD .* call=cuCtxSynchronize.* syscall=futex' '^HOOK hang .*/dev/nvidiactl')
     expect_lines "a hang" "$("${under[@]}" "$hang" dist/wedge_ab "${faulty[@]}" "${hook[@]}" 2>&1)" \
         "${saw_the_hang[@]}" '^GPU number=0 pci=[0-9a-f]\{4\}:'
     expect_lines "a hang under cuprobe --via" \
@@ -176,7 +176,8 @@ part_layers() {
     local names=cuDevicePrimaryCtxRelease_v2,cuIpcOpenMemHandle_v2,cuGraphInstantiate_v2
     names+=,cuGetProcAddress_v1,cuEventElapsedTime_v1,cuCtxSynchronize_v1
     for probe in context_churn graph_replay module_load wedge_recover; do
-        expect_ok "$probe, other names" "${under[@]}" "CUPROBE_FAULT=missing call=$names" "dist/$probe" "${faulty[@]}"
+        expect_ok "$probe, other names" "${under[@]}" "CUPROBE_FAULT=missing call=$names" "dist/$probe" "${faulty[@]}" \
+            --route direct
     done
     SECONDS=0
     output=$(CUDA_LAUNCH_BLOCKING=1 dist/stream_order)
@@ -202,8 +203,8 @@ part_scripts() {
         else
             expect_ok "$example" dist/call_sequence --script "$example"
             expect_ok "$name.c" "$work/$name"
-            dist/call_sequence --script "$example" --emit-c --route runtime | cc -x c - -ldl -o "$work/$name-runtime"
-            expect_ok "$name.c by the runtime's route" "$work/$name-runtime"
+            dist/call_sequence --script "$example" --emit-c --route direct | cc -x c - -ldl -o "$work/$name-direct"
+            expect_ok "$name.c by the direct route" "$work/$name-direct"
         fi
     done
 }

@@ -11,6 +11,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         (PathBuf::from(std::env::var("OUT_DIR")?), Path::new("../../../kernels").canonicalize()?);
     println!("cargo::rerun-if-changed={}", kernels.display());
     println!("cargo::rerun-if-changed=src/host_cuda.h");
+    // As in the real driver, one call's use of another must not lead back into a layer.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic");
     let mut build = cc::Build::new();
     build
         .cpp(true)

@@ -89,6 +89,10 @@ impl Account {
         if self.said_fail_mid_line {
             self.read_status("FAIL");
         }
+        // Its STATUS line may be among those that are lost.
+        if self.probe.as_ref().is_some_and(|probe| probe.has_verdict) {
+            self.end_probe();
+        }
         self.settle_guesses();
         self.results.add_further(OWN_RESULT);
     }
@@ -198,8 +202,8 @@ impl Account {
         self.owes_status = false;
     }
 
-    fn read_status(&mut self, word: &str) {
-        self.said_fail_mid_line = false;
+    /// Holds the lines that have arrived against the probe's own count. Says whether any are missing.
+    fn end_probe(&mut self) -> bool {
         let is_damaged = self
             .probe
             .take()
@@ -214,6 +218,12 @@ impl Account {
                 diagnosis,
             ));
         }
+        is_damaged
+    }
+
+    fn read_status(&mut self, word: &str) {
+        self.said_fail_mid_line = false;
+        let is_damaged = self.end_probe();
         self.settle_guesses();
         self.owes_status = false;
         match &*word.to_uppercase() {

@@ -16,6 +16,8 @@ pub struct Outages {
     worked_until: String,
     /// Whether the present outage has been waited for in vain.
     pub has_given_up: bool,
+    /// The failed starts that were part of an outage.
+    pub count: u64,
 }
 
 pub fn has_not_started(judgement: &Judgement) -> bool {
@@ -26,7 +28,9 @@ impl Outages {
     /// Takes each run that has ended. Says whether it is part of an outage.
     pub fn note(&mut self, probe: &str, place: Place, judgement: &Judgement) -> bool {
         if has_not_started(judgement) {
-            return self.worked_in.contains(&place);
+            let has_worked = self.worked_in.contains(&place);
+            self.count += u64::from(has_worked);
+            return has_worked;
         }
         if let Some(last) = judgement.cases.iter().rfind(|case| case.status.is_tested()) {
             self.worked_in.insert(place);
@@ -56,4 +60,11 @@ pub fn keep_in(later: &mut Judgement, outage: CaseJudgement) {
         later.whole = outage.clone();
     }
     later.cases.insert(0, outage);
+}
+
+/// An outage strikes whichever route is being taken at the time.
+pub fn blame_no_route(judgement: &mut Judgement) {
+    for entry in judgement.cases.iter_mut().filter(|entry| entry.signature.may_be_an_outage()) {
+        entry.only_by = None;
+    }
 }

@@ -167,7 +167,7 @@ impl Runner<'_> {
             if may_be_absent
                 && runs == 0
                 && judgement.whole.signature == no_device
-                && judgement.facts.gpu.is_none()
+                && judgement.facts.other_gpus.is_none()
             {
                 return Ok(false);
             }

@@ -1,7 +1,7 @@
 //! One visit to a probe: its run by each route that needs one, with the waits for a guest or a driver that has gone.
 
 use super::alarm::time_now;
-use super::outage::{has_not_started, keep_in};
+use super::outage::{blame_no_route, has_not_started, keep_in};
 use super::replay;
 use super::runner::{Reconnected, Runner};
 use crate::error::{Error, Result};
@@ -49,11 +49,15 @@ impl Runner<'_> {
         self.save()?;
 
         let leg = Leg { index, case_flags: item.selection.flags(), planned, direct_flags: Vec::new() };
-        let first = self.run_despite_an_outage(machine, &leg, progress)?;
-        match self.direct_leg(leg, &first) {
-            Some(leg) => Ok(first.join(self.run_despite_an_outage(machine, &leg, progress)?)),
-            None => Ok(first),
+        let earlier_outages = self.outages.count;
+        let mut judgement = self.run_despite_an_outage(machine, &leg, progress)?;
+        if let Some(leg) = self.direct_leg(leg, &judgement) {
+            judgement = judgement.join(self.run_despite_an_outage(machine, &leg, progress)?);
         }
+        if self.outages.count > earlier_outages {
+            blame_no_route(&mut judgement);
+        }
+        Ok(judgement)
     }
 
     /// The leg by the direct route, if that could show something that the first did not.

@@ -4,6 +4,7 @@
 use crate::bench::*;
 use crate::real_probes::{cuprobe, faulty, on_simulator};
 use black_box::dist;
+use black_box::simulated_probes;
 use serde_json::Value;
 
 const WEDGE: &str = "drop-launch from=2";
@@ -29,7 +30,7 @@ fn first_outcome(bench: &Bench, file: &str, name: &str) -> Value {
 #[test]
 fn one_wedge_is_one_finding_on_one_screen_and_every_case_runs() {
     let bench = Bench::new();
-    let ran = Ran::of(&mut faulty(&bench, &["run", "--json=r.json"], WEDGE));
+    let ran = Ran::of(faulty(&bench, &["run", "--json=r.json"], WEDGE).args(simulated_probes()));
     ran.exits(1)
         .says("CONCLUSION second-launch")
         .says("launch_abi (parameters_320 ")
@@ -141,7 +142,7 @@ fn a_failure_outside_the_cases_is_not_hidden_by_one_in_a_case() {
     let ending = "echo VERDICT hang call=x; echo STATUS FAIL";
     let scripts = [
         (format!("{failed_case}; kill -SEGV $$"), "crash signal=SIGSEGV"),
-        (failed_case.to_owned(), "failed exit=0"),
+        (failed_case.to_owned(), "no-status"),
         (format!("{failed_case}; {ending}; echo PROBE y version=1 seed=1; {ending}; exit 1"), "hang call=x"),
     ];
     for (script, signature) in scripts {

@@ -46,6 +46,8 @@ impl Chroot {
         for file in ["dev/nvidiactl", "dev/nvidia-uvm", "dev/nvidia0", "etc/ld.so.conf"] {
             bench.write(&format!("root/{file}"), "");
         }
+        compile(&bench, "root/opt/nodes.so", &["nodes.c"], &[]);
+        bench.write("root/etc/ld.so.preload", "/opt/nodes.so\n");
         bench.write("root/proc/sys/kernel/osrelease", "6.8.0\n");
         let libc = needed.iter().find(|path| path.ends_with("libc.so.6")).unwrap();
         let chroot = Self { bench, default_folder: libc.parent().unwrap().display().to_string() };

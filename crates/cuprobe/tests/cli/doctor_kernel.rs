@@ -152,3 +152,28 @@ fn nodes_that_are_closed_to_the_user_or_missing_are_cured() {
         blames(&guest.cures(""), &[&format!("{node}: missing")]);
     }
 }
+
+#[test]
+fn the_drivers_own_verdict_on_a_gpu_counts_until_its_next() {
+    let bench = machine();
+    let verdict = |action| {
+        format!("Xid (PCI:0000:01:00): 154, GPU recovery action changed from 0x0 (None) to {action}")
+    };
+    let (reboot, none) = (verdict("0x2 (Node Reboot Required)"), verdict("0x0 (None)"));
+    blames(&no_device(&bench, records(&[&reboot], "")), &["fatal error"]).says("next: reboot the machine");
+    no_device(&bench, records(&[&reboot, &none], "")).lacks("fatal");
+    let stopped = records(&["Xid (PCI:0000:01:00): 46, pid=1, GPU stopped processing"], "");
+    blames(&no_device(&bench, stopped), &["fatal error"]).says("next: reset the GPU");
+}
+
+#[test]
+fn an_lxc_container_that_started_before_its_host_had_a_node() {
+    let bench = machine();
+    bench.write("root/dev/.lxc", "");
+    fs::remove_file(bench.path("root/dev/nvidia-uvm")).unwrap();
+    for cause in ["missing from the container", "not a character device"] {
+        let ran = doctor(&bench, DRIVER, &[("cuInit", "999")], &[]);
+        blames(&ran, &[cause]).says("on the host, then restart the container").lacks("--gpus");
+        bench.write("root/dev/nvidia-uvm", "");
+    }
+}

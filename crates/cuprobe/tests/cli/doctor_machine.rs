@@ -14,8 +14,10 @@ pub fn machine() -> Bench {
     for (library, link) in [("libcuda", "1"), ("libnvidia-ptxjitcompiler", "1"), ("libnvidia-nvvm", "4")] {
         install(&bench, DRIVER, library, link, "570.86.15");
     }
-    for node in ["nvidiactl", "nvidia-uvm", "nvidia0", "kmsg"] {
-        bench.write(&format!("root/dev/{node}"), "");
+    bench.write("root/dev/kmsg", "");
+    for node in ["nvidiactl", "nvidia-uvm", "nvidia0"] {
+        // A node must be a character device.
+        std::os::unix::fs::symlink("/dev/null", bench.path(&format!("root/dev/{node}"))).unwrap();
     }
     bench.write(BANNER, "NVRM version: NVIDIA UNIX x86_64 Kernel Module  570.86.15  Thu Jan 23 2025\n");
     bench.write("root/proc/sys/kernel/osrelease", "6.8.0\n");

@@ -89,8 +89,8 @@ fn a_confidential_guest_points_to_the_ready_state() {
 #[test]
 fn no_room_for_a_context_or_an_allocation() {
     let bench = machine();
-    for call in ["cuDevicePrimaryCtxRetain", "cuMemAlloc_v2"] {
-        blames(&doctor(&bench, DRIVER, &[(call, "2")], &[]), &["other processes", "quota"]).exits(1);
+    for (call, exit) in [("cuDevicePrimaryCtxRetain", 125), ("cuMemAlloc_v2", 1)] {
+        blames(&doctor(&bench, DRIVER, &[(call, "2")], &[]), &["other processes", "quota"]).exits(exit);
         blames(&doctor(&bench, DRIVER, &[(call, "2"), VGPU], &[]), &["quota", "other processes"]);
     }
 }
@@ -114,4 +114,13 @@ fn a_library_that_lacks_a_call_is_not_blamed_on_the_machine() {
     let bench = machine();
     compile(&bench, "layer/libcuda.so.1", &["setup_faults.c"], &["-DcuMemAlloc_v2=unwritten"]);
     blames(&doctor(&bench, "layer", &[], &[]), &["lacks a call"]).exits(1).says("memory FAIL cuMemAlloc_v2");
+}
+
+#[test]
+fn a_refused_context_under_mps_points_to_mps_first() {
+    let bench = machine();
+    let env = [UNAVAILABLE, ("compute_mode", "3"), ("CUDA_MPS_PIPE_DIRECTORY", "/mps/pipe")];
+    blames(&doctor(&bench, DRIVER, &env, &[]), &["shared through MPS"]).says("end some of its clients");
+    bench.write("root/.dockerenv", "");
+    blames(&doctor(&bench, DRIVER, &env, &[]), &["shared through MPS"]).says("fewer replicas");
 }

@@ -9,7 +9,16 @@ fn judge(expectations: impl AsRef<[u8]>, results: &[&str]) -> Ran {
     let bench = Bench::new();
     bench.write("known", expectations);
     bench.probe_with_cases("stream_order", results);
-    bench.run(&["run", "--expect=known"])
+    bench.run(&["run", "stream_order", "--expect=known"])
+}
+
+/// What lets a whole run pass with only some of the probes beside cuprobe.
+fn lines_for_absent_probes(bench: &Bench) -> String {
+    black_box::all_probes()
+        .into_iter()
+        .filter(|name| !bench.path(name).exists())
+        .map(|name| name + " skip not-run\n")
+        .collect()
 }
 
 #[test]
@@ -107,7 +116,7 @@ fn no_line_excuses_a_run_that_could_not_test() {
     bench.probe("wedge_ab", NO_DEVICE);
     for word in ["fail", "flaky", "skip", "omit"] {
         bench.write("known", format!("* {word}\n"));
-        bench.run(&["run", "--expect=known"]).exits(125).lacks("STATUS OK");
+        bench.run(&["run", "wedge_ab", "--expect=known"]).exits(125).lacks("STATUS OK");
     }
     bench.run(&["run", "--write-expect=new"]).exits(125).says("nothing was tested");
     assert!(!bench.path("new").exists());
@@ -120,7 +129,8 @@ fn what_is_omitted_is_never_run() {
     bench.probe_with_cases("stream_order", &["a OK", "b FAIL hang call=x", "c OK"]);
     bench.probe_with_cases("launch_abi", &[A_FAILS]);
     bench.probe_with_cases("host_memory", &[A_FAILS]);
-    bench.write("known", "stream_order/b omit\nstream_order/b fail\nlaunch_abi omit\nhost_memory/* omit\n");
+    let omissions = "stream_order/b omit\nstream_order/b fail\nlaunch_abi omit\nhost_memory/* omit\n";
+    bench.write("known", format!("{omissions}{}", lines_for_absent_probes(&bench)));
     for args in
         [&["--expect=known"][..], &["--write-expect=known"], &["--expect=known", "*", "stream_order/b"]]
     {
@@ -140,7 +150,7 @@ fn what_is_omitted_is_never_run() {
     bench
         .run(&["run", "--expect=known", "--", "env", "./stream_order"])
         .exits(2)
-        .says("line 3: stream_order/b cannot be omitted");
+        .says(": stream_order/b cannot be omitted");
     bench.write("log", "");
     bench.run(&["run", "--expect=known", "stream_order", "./stream_order"]).exits(0);
     assert_eq!(bench.read("log"), "stream_order --case a --case c\n".repeat(2));
@@ -183,7 +193,7 @@ fn rewriting_keeps_the_users_lines_and_every_comment() {
         [A_FAILS, "b SKIP", "m1 OK", "m2 FAIL hang call=x", "v OK", "w OK", "x OK", "y OK", "z FAIL failed"];
     bench.probe_with_cases("stream_order", &results);
     for exit in [1, 0] {
-        bench.run(&["run", "--expect=known", "--write-expect=known"]).exits(exit);
+        bench.run(&["run", "stream_order", "--expect=known", "--write-expect=known"]).exits(exit);
         assert_eq!(bench.read("known"), after);
     }
 }
@@ -194,10 +204,10 @@ fn a_case_that_fails_only_now_and_then_is_written_as_flaky() {
     bench.probe("wedge_ab", &format!("{COUNT}; [ $((n % 3)) = 0 ] && {{ {HANG}; }}; {PASS}"));
     bench.write("known", "wedge_ab fail\n");
     bench
-        .run(&["run", "--repeat=3", "--expect=known", "--write-expect=known"])
+        .run(&["run", "wedge_ab", "--repeat=3", "--expect=known", "--write-expect=known"])
         .exits(1)
         .says("unexpected pass");
-    assert_eq!(bench.read("known"), "wedge_ab flaky\n");
+    assert_eq!(bench.read("known"), "wedge_ab flaky hang call=cuCtxSynchronize\n");
 }
 
 #[test]
@@ -250,14 +260,27 @@ fn a_bad_line_is_named_before_anything_is_run_or_written() {
 }
 
 #[test]
-fn a_line_that_matches_nothing_gets_a_warning() {
-    let known = "stream_order/typo fail\nstrem_order/a flaky\nstream_order/x* omit\nwedge_ab fail\nlaunch_abi/x skip\n";
+fn a_line_that_matches_nothing_is_a_surprise_if_its_probe_ran_and_else_gets_a_warning() {
+    let known = "strem_order/a flaky\nstream_order/x* omit\nwedge_ab fail\nlaunch_abi/x skip\n";
     (judge(known, &["a OK"]).exits(0))
-        .says("warning: known: line 1: stream_order/typo matches no case")
+        .says("warning: known: line 1: strem_order/a matches no case")
         .says("line 2")
-        .says("line 3")
-        .says("line 4: wedge_ab cannot be checked, since that probe is not beside cuprobe")
         .lacks("launch_abi/x matches no case");
+    judge("stream_order/gone fail\n", &["a OK"])
+        .exits(1)
+        .says("stream_order/gone: no such case; remove line 1");
+}
+
+#[test]
+fn probes_that_have_gone_are_a_surprise_until_the_file_allows_for_them() {
+    let bench = Bench::new();
+    bench.probe("wedge_ab", PASS);
+    bench.write("known", "");
+    (bench.run(&["run", "--expect=known"]).exits(1))
+        .says("launch_abi: not beside cuprobe; add: launch_abi skip not-run")
+        .says("unexpected=16");
+    bench.write("known", lines_for_absent_probes(&bench));
+    bench.run(&["run", "--expect=known"]).exits(0);
 }
 
 #[test]
@@ -268,7 +291,7 @@ fn junit_is_red_only_for_what_is_unexpected() {
         [(A_FAILS, 0, "known failure: wrong-data"), ("a OK", 1, "stream_order/a: unexpected pass")]
     {
         bench.probe_with_cases("stream_order", &[result, "b OK"]);
-        bench.run(&["run", "--expect=known", "--junit=r.xml", "--json=r.json"]).exits(exit);
+        bench.run(&["run", "stream_order", "--expect=known", "--junit=r.xml", "--json=r.json"]).exits(exit);
         let xml = bench.read("r.xml");
         assert!(
             xml.contains(text) && xml.contains(&format!(r#"failures="{}" errors="0""#, 2 * exit)),
@@ -287,11 +310,13 @@ fn a_flake_outside_the_cases_excuses_none_of_them() {
     let flake = format!("{COUNT}; [ $((n % 2)) = 0 ] && echo OUTSIDE_CASES crash call=exit signal=SIGSEGV");
     bench.probe("stream_order", &format!("echo CASE a $(cat result); {flake}; {PASS}"));
     bench.write("result", "OK");
-    bench.run(&["run", "--repeat=2", "--write-expect=known"]).exits(1);
-    assert!(bench.read("known").ends_with("\nstream_order flaky own-result\n"));
+    bench.run(&["run", "stream_order", "--repeat=2", "--write-expect=known"]).exits(1);
+    assert!(
+        bench.read("known").ends_with("\nstream_order flaky own-result crash call=exit signal=SIGSEGV\n")
+    );
     for (result, exit) in [("OK", 0), ("OK", 0), ("FAIL hang call=x", 1), ("FAIL hang call=x", 1)] {
         bench.write("result", result);
-        bench.run(&["run", "--expect=known"]).exits(exit).lacks("warning");
+        bench.run(&["run", "stream_order", "--expect=known"]).exits(exit).lacks("warning");
     }
 }
 

@@ -98,7 +98,10 @@ fn ten_guests_of_which_one_is_faulty_and_one_is_down() {
 
     play(&bench, &[])
         .exits(2)
-        .says("Not OK: gpu0, gpu7")
+        .says("Not OK: gpu0")
+        .says("gpu0 : ok=5 changed=1 unreachable=0 failed=1 ")
+        .says("gpu1 : ok=1 changed=0 unreachable=0 failed=0 ")
+        .says("gpu7 : ok=1 changed=0 unreachable=0 failed=1 ")
         .says("COMPARE regressed=1 different=0 fixed=0 missing=1 ");
     let comparison = bench.read("cuprobe-results/compare.txt");
     assert!(comparison.contains("launch_abi/grid_3d: OK -> FAIL wrong-data stage=launch"), "{comparison}");

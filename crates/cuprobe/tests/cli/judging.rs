@@ -143,3 +143,15 @@ fn a_lack_of_threads_is_a_message() {
         Ran::of(Bench::new().command(&["run", "--", "true"]).env("RUST_MIN_STACK", (1u64 << 60).to_string()));
     ran.exits(125).says("cannot start a thread").lacks("panicked").ends("STATUS FAIL");
 }
+
+#[test]
+fn a_closed_terminal_leaves_no_child_of_a_wrapper() {
+    let bench = Bench::new();
+    bench.script("wrapper", "sleep 600 & echo $! >child; wait");
+    let mut with_default_signals = bench.command_of("env".as_ref());
+    with_default_signals.args(["--default-signal=HUP", "./cuprobe", "run", "./wrapper"]);
+    let cuprobe = with_default_signals.stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let child = bench.await_file("child");
+    stop(cuprobe, Signal::HUP).lacks("STATUS OK");
+    await_death(&child);
+}

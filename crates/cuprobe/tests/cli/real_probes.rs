@@ -52,7 +52,7 @@ fn doctor_and_the_probes_pass_on_every_simulated_device() {
 fn the_route_reaches_the_probes_and_the_replay_command() {
     let bench = Bench::new();
     let run = ["run", "wedge_ab", "--route", "runtime"];
-    Ran::of(&mut faulty(&bench, &run[..2], "hollow-entry")).exits(0);
+    Ran::of(&mut faulty(&bench, &["run", "wedge_ab", "--route", "direct"], "hollow-entry")).exits(0);
     let ran = Ran::of(&mut faulty(&bench, &run, "hollow-entry"));
     assert!(ran.exits(1).replay().contains(" --route runtime"), "{}", ran.stdout);
 
@@ -109,7 +109,7 @@ fn bisect_finds_the_library_that_crashes() {
     }
     let mut bisect = cuprobe(&bench, &BISECT);
     bisect.args(["--end-runs=5", "--", "wedge_ab", "--libcuda", "{}/libcuda.so.1"]);
-    (Ran::of(bisect.env("CUPROBE_FAULT", "crash call=cuModuleLoadData")).exits(0))
+    (Ran::of(bisect.env("CUPROBE_FAULT", "crash call=cuLibraryLoadData")).exits(0))
         .says("535.1 untestable 0 0 1 0 no-driver reason=no-library")
         .says("570.1 untestable 0 0 1 0 the DRIVER line shows version=595.1")
         .ends("BISECT first-bad=590.1 ");

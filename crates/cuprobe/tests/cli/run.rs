@@ -218,8 +218,8 @@ fn a_result_that_could_not_be_saved_does_not_end_in_status_ok() {
     let bench = Bench::new();
     bench.write("out/keep", "");
     let ran = bench.run(&["run", "--json=r.json", "--junit=out/r.xml", "--", "rm", "-r", "out"]);
-    ran.exits(2).says("r.xml: cannot save").ends("STATUS FAIL");
-    assert_eq!(bench.json("r.json")["exit"], 2);
+    ran.exits(125).says("r.xml: cannot save").ends("STATUS FAIL");
+    assert_eq!(bench.json("r.json")["exit"], 125);
 }
 
 #[test]
@@ -233,7 +233,10 @@ fn the_summary_tells_of_gpus_and_slices_that_were_not_tested() {
         format!("[ \"$2\" = 0 ] || {{ {NO_DEVICE}; }}; echo DEVICE {name} cc=8.0 sm=14 mem=1; {PASS}")
     };
     bench.probe("wedge_ab", &on("NVIDIA A100-SXM4-40GB MIG 1g.5gb"));
-    bench.run(&["run", "--device=all"]).exits(0).says("Under MIG, --device all sees one slice");
+    bench
+        .run(&["run", "--device=all"])
+        .exits(0)
+        .says("Under MIG, --device all tests the slices that one process can see");
     bench.probe("wedge_ab", &on("NVIDIA A100-SXM4-40GB"));
     bench.run(&["run", "--device=all"]).exits(0).lacks("MIG").lacks("Other GPUs");
 }

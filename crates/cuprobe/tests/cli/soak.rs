@@ -124,7 +124,10 @@ fn a_finding_of_the_search_is_reported_with_its_script_and_can_be_omitted() {
     assert!(ran.replay().contains("call_sequence --search 15 --fail-fast --seed 0x"), "{}", ran.stdout);
 
     bench.write("known", "call_sequence.search omit\n");
-    bench.run(&["run", "--for=1ms", "--expect=known"]).exits(0).says("call_sequence.search NOT RUN omitted");
+    bench
+        .run(&["run", "call_sequence", "--for=1ms", "--expect=known"])
+        .exits(0)
+        .says("call_sequence.search NOT RUN omitted");
 }
 
 #[test]
@@ -137,7 +140,7 @@ fn it_does_not_go_on_where_nothing_can_be_tested_but_does_tell_of_a_driver_that_
 }
 
 #[test]
-fn it_waits_for_a_guest_that_drops_out_and_counts_that() {
+fn a_guest_that_returns_with_the_same_boot_id_has_only_dropped_out() {
     let Some(bench) = guest() else { return };
     numbered(&bench, "wedge_ab", &fails_if("$n = 2", "sleep 1; touch down; sleep 600"));
     let mut soak = bench.start(&["run", "--ssh=guest", "--for=1h", "--json=r.json"]);
@@ -146,7 +149,7 @@ fn it_waits_for_a_guest_that_drops_out_and_counts_that() {
     std::fs::remove_file(bench.path("down")).unwrap();
     await_runs(&bench, 4);
     let ran = stop(soak, Signal::TERM);
-    ran.says("DROPOUT time=").says(" wedge_ab: guest-lost").says(" dropouts=1").ends("STATUS FAIL");
+    ran.says("DROPOUT time=").says(" dropouts=1").lacks("FAILURE").ends("STATUS OK");
 }
 
 #[test]
@@ -168,7 +171,8 @@ fn a_link_that_breaks_after_a_known_failure_is_no_failure_either() {
         &format!("echo CASE a FAIL hang call=cuCtxSynchronize\n{break_link}{HANG}\n"),
     );
     bench.write("known", "wedge_ab/a fail hang\n");
-    let soak = bench.start(&["run", "--via", BREAKABLE, "--for=1h", "--fail-fast", "--expect=known"]);
+    let soak =
+        bench.start(&["run", "wedge_ab", "--via", BREAKABLE, "--for=1h", "--fail-fast", "--expect=known"]);
     await_runs(&bench, 4);
     stop(soak, Signal::TERM).says(" dropouts=1").lacks("FAILURE").ends("STATUS OK");
 }
@@ -223,8 +227,51 @@ fn an_interruption_while_the_guest_is_away_is_no_pass() {
 fn an_interruption_after_a_whole_round_still_writes_the_expectations() {
     let bench = Bench::new();
     numbered(&bench, "wedge_ab", &fails_if("$n = 2", HANG));
-    let soak = bench.start(&["run", "--for=1h", "--write-expect=known"]);
+    let soak = bench.start(&["run", "wedge_ab", "--for=1h", "--write-expect=known"]);
     await_runs(&bench, 3);
     stop(soak, Signal::INT).says("Wrote the expectations");
-    assert!(bench.read("known").ends_with("\nwedge_ab flaky\n"), "{}", bench.read("known"));
+    assert!(
+        bench.read("known").ends_with("\nwedge_ab flaky hang call=cuCtxSynchronize\n"),
+        "{}",
+        bench.read("known")
+    );
+}
+
+#[test]
+fn it_goes_on_when_it_cannot_save_and_saves_again_later() {
+    let bench = Bench::new();
+    bench.write("out/keep", "");
+    let take_the_folder = fails_if("$n = 2", "mv out away; sleep 1") + &fails_if("$n = 4", "mv away out");
+    numbered(&bench, "wedge_ab", &take_the_folder);
+    let soak = bench.start(&["run", "--for=1h", "--json=out/r.json"]);
+    await_runs(&bench, 6);
+    stop(soak, Signal::TERM).says("cannot save").ends("STATUS OK");
+    assert!(bench.json("out/r.json")["soak"]["rounds"].as_u64() >= Some(5));
+}
+
+#[test]
+fn a_link_that_stalls_is_a_dropout() {
+    let bench = Bench::new();
+    // The probe's parent is cuprobe's agent.
+    numbered(&bench, "wedge_ab", &fails_if("$n = 2", "kill -STOP $PPID; sleep 4; kill -KILL $PPID"));
+    let soak = bench.start(&["run", "--via=env", "--guest-timeout=2", "--for=1h"]);
+    await_runs(&bench, 4);
+    stop(soak, Signal::TERM).says(" dropouts=1").lacks("FAILURE").ends("STATUS OK");
+}
+
+#[test]
+fn a_link_that_breaks_after_the_time_is_up_is_a_dropout_too() {
+    let bench = Bench::new();
+    let slow = fails_if("$n = 2", &format!("sleep 5; {BREAK_THE_LINK}"));
+    numbered(&bench, "wedge_ab", &slow);
+    bench.run(&["run", "--via", BREAKABLE, "--for=4s"]).exits(0).says(" dropouts=1");
+}
+
+#[test]
+fn a_stop_during_a_hung_call_is_no_pass() {
+    let bench = Bench::new();
+    numbered(&bench, "wedge_ab", &fails_if("$n = 3", "sleep 4; echo >hung; sleep 600"));
+    let soak = bench.start(&["run", "--for=1h"]);
+    bench.await_file("hung");
+    stop(soak, Signal::TERM).says("silent").lacks("STATUS OK");
 }

@@ -143,13 +143,8 @@ fn a_link_that_is_cut_while_a_probe_is_copied_leaves_it_untested() {
     bench.probe("victory_atomics", &format!(r#"touch "$BENCH/slow"; {PASS}"#));
     bench.probe("wedge_ab", &format!("{PASS}\n# {}", "padding ".repeat(1 << 20)));
     let cuprobe = in_guest(&bench, &["run"], &[]).stdout(Stdio::piped()).spawn().unwrap();
-    let is_being_copied = || {
-        let mut folders = bench.path("guest tmp").read_dir().unwrap().flatten();
-        folders.any(|folder| {
-            folder.path().read_dir().unwrap().flatten().any(|part| part.path().join("wedge_ab").exists())
-        })
-    };
-    eventually("the copy to start", is_being_copied);
+    // At that speed the copy takes minutes.
+    eventually("the copy to start", || bench.read("slow").len() > 50_000);
     bench.write("down", "");
     let ran = Ran::new(cuprobe.wait_with_output().unwrap());
     ran.exits(125).says("wedge_ab UNTESTED").says("wedge_ab: link-lost").lacks("guest-lost");

@@ -30,6 +30,7 @@ fn obstacle() -> Option<String> {
 
 /// A bench whose `ssh guest` reaches the server. Files in the bench steer the link: while `down`
 /// exists connections are cut, while `frozen` exists nothing passes, and while `slow` exists 30 kB pass in a second.
+/// That file grows by a byte for each byte that passes.
 pub fn guest() -> Option<Bench> {
     if let Some(obstacle) = obstacle() {
         black_box::say_skipped("an ssh test", &obstacle);
@@ -95,7 +96,8 @@ fn serve(client: &TcpStream, home: PathBuf) {
             while home.join("frozen").exists() {
                 thread::sleep(Duration::from_millis(10));
             }
-            if home.join("slow").exists() {
+            if let Ok(mut record) = fs::File::options().append(true).open(home.join("slow")) {
+                record.write_all(&vec![b'.'; count]).unwrap();
                 thread::sleep(Duration::from_secs_f64(count as f64 / 30e3));
             }
             if home.join("down").exists() || to.write_all(&buffer[..count]).is_err() {

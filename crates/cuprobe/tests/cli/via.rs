@@ -47,7 +47,7 @@ fn run_doctor_and_bisect_work_in_a_bare_root() {
     let Some(bench) = bare_guest() else { return };
     let ran = Ran::of(&mut into(&bench, &["run", "wedge_ab", "launch_abi", "--json=r.json"]));
     ran.exits(0).says("path=/lib/libcuda.so.1").says("RUN ok=2 ");
-    assert_eq!(bench.json("r.json")["via"], ENTER);
+    assert_eq!(bench.json("r.json")["via"], "(hidden)");
     assert_eq!(bench.path("root/tmp").read_dir().unwrap().count(), 0);
 
     Ran::of(&mut into(&bench, &["doctor"])).exits(0).says("libcuda /lib/libcuda.so.1").ends("STATUS OK");

@@ -29,7 +29,8 @@ pub fn cases() -> Vec<TestCase<'static>> {
             run.check_fails(Code::HOST_MEMORY_NOT_REGISTERED, run.host_unregister(&memory))
         })
         .needs(Attribute::HOST_REGISTER_SUPPORTED),
-        refusal("unknown_kernel", "Looking up a kernel that does not exist", unknown_kernel),
+        refusal("unknown_kernel", "Looking up a kernel that does not exist", unknown_kernel)
+            .differs_by_route(),
         refusal("null_kernel", "Launching a null kernel", |run| {
             run.check_refused(
                 Code::INVALID_HANDLE,

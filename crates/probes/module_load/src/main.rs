@@ -30,7 +30,8 @@ fn main() -> ExitCode {
             .differs_by_route(),
         TestCase::new("same_name", "Kernels of one name in two modules stay apart", same_name)
             .differs_by_route(),
-        TestCase::new("entry_points", "Calls work through pointers from cuGetProcAddress", entry_points),
+        TestCase::new("entry_points", "Calls work through pointers from cuGetProcAddress", entry_points)
+            .differs_by_route(),
         TestCase::new("entry_points_in_thread", "Those pointers work in a second thread too", |run| {
             run.in_threads(1, entry_points)
         }),
@@ -82,7 +83,8 @@ fn main() -> ExitCode {
         .needs(LIBRARIES)
         .needs(Need::SecondContext),
         // This comes last: once the driver has failed to find its JIT, it loads no module at all.
-        TestCase::new("ptx", "PTX loads through the JIT and runs", |run| image(run, ImageKind::Ptx)),
+        TestCase::new("ptx", "PTX loads through the JIT and runs", |run| image(run, ImageKind::Ptx))
+            .differs_by_route(),
     ])
 }
 

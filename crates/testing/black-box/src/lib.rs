@@ -39,3 +39,13 @@ pub fn say_skipped(what: &str, obstacle: &str) {
     // Not through eprintln, which the test harness would hide.
     _ = writeln!(std::io::stderr(), "SKIPPED: {what}, since {obstacle}");
 }
+
+pub fn all_probes() -> Vec<String> {
+    let folders = root().join("crates/probes").read_dir().expect("the checkout has probes");
+    folders.flatten().map(|folder| folder.file_name().display().to_string()).collect()
+}
+
+/// Those that can pass on the simulator, where the CUDA runtime cannot start.
+pub fn simulated_probes() -> Vec<String> {
+    all_probes().into_iter().filter(|name| name != "runtime_start").collect()
+}

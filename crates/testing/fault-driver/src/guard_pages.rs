@@ -38,7 +38,7 @@ pub fn guard_after(call: &str) {
     }
     HAS_CALLED.set(true);
     if let Some((start, bytes)) = pinned_pages()
-        && matches!(call, "cuCtxSynchronize" | "cuMemcpyDtoH_v2")
+        && matches!(call, "cuCtxSynchronize" | "cuCtxSynchronize_v2" | "cuMemcpyDtoH_v2")
         && fires(Kind::GuardPages, Effect::Maybe)
     {
         START.store(start, Relaxed);

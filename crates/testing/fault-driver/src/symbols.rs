@@ -1,26 +1,52 @@
 //! Taking a symbol away from this library while it runs. The simulator compiles this file too.
 
 use probe_core::driver::page_size;
-use std::ffi::CString;
+use std::ffi::{CStr, CString, c_char};
+
+/// The start of the loader's `link_map`.
+#[repr(C)]
+struct LinkMap {
+    base: usize,
+    name: *const c_char,
+    /// Pairs of a tag and a value.
+    dynamic_section: *const [usize; 2],
+}
 
 /// Zeroes an entry of our own symbol table, after which the loader no longer finds it. Says whether it could.
+/// The entry is found by its name, since two calls with the same code may share an address.
 pub fn hide(name: &str) -> bool {
-    const RTLD_DL_SYMENT: i32 = 1;
+    const DT_STRTAB: usize = 5;
+    const DT_SYMTAB: usize = 6;
     let name = CString::new(name).unwrap_or_default();
-    // SAFETY: the loader gives the entry's address, and its page is made writable before the store.
+    // SAFETY: every loaded library has both tables, and `dlsym` shows that the name is in them. The entry's page
+    // is made writable before the store.
     unsafe {
-        let (mut info, mut entry) = (std::mem::zeroed::<libc::Dl_info>(), std::ptr::null_mut());
+        let (mut info, mut map) = (std::mem::zeroed::<libc::Dl_info>(), std::ptr::null::<LinkMap>());
         libc::dladdr(hide as *const _, &mut info);
         let own = libc::dlopen(info.dli_fname, libc::RTLD_NOW | libc::RTLD_NOLOAD);
-        if libc::dladdr1(libc::dlsym(own, name.as_ptr()), &mut info, &mut entry, RTLD_DL_SYMENT) == 0 {
+        if libc::dlsym(own, name.as_ptr()).is_null()
+            || libc::dlinfo(own, libc::RTLD_DI_LINKMAP, (&raw mut map).cast()) != 0
+        {
             return false;
+        }
+        let address_of = |tag| {
+            let mut pair = (*map).dynamic_section;
+            while (*pair)[0] != tag {
+                pair = pair.add(1);
+            }
+            (*pair)[1]
+        };
+        let names = address_of(DT_STRTAB) as *const c_char;
+        let mut entry = address_of(DT_SYMTAB) as *mut libc::Elf64_Sym;
+        while CStr::from_ptr(names.add((*entry).st_name as usize)) != name.as_c_str() {
+            entry = entry.add(1);
         }
         let offset = entry.addr() % page_size();
-        let bytes = offset + size_of::<libc::Elf64_Sym>();
-        if libc::mprotect(entry.wrapping_byte_sub(offset), bytes, libc::PROT_READ | libc::PROT_WRITE) != 0 {
+        let (page, bytes) = (entry.wrapping_byte_sub(offset).cast(), offset + size_of::<libc::Elf64_Sym>());
+        if libc::mprotect(page, bytes, libc::PROT_READ | libc::PROT_WRITE) != 0 {
             return false;
         }
-        entry.cast::<libc::Elf64_Sym>().write_bytes(0, 1);
+        entry.write_bytes(0, 1);
     }
     true
 }

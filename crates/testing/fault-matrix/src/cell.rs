@@ -61,10 +61,11 @@ impl Cell {
         self.command.split(' ').skip_while(|word| *word != "--case").nth(1)
     }
 
-    /// Whether the fault needs a real GPU, and ran on the simulator. That runs the kernels' source, whatever
-    /// their PTX says.
+    /// Whether the cell needs a real GPU, and ran on the simulator. That runs the kernels' source, whatever
+    /// their PTX says, and the CUDA runtime does not start on it.
     pub fn lacked_a_gpu(&self, output: &str) -> bool {
-        self.fault.0.starts_with("rewrite-ptx") && output.contains("DEVICE Simulated")
+        (self.fault.0.starts_with("rewrite-ptx") || self.probe() == "runtime_start")
+            && output.contains("DEVICE Simulated")
     }
 
     pub fn expects_wrong_data(&self) -> bool {

@@ -161,12 +161,7 @@ fn gaps(probes: &[Probe], results: &Results) -> Vec<String> {
         let unaimed = probe.cases.iter().filter(|case| !aimed().any(|(cell, _)| cell.case() == Some(case)));
         gaps.extend(unaimed.map(|case| format!("no fault is aimed at {} --case {case}", probe.name)));
         for (cell, Outcome { output, .. }) in aimed().filter(|(_, outcome)| !outcome.mark.is_catch()) {
-            const ABSENT: [&str; 4] = [
-                "does not advertise",
-                "needs a second GPU",
-                "needs a driver for CUDA",
-                "has no symbol cuGetExportTable",
-            ];
+            const ABSENT: [&str; 3] = ["does not advertise", "needs a second GPU", "needs a driver for CUDA"];
             if cell.lacked_a_gpu(output) || ABSENT.iter().any(|reason| output.contains(reason)) {
                 println!("not run here: {}: {}", cell.command, cell.fault.0);
             } else {

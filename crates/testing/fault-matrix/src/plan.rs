@@ -32,7 +32,7 @@ pub const CALL_FAULTS: &[Fault] = &[
     ("hang call=dlopen", "hang call=dlopen"),
     ("hang call=cuLaunchKernel", "hang call=cuLaunchKernel"),
     ("hang call=exit", "hang call=exit"),
-    ("crash call=cuModuleLoadData", "crash call=cuModuleLoadData signal=SIGSEGV"),
+    ("crash call=cuLibraryLoadData", "crash call=cuLibraryLoadData signal=SIGSEGV"),
     ("exit call=cuLaunchKernel", "crash call=cuLaunchKernel signal=none"),
 ];
 

@@ -17,13 +17,13 @@ fn assert_calls(line: &str, fault: &str, expected: &str) {
     };
     let expected: Vec<_> = all.split_whitespace().flat_map(repeated).collect();
     for flag in ["--no-extras", "--classic"] {
-        let done = faulty(&format!("{line} {flag} --trace"), fault).run();
+        let done = faulty(&format!("{line} {flag} --route direct --trace"), fault).run();
         assert_eq!(done.calls(), expected, "{line} {flag} under {fault}");
         assert_eq!(done.status.success(), fault == "none", "{}", done.stdout);
     }
 
-    // From the first allocation on, these are the calls of the original, built with CUDA 13.0.
-    let done = faulty(&format!("{line} --classic --route runtime --trace"), fault).run();
+    // By default, from the first allocation on, these are the calls of the original, built with CUDA 13.0.
+    let done = faulty(&format!("{line} --classic --trace"), fault).run();
     let from_first_allocation =
         |calls: &[&str]| calls.iter().position(|call| *call == "cuMemAlloc_v2").unwrap();
     let mut expected: Vec<_> =
@@ -97,7 +97,8 @@ fn extras_come_after_the_original_experiment() {
     for name in PORTS {
         let (plain, full) =
             (probe(&format!("{name} --trace --no-extras")).run(), probe(&format!("{name} --trace")).run());
-        let is_teardown = |call: &&str| *call == "cuMemFree_v2" || END.contains(*call);
+        let is_teardown =
+            |call: &&str| ["cuMemFree_v2", "cuLibraryUnload"].contains(call) || END.contains(*call);
         let experiment: Vec<_> = plain.calls().into_iter().take_while(|call| !is_teardown(call)).collect();
         assert_eq!(full.calls()[..experiment.len()], experiment, "{name}");
     }
@@ -111,7 +112,7 @@ fn diagnosis_only_reads() {
         let not_reading = |done: &Done| {
             done.calls()
                 .into_iter()
-                .filter(|call| !["cuMemcpyDtoH_v2", "cuModuleGetGlobal_v2"].contains(call))
+                .filter(|call| !["cuMemcpyDtoH_v2", "cuLibraryGetGlobal"].contains(call))
                 .collect::<Vec<_>>()
                 .join(" ")
         };

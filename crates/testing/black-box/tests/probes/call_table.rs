@@ -91,7 +91,7 @@ fn another_name_of_a_call_stands_in_for_a_missing_one() {
             "cuGraphExecKernelNodeSetParams_v2",
         ),
     ] {
-        let line = format!("{line} --trace");
+        let line = format!("{line} --route direct --trace");
         faulty(&line, &format!("missing call={missing}"))
             .run()
             .verdict("pass")
@@ -105,8 +105,23 @@ fn with_every_name_missing_the_oldest_decides_between_fail_and_skip() {
     faulty("context_churn --case churn", "missing call=cuDevicePrimaryCtxRelease")
         .run()
         .verdict("driver-error call=cuDevicePrimaryCtxRelease code=500");
-    faulty("graph_replay --case replay", "missing call=cuGraphInstantiate,cuGraphInstantiateWithFlags")
-        .run()
-        .verdict("unsupported")
-        .has("CASE replay SKIP the library has no symbol cuGraphInstantiate_v2$");
+    faulty(
+        "graph_replay --case replay --route direct",
+        "missing call=cuGraphInstantiate,cuGraphInstantiateWithFlags",
+    )
+    .run()
+    .verdict("unsupported")
+    .has("CASE replay SKIP the library has no symbol cuGraphInstantiate_v2$");
+}
+
+#[test]
+fn every_error_code_has_the_name_that_the_toolkits_header_gives_it() {
+    let header = std::fs::read_to_string(root().join(HEADERS).join("cuda.h")).unwrap();
+    let member = regex_lite::Regex::new(r"(?m)^\s*(CUDA_ERROR_\w+)\s*= (\d+)").unwrap();
+    let members: Vec<_> = member.captures_iter(&header).map(|found| found.extract().1).collect();
+    assert!(members.len() > 90);
+    for [name, number] in members {
+        let ours = Code(number.parse().unwrap()).name();
+        assert_eq!(ours.as_deref(), Some(name));
+    }
 }

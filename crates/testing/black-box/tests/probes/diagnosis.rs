@@ -22,7 +22,7 @@ fn the_verdict_has_the_pattern_of_the_damaged_input() {
 #[test]
 fn zeros_everywhere_are_not_blamed_on_the_upload() {
     faulty("wedge_ab", "zero-readback").run().verdict("wrong-data stage=readback pattern=zeros");
-    let blind = faulty("wedge_ab", "zero-readback; error call=cuModuleGetGlobal").run();
+    let blind = faulty("wedge_ab", "zero-readback; error call=cuLibraryGetGlobal").run();
     blind.verdict("wrong-data stage=unknown pattern=zeros");
 }
 

@@ -30,7 +30,7 @@ fn machine() -> tempfile::TempDir {
 }
 
 fn on(machine: &Path, line: &str, library_path: &str) -> Done {
-    let mut command: Command = probe(line);
+    let mut command: Command = probe(&format!("{line} --route direct"));
     command.current_dir(machine).env("TRICK", "jit").env("LD_LIBRARY_PATH", library_path).run()
 }
 
@@ -72,8 +72,8 @@ fn a_jit_of_another_version_cannot_test_and_blames_no_driver() {
 
 #[test]
 fn a_refused_cubin_gives_way_to_the_ptx() {
-    for code in [200, 209] {
-        let run = |line| faulty(line, &format!("error call=cuModuleLoadData once=1 code={code}")).run();
+    for code in [200, 209, 300] {
+        let run = |line| faulty(line, &format!("error call=cuLibraryLoadData once=1 code={code}")).run();
         run("wedge_ab")
             .verdict("pass")
             .has(&format!("NOTE the driver refused the cubin with code {code},"))
@@ -87,8 +87,8 @@ fn a_refused_cubin_gives_way_to_the_ptx() {
     }
     // A driver that takes neither, or that has just taken a cubin, has no such excuse.
     for schedule in ["", "once=2"] {
-        faulty("victory_atomics", &format!("error call=cuModuleLoadData code=200 {schedule}"))
+        faulty("victory_atomics", &format!("error call=cuLibraryLoadData code=200 {schedule}"))
             .run()
-            .verdict("driver-error call=cuModuleLoadData code=200");
+            .verdict("driver-error call=cuLibraryLoadData code=200");
     }
 }

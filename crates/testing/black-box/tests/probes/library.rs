@@ -27,10 +27,16 @@ fn no_usable_driver_is_untestable_and_says_what_to_do() {
 
 #[test]
 fn any_other_error_is_a_failure_and_keeps_its_number() {
-    for code in [46, 999, 1000, 12345] {
+    for (code, text) in [
+        (46, "CUDA_ERROR_DEVICE_UNAVAILABLE"),
+        (709, "CUDA_ERROR_CONTEXT_IS_DESTROYED"),
+        (999, "CUDA_ERROR_UNKNOWN"),
+        (1000, "error code 1000"),
+        (12345, "error code 12345"),
+    ] {
         let done = faulty("wedge_ab", &format!("error call=cuInit code={code}")).run();
         done.verdict(&format!("driver-error call=cuInit code={code}"))
-            .has(&format!("CUDA_ERROR error code {code} at line"));
+            .has(&format!("CUDA_ERROR {text} at line"));
     }
     faulty("wedge_ab", "error call=cuMemAlloc code=2").run().has(r"CUDA_ERROR out of memory at line \d+$");
     faulty("wedge_ab", "missing call=cuMemAlloc")

@@ -8,7 +8,9 @@ use std::collections::BTreeSet;
 fn old_lines(line: &str) -> Vec<String> {
     let done = probe(line).run();
     let varying = Regex::new(r"0x[0-9a-f]+|(launch_us=)\d+$|(ms=)\d+\.\d{3}$").unwrap();
-    let new = done.verdict("pass").lines("PROBE|COMMAND|SYSTEM|DRIVER|DEVICE|GPU|IMAGE|CONCLUSION|VERDICT");
+    let new = done
+        .verdict("pass")
+        .lines("PROBE|COMMAND|SYSTEM|PLAN|DRIVER|ROUTE|DEVICE|GPU|IMAGE|CONCLUSION|TOTALS|VERDICT");
     done.stdout
         .lines()
         .filter(|line| !new.contains(line))

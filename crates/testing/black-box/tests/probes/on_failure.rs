@@ -127,3 +127,11 @@ fn the_variable_pauses_at_each_failure_until_a_line_comes() {
     let mut healthy = probe("context_hold --case device --wait input");
     healthy.env("PROBE_PAUSE_ON_FAILURE", "1").stdin(Stdio::piped()).run().verdict("pass");
 }
+
+#[test]
+fn a_hook_that_ends_the_worker_costs_no_diagnosis() {
+    for line in ["wedge_ab", "launch_abi --case grid_3d"] {
+        let done = with_hook(faulty(line, "drop-launch"), "kill -KILL $PROBE_WORKER");
+        done.has("DIAG buffer=.* stage=launch").has("VERDICT wrong-data stage=launch");
+    }
+}

@@ -1,6 +1,8 @@
 //! `--route runtime`: calls from `cuGetProcAddress_v2`, and kernels from libraries.
 
 use crate::support::*;
+use probe_core::contract::field;
+use std::collections::BTreeSet;
 use std::process::Command;
 
 /// The probe's command line for the runtime's route, with arguments that keep its run short.
@@ -12,6 +14,17 @@ fn by_runtime(name: &str) -> String {
         _ => "",
     };
     format!("{name} {brief} --route runtime")
+}
+
+#[test]
+fn a_probe_takes_the_runtimes_route_where_it_is_offered_and_says_which_it_took() {
+    let (by_runtime, by_direct) = ("ROUTE runtime also_direct=all$", "ROUTE direct$");
+    probe("wedge_ab --trace").run().verdict("pass").has(by_runtime).lacks("TRACE cuModule");
+    probe("wedge_ab --trace").env("CUPROBE_SIM", "api=11080").run().verdict("pass").has(by_direct);
+    for missing in ["cuGetProcAddress", "cuLibraryLoadData"] {
+        faulty("wedge_ab", &format!("missing call={missing}")).run().verdict("pass").has(by_direct);
+    }
+    faulty("wedge_ab", "hollow-entry").run().verdict("wrong-data stage=launch pattern=untouched");
 }
 
 #[test]
@@ -30,7 +43,7 @@ fn a_layer_whose_looked_up_launch_does_nothing_fails_every_probe() {
         let done = faulty(&format!("{} --fail-fast", by_runtime(&name)), "hollow-entry").run();
         assert_eq!(done.has("VERDICT wrong-data ").status.code(), Some(1), "{name}");
     }
-    faulty("wedge_ab", "hollow-entry").run().verdict("pass");
+    faulty("wedge_ab --route direct", "hollow-entry").run().verdict("pass");
 }
 
 #[test]
@@ -111,8 +124,8 @@ fn a_c_file_takes_the_route_of_its_script() {
         let under = |fault: &str| with_fault(Command::new(&program), fault).run().stdout;
         // None of the direct route's own calls is made.
         let direct = "cuModuleLoadData,cuModuleGetFunction,cuModuleUnload,cuCtxSynchronize_v1,cuCtxCreate_v2,cuGraphInstantiate";
-        assert_eq!(under(&format!("error call={direct}")), "STATUS OK\n", "{example}");
-        assert!(under("hollow-entry").starts_with("WRONG_DATA "), "{example}");
+        assert_eq!(under(&format!("error call={direct}")), C_FILE_PASSES, "{example}");
+        assert!(under("hollow-entry").contains("\nWRONG_DATA "), "{example}");
     }
 }
 
@@ -121,4 +134,28 @@ fn an_unknown_route_is_refused() {
     let done = probe("wedge_ab --route fast").run();
     assert_eq!(done.status.code(), Some(2));
     assert!(done.stderr.contains("--route: expected direct or runtime, got 'fast'"), "{}", done.stderr);
+}
+
+/// Where NVIDIA's library gives the same functions by both routes, `cuprobe` repeats only a few cases.
+#[test]
+fn the_cases_that_are_repeated_by_the_direct_route_make_every_call_that_only_it_makes() {
+    let folder = tempfile::tempdir().unwrap();
+    let library = folder.path().join("libcuda.so.580.1");
+    std::fs::copy(dist("sim/libcuda.so.1"), &library).unwrap();
+    let (mut by_default, mut by_direct) = (BTreeSet::new(), BTreeSet::new());
+    let run = |line: &str, calls: &mut BTreeSet<String>| {
+        let done = probe(&format!("{line} --trace --libcuda")).arg(&library).run();
+        calls.extend(done.verdict("pass").calls().into_iter().map(String::from));
+        done
+    };
+    for name in simulated_probes() {
+        run(&by_runtime(&name).replace("runtime", "direct"), &mut by_direct);
+        let first = run(&by_runtime(&name), &mut by_default);
+        let cases = field(first.lines("ROUTE ")[0], "also_direct").unwrap();
+        assert_ne!(cases, "all");
+        if cases != "none" {
+            run(&format!("{name} --route direct --case {}", cases.replace(',', " --case ")), &mut by_default);
+        }
+    }
+    assert_eq!(by_direct.difference(&by_default).collect::<Vec<_>>(), [""; 0]);
 }

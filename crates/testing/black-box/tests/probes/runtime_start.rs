@@ -20,11 +20,10 @@ fn library_without_tables(folder: &Path) -> PathBuf {
 }
 
 #[test]
-fn a_library_without_export_tables_is_unsupported_and_a_line_says_what_that_means() {
+fn a_library_that_claims_a_version_whose_runtime_cannot_start_on_it_fails() {
     for mut command in [probe("runtime_start"), faulty("runtime_start", "none")] {
-        let done = command.run();
-        done.verdict("unsupported").has("NOTE no program that uses the CUDA runtime can start here");
-        assert_eq!(done.lines("CASE .* SKIP the library has no symbol cuGetExportTable$").len(), 5);
+        (command.run().verdict("driver-error call=cudaGetDeviceCount code=36"))
+            .has("HINT the driver starts and the CUDA runtime does not.*lacks cuGetExportTable$");
     }
 }
 
@@ -32,9 +31,10 @@ fn a_library_without_export_tables_is_unsupported_and_a_line_says_what_that_mean
 fn the_runtime_starts_first_and_on_the_library_that_is_named() {
     let folder = tempfile::tempdir().unwrap();
     library_without_tables(folder.path());
-    let done = probe("runtime_start --trace --libcuda layer.so").current_dir(folder.path()).run();
+    let done =
+        probe("runtime_start --trace --route direct --libcuda layer.so").current_dir(folder.path()).run();
     done.has(r"VERDICT driver-error call=cudaGetDeviceCount code=\d+$")
-        .has("NOTE the driver starts and the CUDA runtime does not");
+        .has("HINT the driver starts and the CUDA runtime does not");
     assert_eq!(done.status.code(), Some(1));
     assert!(done.stderr.contains("ASKED"), "{}", done.stderr);
     assert_eq!(done.calls()[..4], ["dlopen", "cuDriverGetVersion", "cudaGetDeviceCount", "cuInit"]);

@@ -155,7 +155,9 @@ fn an_interruption_or_the_time_limit_leaves_the_best_script_so_far() {
     running.await_line("SHRINKING ");
     signal(running.parent(), Signal::SIGINT);
     let done = running.finish();
-    done.has("SHRUNK .* not confirmed in a fresh process: hang").has("    query ").has("SAVED .*steps");
+    done.has("SHRUNK .* (failed 1 of 1|not tried in a fresh process): hang")
+        .has("    query ")
+        .has("SAVED .*steps");
 
     let limited = run_script(NOISY, "--shrink --timeout 1 --shrink-time 3", HANG);
     limited.verdict("hang call=cuStreamQuery").has("SHRUNK ").has("    query ");
@@ -167,4 +169,19 @@ fn the_time_limit_also_ends_a_script_that_is_still_running() {
     let steps = "device d 4K; sync; sync; sync; launch bump d; device e 4K; sync; sleep 3600s";
     let done = run_script(steps, "--shrink --shrink-time 3", "crash call=cuLaunchKernel");
     done.has("SHRUNK ").verdict("crash call=cuLaunchKernel signal=SIGSEGV");
+}
+
+#[test]
+fn it_names_what_it_sets_aside_and_still_finds_another_bug_there() {
+    let fault = "lose-memset; crash call=cuMemsetD32_v2";
+    let mut search = faulty("call_sequence --search 600 --seed 1", fault).start();
+    assert!(search.await_line("SET_ASIDE features=").contains("memset"));
+    while !search.await_line("FOUND ").contains("crash call=cuMemsetD32_v2") {}
+}
+
+#[test]
+fn the_verdict_is_that_of_a_shrunk_finding() {
+    let done = faulty("call_sequence --search 600 --fail-fast --seed 0x332b7a13", "ignore-wait").run();
+    let verdict = done.has("VERDICT wrong-data").lines("VERDICT ")[0].strip_prefix("VERDICT ").unwrap();
+    assert!(done.lines("SHRUNK ").iter().any(|line| line.ends_with(verdict)), "{}", done.stdout);
 }

@@ -7,7 +7,8 @@ use std::process::Command;
 
 fn program_for(folder: &Path, script: &Path) -> PathBuf {
     let source = folder.join("repro.c");
-    std::fs::write(&source, probe("call_sequence --emit-c --script").arg(script).run().stdout).unwrap();
+    std::fs::write(&source, probe("call_sequence --route direct --emit-c --script").arg(script).run().stdout)
+        .unwrap();
     compile(&source)
 }
 
@@ -40,7 +41,7 @@ fn the_program_passes_and_makes_the_same_calls_as_its_script() {
     let folder = tempfile::tempdir().unwrap();
     for text in scripts() {
         let script = file_with(&text);
-        let traced = probe("call_sequence --trace --script").arg(script.path()).run();
+        let traced = probe("call_sequence --route direct --trace --script").arg(script.path()).run();
         let expected = own_calls(&traced.verdict("pass").calls());
 
         // The loader reports each lookup, and the program looks a call up each time that it makes it.
@@ -49,7 +50,7 @@ fn the_program_passes_and_makes_the_same_calls_as_its_script() {
         program.arg(dist("sim/libcuda.so.1")).env("LD_DEBUG", "bindings").env("LD_DEBUG_OUTPUT", &log);
         let running = program.start();
         let log = log.with_extension(running.child.id().to_string());
-        assert_eq!(running.finish().stdout, "STATUS OK\n", "{text}");
+        assert_eq!(running.finish().stdout, C_FILE_PASSES, "{text}");
         let log = std::fs::read_to_string(log).unwrap();
         // The reports of two threads may share a line.
         let symbols = log.split('`').skip(1).filter_map(|report| report.split('\'').next());
@@ -63,7 +64,8 @@ fn the_program_passes_and_makes_the_same_calls_as_its_script() {
 fn the_calls_that_a_search_counts_are_made() {
     for text in scripts() {
         let plan = Plan::of(&text.parse().unwrap(), 1).unwrap();
-        let traced = probe("call_sequence --trace --script").arg(file_with(&text).path()).run();
+        let traced =
+            probe("call_sequence --route direct --trace --script").arg(file_with(&text).path()).run();
         let made = own_calls(&traced.calls()).len();
         if plan.unchecked_lines.is_empty() {
             assert_eq!(plan.checked_calls, made, "{text}");
@@ -91,7 +93,9 @@ fn the_program_ends_in_a_status_line_whatever_happens() {
     }
     let mut command = with_fault(Command::new(&program), "none");
     let done = command.env("CUPROBE_FAULT_LIBCUDA", tricks()).env("TRICK", "helper-exit").run();
-    assert_eq!(done.stdout, "CRASH the driver called exit in or after cuCtxSynchronize\nSTATUS FAIL\n");
+    assert!(
+        done.stdout.ends_with("\nCRASH the driver called exit in or after cuCtxSynchronize\nSTATUS FAIL\n")
+    );
     assert_eq!(done.status.code(), Some(1));
 }
 
@@ -121,5 +125,5 @@ fn names_and_comments_cannot_become_code() {
          download int to main in steps\nrecord errno in steps\nsync errno\nread main\n",
     );
     let program = program_for(folder.path(), script.path());
-    assert_eq!(with_fault(Command::new(program), "none").run().stdout, "STATUS OK\n");
+    assert_eq!(with_fault(Command::new(program), "none").run().stdout, C_FILE_PASSES);
 }

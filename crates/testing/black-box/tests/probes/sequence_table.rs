@@ -30,7 +30,7 @@ fn a_control_shows_its_race_only_where_work_runs_by_itself() {
 #[test]
 fn where_calls_are_slower_than_its_delay_a_case_runs_again_with_a_longer_one() {
     let fault = "overtake call=cuMemcpyDtoH queued=2";
-    let mut command = faulty(&format!("call_sequence {COMMONEST}"), fault);
+    let mut command = faulty(&format!("call_sequence {COMMONEST} --route direct"), fault);
     let done = command.env("CUPROBE_FAULT_LIBCUDA", tricks()).env("TRICK", "slow-launches").run();
     done.verdict("wrong-data stage=ordering pattern=stale").has("NOTE the calls were slow");
 }

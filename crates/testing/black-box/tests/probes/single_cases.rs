@@ -13,15 +13,15 @@ fn the_gpu_is_faulted_only_when_asked_for() {
     // The error is reported once, and then forgotten.
     faulty("driver_answers --fault-gpu --case sticky_error", "skip call=cuCtxSynchronize from=2")
         .run()
-        .verdict("wrong-error call=cuCtxSynchronize expected=700 code=0");
+        .verdict("wrong-error call=cuCtxSynchronize_v2 expected=700 code=0");
 }
 
 #[test]
-fn peer_copies_go_between_each_ordered_pair_of_gpus() {
+fn peer_copies_go_to_and_from_the_gpu_under_test() {
     let on =
         |devices, line: &str| faulty(line, "none").env("CUPROBE_SIM", format!("devices={devices}")).run();
     let three = on(3, "context_churn --case peer_copy_gpus --trace");
-    assert_eq!(three.verdict("pass").lines("TRACE cuMemcpyPeer ").len(), 6);
+    assert_eq!(three.verdict("pass").lines("TRACE cuMemcpyPeer ").len(), 4);
     assert_eq!(
         on(3, "context_churn --case peer_access --device 1 --trace")
             .verdict("pass")
@@ -37,14 +37,14 @@ fn peer_copies_go_between_each_ordered_pair_of_gpus() {
         |fault| faulty("context_churn --case peer_copy_gpus", fault).env("CUPROBE_SIM", "devices=2").run();
     with_two("skip call=cuMemcpyPeer once=2")
         .verdict("wrong-data stage=copy pattern=stale")
-        .has("NOTE that was between GPU 0 and GPU 1$");
-    with_two("error call=cuDevicePrimaryCtxRetain once=3 code=2")
+        .has("NOTE that was with GPU 1$");
+    with_two("error call=cuDevicePrimaryCtxRetain once=2 code=2")
         .verdict("unsupported")
         .has("NOTE GPU 1 gives this process no context");
     faulty("context_churn --case peer_access", "skip call=cuCtxEnablePeerAccess")
         .env("CUPROBE_SIM", "devices=2")
         .run()
-        .verdict("driver-error call=cuCtxSynchronize code=700");
+        .verdict("driver-error call=cuCtxSynchronize_v2 code=700");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Running a probe from dist/ on the simulator, and asserting on what it prints.
 
-pub use black_box::{dist, root};
+pub use black_box::{all_probes, dist, root, simulated_probes};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use regex_lite::Regex;
@@ -11,17 +11,10 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 
+/// All that a C file of `call_sequence` prints when it passes.
+pub const C_FILE_PASSES: &str = "BEGIN expect a STATUS line at the end\nSTATUS OK\n";
+
 pub const PORTS: [&str; 4] = ["wedge_recover", "wedge_ab", "streams_events_probe", "victory_atomics"];
-
-pub fn all_probes() -> Vec<String> {
-    let folders = root().join("crates/probes").read_dir().unwrap();
-    folders.map(|folder| folder.unwrap().file_name().into_string().unwrap()).collect()
-}
-
-/// Those that can pass on the simulator, where the CUDA runtime cannot start.
-pub fn simulated_probes() -> Vec<String> {
-    all_probes().into_iter().filter(|name| name != "runtime_start").collect()
-}
 
 /// A probe and its arguments, with the simulator as the system's libcuda.
 pub fn probe(line: &str) -> Command {
@@ -89,8 +82,9 @@ pub fn tricks() -> &'static Path {
     &LIBRARY
 }
 
+/// The tricks are in the library's exported calls, so the probe takes the direct route.
 pub fn tricky(line: &str, trick: &str) -> Command {
-    let mut command = probe(line);
+    let mut command = probe(&format!("{line} --route direct"));
     command.arg("--libcuda").arg(tricks()).env("LD_PRELOAD", tricks()).env("TRICK", trick);
     command
 }

@@ -18,8 +18,8 @@ fn a_call_has_its_time_and_its_arguments_after_its_name() {
     done.has(&format!(
         "TRACE cuMemcpyHtoDAsync_v2 .* to={address} from={host} bytes=262144 stream={stream}$"
     ));
-    let function = first("RETURN cuModuleGetFunction", "function");
-    done.has("TRACE cuModuleGetFunction .* name=vadd$").has(&format!(
+    let function = first("RETURN cuLibraryGetKernel", "kernel");
+    done.has("TRACE cuLibraryGetKernel .* name=vadd$").has(&format!(
         "TRACE cuLaunchKernel .* function={function} grid_x=256 grid_y=1 grid_z=1 block_x=256 block_y=1 block_z=1 \
          shared_bytes=0 stream={stream}$"
     ));
@@ -33,7 +33,7 @@ fn a_shape_that_lies_in_a_structure_is_shown_too() {
         .verdict("pass")
         .has(&format!("TRACE cuLaunchKernelEx .* {shape} stream=0x"));
     let graphs = probe("graph_replay --trace").run();
-    graphs.verdict("pass").has(&format!("TRACE cuGraphAddKernelNode .* function=0x[0-9a-f]+ {shape}$"));
+    graphs.verdict("pass").has(&format!("TRACE cuGraphAddKernelNode_v2 .* function=0x[0-9a-f]+ {shape}$"));
     graphs.has(r"TRACE cuGraphAddMemsetNode .* to=0x[0-9a-f]+ count=\d+ ");
     probe("device_memory --size 4M --trace")
         .run()

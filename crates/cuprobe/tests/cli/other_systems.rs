@@ -1,0 +1,96 @@
+//! The suite on imitations of healthy systems of other kinds, where nothing may fail.
+
+use crate::bench::*;
+use crate::real_probes::cuprobe;
+use black_box::simulated_probes;
+
+fn run_on(system: &str, selection: &[&str]) -> Ran {
+    let bench = Bench::new();
+    Ran::of(cuprobe(&bench, &["run"]).args(selection).env("CUPROBE_SIM", system))
+}
+
+#[track_caller]
+fn suite_passes_on(profile: &str) -> Ran {
+    let probes = simulated_probes();
+    let ran = run_on(profile, &probes.iter().map(String::as_str).collect::<Vec<_>>());
+    ran.exits(0).says(" failed=0 ").says(" untested=0 not-run=0\nRUN ");
+    ran
+}
+
+#[test]
+fn r450() {
+    suite_passes_on("r450").says("DRIVER api=11.0").says("ROUTES direct\n");
+}
+
+#[test]
+fn r460() {
+    suite_passes_on("r460").says("DRIVER api=11.2");
+}
+
+#[test]
+fn r470() {
+    suite_passes_on("r470").says("DRIVER api=11.4");
+}
+
+#[test]
+fn wsl2() {
+    suite_passes_on("wsl2");
+}
+
+#[test]
+fn jetson() {
+    suite_passes_on("jetson");
+}
+
+#[test]
+fn a_vgpu_without_managed_memory() {
+    suite_passes_on("vgpu");
+}
+
+#[test]
+fn confidential_mode() {
+    suite_passes_on("confidential");
+}
+
+#[test]
+fn a_gpu_that_is_nearly_full() {
+    suite_passes_on("nearly-full");
+}
+
+#[test]
+fn a_full_neighbour() {
+    suite_passes_on("full-neighbour");
+}
+
+#[test]
+fn a_gpu_that_is_busy_or_full_cannot_be_tested_and_the_reason_is_given() {
+    run_on("r470 prohibited", &["wedge_ab"]).exits(125).says("no-driver reason=compute-mode");
+    run_on("free=0", &["wedge_ab"]).exits(125).says("no-driver reason=no-memory");
+}
+
+#[test]
+fn a_case_that_the_system_rules_out_skips_and_says_why() {
+    for (system, case, reason) in [
+        ("numa-node=63", "virtual_memory/host_location", "node"),
+        ("devices=2 no-more-peers", "context_churn/peer_access", "peer"),
+        ("full-neighbour", "context_churn/peer_copy_gpus", "GPU 1"),
+        ("jetson", "context_churn/ipc", "integrated"),
+        ("wsl2", "context_churn/ipc", "WSL"),
+        ("r460", "virtual_memory/pool_usage", "CUDA 11.3"),
+        ("confidential", "driver_answers/pointer_pinned", "confidential"),
+        ("nearly-full", "call_sequence/upload_64m", "free"),
+    ] {
+        let (probe, case) = case.split_once('/').unwrap_or_default();
+        let bench = Bench::new();
+        let mut command = crate::real_probes::on_simulator(&bench, black_box::dist(probe));
+        let ran = Ran::of(command.args(["--case", case]).env("CUPROBE_SIM", system));
+        ran.exits(125).says(&format!("CASE {case} SKIP")).says(reason).ends("STATUS SKIP");
+    }
+}
+
+#[test]
+fn a_driver_that_is_too_old_to_advertise_a_feature_still_has_it_tested() {
+    run_on("r470", &["context_churn/ipc"]).exits(0).says("CASES ok=1 ");
+    let host_location = |system| run_on(system, &["virtual_memory/host_location"]).code;
+    assert_eq!(host_location("api=12040"), host_location("api=13000"));
+}
