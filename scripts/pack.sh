@@ -15,7 +15,7 @@ name=cuprobe-$version-$architecture-linux
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 (cd "../$folder" && install -D -t "$work/$name" "$@")
-install -m 644 ../LICENSE ../NOTICE ../ansible/fleet.yml "$work/$name/"
+install -m 644 ../CHANGELOG.md ../LICENSE ../NOTICE ../ansible/fleet.yml "$work/$name/"
 install -m 644 ../docs/in-the-archive.md "$work/$name/README.md"
 install -m 644 ../.toolchain/nvidia_cuda_runtime_cu12-*.dist-info/licenses/License.txt "$work/$name/LICENSE.cuda-runtime"
 (cd "$work/$name" && sha256sum -- * >../SHA256SUMS && mv ../SHA256SUMS .)

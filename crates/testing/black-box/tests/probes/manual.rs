@@ -39,7 +39,7 @@ fn anchors(page: &str) -> Vec<String> {
 fn every_link_leads_somewhere() {
     let mut pages: Vec<PathBuf> =
         root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-    pages.push(root().join("README.md"));
+    pages.extend([root().join("README.md"), root().join("CHANGELOG.md")]);
     let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
     let mut broken = Vec::new();
     for page in pages {

@@ -16,7 +16,7 @@ fn the_archive_holds_the_programs_and_their_checksums_and_runs_anywhere() {
 
     let mut files = [
         all_probes(),
-        ["LICENSE", "LICENSE.cuda-runtime", "NOTICE", "README.md", "cuprobe", "fleet.yml"]
+        ["CHANGELOG.md", "LICENSE", "LICENSE.cuda-runtime", "NOTICE", "README.md", "cuprobe", "fleet.yml"]
             .map(String::from)
             .into(),
     ]
