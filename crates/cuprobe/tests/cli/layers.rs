@@ -3,7 +3,7 @@
 
 use crate::bench::*;
 use crate::doctor_machine::compile;
-use crate::real_probes::{cuprobe, faulty};
+use crate::real_probes::{cuprobe, faulty, on_simulator};
 use black_box::dist;
 use std::process::Command;
 
@@ -36,7 +36,7 @@ fn a_call_that_is_broken_by_one_route_fails_a_default_run_which_names_the_route(
         assert_eq!(replay[0]["outcomes"].as_array().unwrap().len(), 1);
         assert_eq!(replay[0]["outcomes"][0]["only_by"], route);
 
-        let mut again = crate::real_probes::on_simulator(&bench, "sh");
+        let mut again = on_simulator(&bench, "sh");
         Ran::of(again.args(["-c", ran.replay()]).env(variable, "cuGraphLaunch")).exits(1);
     }
 }

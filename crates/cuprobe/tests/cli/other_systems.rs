@@ -1,8 +1,8 @@
 //! The suite on imitations of healthy systems of other kinds, where nothing may fail.
 
 use crate::bench::*;
-use crate::real_probes::cuprobe;
-use black_box::simulated_probes;
+use crate::real_probes::{cuprobe, faulty, on_simulator};
+use black_box::{dist, simulated_probes};
 
 fn run_on(system: &str, selection: &[&str]) -> Ran {
     let bench = Bench::new();
@@ -82,7 +82,7 @@ fn a_case_that_the_system_rules_out_skips_and_says_why() {
     ] {
         let (probe, case) = case.split_once('/').unwrap_or_default();
         let bench = Bench::new();
-        let mut command = crate::real_probes::on_simulator(&bench, black_box::dist(probe));
+        let mut command = on_simulator(&bench, dist(probe));
         let ran = Ran::of(command.args(["--case", case]).env("CUPROBE_SIM", system));
         ran.exits(125).says(&format!("CASE {case} SKIP")).says(reason).ends("STATUS SKIP");
     }
@@ -93,4 +93,16 @@ fn a_driver_that_is_too_old_to_advertise_a_feature_still_has_it_tested() {
     run_on("r470", &["context_churn/ipc"]).exits(0).says("CASES ok=1 ");
     let host_location = |system| run_on(system, &["virtual_memory/host_location"]).code;
     assert_eq!(host_location("api=12040"), host_location("api=13000"));
+}
+
+#[test]
+fn the_same_refusal_is_a_failure_where_nothing_shows_such_a_system() {
+    run_on("without=89 refuses-ipc-handles", &["context_churn/ipc"]).exits(1).says("code=400");
+    for (case, fault) in [
+        ("context_churn/ipc", "error call=cuIpcGetMemHandle code=801"),
+        ("call_sequence/upload_64m", "error call=cuMemAlloc above=1000000 code=2"),
+        ("host_memory/registered", "error call=cuMemHostRegister code=801"),
+    ] {
+        Ran::of(&mut faulty(&Bench::new(), &["run", case], fault)).exits(1).says("driver-error");
+    }
 }

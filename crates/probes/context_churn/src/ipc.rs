@@ -41,10 +41,12 @@ pub fn open(run: &Run, request: &[u8]) -> Outcome {
     Ok(run.ipc_close(start)?)
 }
 
-/// From Pascal on, only Windows's driver gives a discrete GPU managed memory without concurrent access.
+/// From Pascal on, only Windows's driver gives a discrete GPU managed memory without concurrent access. A remoting
+/// layer may say the same, and its refusal is a failure, so Windows's time limit on kernels must be there too.
 fn is_driven_by_windows(run: &Run) -> Outcome<bool> {
     Ok(run.compute_capability() >= (6, 0)
         && run.attribute(Attribute::INTEGRATED)? == 0
+        && run.attribute(Attribute::KERNEL_EXEC_TIMEOUT)? == 1
         && run.attribute(Attribute::MANAGED_MEMORY)? == 1
         && run.attribute(Attribute::CONCURRENT_MANAGED_ACCESS)? == 0)
 }

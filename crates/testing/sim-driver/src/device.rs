@@ -48,6 +48,7 @@ export! {
         known(device)?;
         ensure(versions::knows(attribute), Code::INVALID_VALUE)?;
         give(value, match attribute {
+            Attribute::KERNEL_EXEC_TIMEOUT => SETTINGS.watchdog.into(),
             Attribute::INTEGRATED => SETTINGS.integrated.into(),
             Attribute::HOST_NUMA_ID => SETTINGS.numa_node,
             Attribute::COMPUTE_CAPABILITY_MAJOR => SETTINGS.capability.0,

@@ -14,7 +14,7 @@ const PROFILES: [(&str, &str); 9] = [
     ("r450", "api=11000 cc=8.0"),
     ("r460", "api=11020 cc=8.6"),
     ("r470", "api=11040 cc=8.0"),
-    ("wsl2", "api=12080 cc=8.9 without=89 refuses-ipc-handles"),
+    ("wsl2", "api=12080 cc=8.9 without=89 watchdog refuses-ipc-handles"),
     ("jetson", "api=12060 cc=8.7 without=89 integrated"),
     ("vgpu", "api=12020 cc=8.6 without=83 without=89"),
     ("confidential", "pins-as-managed"),
@@ -49,6 +49,8 @@ pub struct Settings {
     pub full_device: Option<i32>,
     /// `no-more-peers`: other programs have used up the peer connections.
     pub no_more_peers: bool,
+    /// `watchdog`: the GPU says that kernels have a time limit.
+    pub watchdog: bool,
     /// `integrated`: the GPU says so, and gives no memory handles for IPC.
     pub integrated: bool,
     /// `refuses-ipc-handles`: a memory handle cannot be opened.
@@ -76,6 +78,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         free_bytes: TOTAL_MEMORY,
         full_device: None,
         no_more_peers: false,
+        watchdog: false,
         integrated: false,
         refuses_ipc_handles: false,
         pins_as_managed: false,
@@ -110,6 +113,7 @@ impl Settings {
             ("free", mebibytes) => self.free_bytes = TOTAL_MEMORY.min(mebibytes.parse::<usize>().ok()? << 20),
             ("full-device", device) => self.full_device = Some(device.parse().ok()?),
             ("no-more-peers", "") => self.no_more_peers = true,
+            ("watchdog", "") => self.watchdog = true,
             ("integrated", "") => self.integrated = true,
             ("refuses-ipc-handles", "") => self.refuses_ipc_handles = true,
             ("pins-as-managed", "") => self.pins_as_managed = true,
