@@ -175,11 +175,13 @@ struct Copies(Vec<Vec<u8>>);
 impl Copies {
     fn of(function: CUfunction, parameters: *mut *mut c_void) -> Copies {
         type Describe = Option<extern "C" fn(CUfunction, usize, &mut usize, &mut usize) -> Code>;
-        // SAFETY: this is the symbol's signature.
-        let describe =
-            unsafe { std::mem::transmute::<*mut c_void, Describe>(WRAPPED.symbol("cuFuncGetParamInfo")) };
-        let describe = describe
+        // SAFETY: this is the signature of both symbols.
+        let find = |name| unsafe { std::mem::transmute::<*mut c_void, Describe>(WRAPPED.symbol(name)) };
+        let of_function = find("cuFuncGetParamInfo")
             .unwrap_or_else(|| crate::fault::refuse("this fault needs a driver for CUDA 12.4 or later"));
+        // By the runtime's route, what is launched is a library's kernel, which has a call of its own.
+        let is_function = of_function(function, 0, &mut 0, &mut 0) == Code::SUCCESS;
+        let describe = find("cuKernelGetParamInfo").filter(|_| !is_function).unwrap_or(of_function);
         let copy = |index| {
             let mut bytes = 0;
             if describe(function, index, &mut 0, &mut bytes) != Code::SUCCESS {

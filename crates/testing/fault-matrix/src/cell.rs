@@ -87,7 +87,12 @@ impl Cell {
 
     fn run_once(&self, options: &Options) -> std::io::Result<Outcome> {
         let fault_driver = options.dist.join("fault/libcuda.so.1");
-        let timeout = if self.fault.0.starts_with("hang") { options.hang_timeout } else { 30 };
+        let timeout = match (self.fault.0, self.probe()) {
+            // Every case runs first, and on a busy machine the simulator takes seconds over the largest.
+            ("hang call=exit", "call_sequence") => 4 * options.hang_timeout,
+            (fault, _) if fault.starts_with("hang") => options.hang_timeout,
+            _ => 30,
+        };
         let mut command = Command::new("timeout");
         // The simulator gets a second GPU, for the cases that need one.
         command.args(["--signal=KILL", "90", "env", "CUPROBE_SIM=devices=2"]);

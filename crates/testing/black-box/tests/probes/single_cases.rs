@@ -40,7 +40,7 @@ fn peer_copies_go_to_and_from_the_gpu_under_test() {
         .has("NOTE that was with GPU 1$");
     with_two("error call=cuDevicePrimaryCtxRetain once=2 code=2")
         .verdict("unsupported")
-        .has("NOTE GPU 1 gives this process no context");
+        .has("CASE peer_copy_gpus SKIP GPU 1 gives this process no context");
     faulty("context_churn --case peer_access", "skip call=cuCtxEnablePeerAccess")
         .env("CUPROBE_SIM", "devices=2")
         .run()
