@@ -5,7 +5,9 @@ use crate::bench::*;
 use crate::doctor_machine::compile;
 use crate::real_probes::{cuprobe, faulty, on_simulator};
 use black_box::dist;
-use std::process::Command;
+use rustix::process::Signal;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
 /// A bench with layer.c as `layer.so`.
 fn with_layer() -> Bench {
@@ -125,4 +127,22 @@ fn the_summary_leads_with_the_narrowest_case() {
     let run = ["run", "streams_events_probe", "stream_order/event_wait"];
     let ran = Ran::of(&mut faulty(&Bench::new(), &run, "ignore-wait"));
     assert!(ran.exits(1).replay().contains("stream_order --case event_wait"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_search_waits_for_a_server_that_goes_and_then_goes_on() {
+    let bench = with_layer();
+    let mut command = on_simulator(&bench, dist("call_sequence"));
+    let mut search =
+        command.args(["--search=600", "--libcuda=./layer.so"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(search.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut await_line = |start: &str| assert!(lines.any(|line| line.starts_with(start)), "no {start}");
+    await_line("SEARCHING ");
+    bench.write("outage", "...");
+    await_line("NOTE CUDA worked until ");
+    for _ in 0..2 {
+        await_line("SEARCHING ");
+    }
+    assert_eq!(bench.read("outage"), "");
+    stop(search, Signal::TERM);
 }

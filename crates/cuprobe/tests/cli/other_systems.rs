@@ -64,7 +64,13 @@ fn a_full_neighbour() {
 
 #[test]
 fn a_gpu_that_is_busy_or_full_cannot_be_tested_and_the_reason_is_given() {
-    run_on("r470 prohibited", &["wedge_ab"]).exits(125).says("no-driver reason=compute-mode");
+    for args in [&["run", "wedge_ab"][..], &["doctor"]] {
+        let bench = Bench::new();
+        // That is how R470 refuses a second process.
+        let mut busy = faulty(&bench, args, "error call=cuDevicePrimaryCtxRetain code=101");
+        Ran::of(busy.env("CUPROBE_SIM", "r470 exclusive")).exits(125).says("exclusive");
+        Ran::of(busy.env("CUPROBE_SIM", "r470")).exits(1);
+    }
     run_on("free=0", &["wedge_ab"]).exits(125).says("no-driver reason=no-memory");
 }
 

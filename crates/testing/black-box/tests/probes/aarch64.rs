@@ -93,7 +93,7 @@ fn the_gpus_that_come_with_grace_get_a_cubin() {
 #[test]
 #[ignore = "run by `make test-aarch64`"]
 fn nvidias_runtime_starts_as_far_as_it_can_without_a_real_driver() {
-    emulated(&[], "runtime_start").run().verdict("unsupported");
+    emulated(&[], "runtime_start").run().verdict("driver-error call=cudaGetDeviceCount code=36");
 
     let source = r#"
         #include <stdio.h>

@@ -61,3 +61,13 @@ fn make_run_ends_with_a_summary_that_names_the_probes_that_failed() {
     assert_eq!(done.status.code(), Some(1));
     done.has("wedge_ab +OK ").has("launch_abi +FAIL ").has("FAILED:.* launch_abi").lacks("CASE |SIMULATED");
 }
+
+#[test]
+fn make_run_leaves_out_runtime_start_on_the_simulator_and_says_so() {
+    if !probe("wedge_ab").env_clear().run().stdout.contains("reason=no-library") {
+        return black_box::say_skipped("a test of make run", "this machine has a libcuda");
+    }
+    let done = Command::new(root().join("scripts/run-probes.sh")).env_remove("LD_LIBRARY_PATH").run();
+    done.has("RUN ok=16 failed=0 ").has("Left out: runtime_start").has("SIMULATED");
+    assert!(done.status.success());
+}
