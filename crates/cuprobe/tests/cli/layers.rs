@@ -5,9 +5,8 @@ use crate::bench::*;
 use crate::doctor_machine::compile;
 use crate::real_probes::{cuprobe, faulty, on_simulator};
 use black_box::dist;
-use rustix::process::Signal;
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use probe_core::contract::field;
+use std::process::Command;
 
 /// A bench with layer.c as `layer.so`.
 fn with_layer() -> Bench {
@@ -132,17 +131,12 @@ fn the_summary_leads_with_the_narrowest_case() {
 #[test]
 fn a_search_waits_for_a_server_that_goes_and_then_goes_on() {
     let bench = with_layer();
+    bench.write("coming-outage", "...");
     let mut command = on_simulator(&bench, dist("call_sequence"));
-    let mut search =
-        command.args(["--search=600", "--libcuda=./layer.so"]).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(search.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let mut await_line = |start: &str| assert!(lines.any(|line| line.starts_with(start)), "no {start}");
-    await_line("SEARCHING ");
-    bench.write("outage", "...");
-    await_line("NOTE CUDA worked until ");
-    for _ in 0..2 {
-        await_line("SEARCHING ");
-    }
+    let ran = Ran::of(command.args(["--search=6", "--shrink-time=1", "--libcuda=./layer.so"]));
+    ran.exits(1).says("NOTE CUDA worked until ").lacks("passed through");
     assert_eq!(bench.read("outage"), "");
-    stop(search, Signal::TERM);
+    let totals = ran.stdout.lines().find(|line| line.starts_with("SEARCH ")).unwrap();
+    let milliseconds: u32 = field(totals, "ms").unwrap().parse().unwrap();
+    assert!(milliseconds >= 6000, "it gave up early:\n{}", ran.stdout);
 }
