@@ -60,6 +60,8 @@ impl Startup {
                 Message::Opened(_) | Message::NoDevice => {}
             }
         }
+        // The exit comes after both routes, and belongs to neither.
+        startup.is_by_runtime_route &= startup.step != Step::Exit;
         startup.obstacle = startup.obstacle.or(match ending {
             Ending::Exited(0) if startup.step == Step::Exit => None,
             Ending::Exited(code) => Some(Obstacle::Crash { call, how: format!("exit code {code}") }),

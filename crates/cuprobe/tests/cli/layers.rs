@@ -60,6 +60,13 @@ fn doctor_tries_the_calls_that_programs_look_up() {
 }
 
 #[test]
+fn doctor_blames_no_route_for_a_crash_at_the_exit() {
+    (Ran::of(&mut under_layer(&with_layer(), &["doctor"], "CRASHES_AT_EXIT", "1")).exits(1))
+        .says("exit FAIL")
+        .lacks("cuGetProcAddress");
+}
+
+#[test]
 fn the_summary_names_a_call_that_is_missing_or_is_not_given() {
     let bench = with_layer();
     Ran::of(&mut under_layer(
