@@ -130,9 +130,10 @@ fn a_c_file_whose_driver_ends_it_in_silence_has_not_passed() {
 
 #[test]
 fn the_summary_leads_with_the_narrowest_case() {
-    let run = ["run", "streams_events_probe", "stream_order/event_wait"];
+    let run = ["run", "streams_events_probe", "graph_replay", "stream_order"];
     let ran = Ran::of(&mut faulty(&Bench::new(), &run, "ignore-wait"));
-    assert!(ran.exits(1).replay().contains("stream_order --case event_wait"), "{}", ran.stdout);
+    let replay = ran.exits(1).replay();
+    assert!(replay.contains("/stream_order ") && replay.contains("--case event_wait"), "{}", ran.stdout);
 }
 
 #[test]

@@ -98,6 +98,9 @@ fn expectations_that_cannot_be_written_are_refused_before_anything_runs() {
     let bench = Bench::new();
     bench.probe("wedge_ab", &format!("touch ran; {PASS}"));
     bench.run(&["run", "--write-expect=absent/known"]).exits(2).says("absent/known");
+    bench.write("known", "# ours\n");
+    fs::set_permissions(bench.path("known"), fs::Permissions::from_mode(0o444)).unwrap();
+    bench.run(&["run", "--write-expect=known"]).exits(2).says("read-only");
     assert!(!bench.path("ran").exists());
 }
 
