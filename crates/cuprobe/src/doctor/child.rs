@@ -66,7 +66,7 @@ pub enum Message {
     /// The errno from opening the next node, or 0.
     Opened(i32),
     /// The next node is no character device.
-    NoDevice,
+    NotACharacterDevice,
     /// The steps are now taken again, with the calls that the CUDA runtime would look up.
     ByRuntimeRoute,
 }
@@ -96,7 +96,7 @@ pub fn serve(task: &OsStr) -> Result<Exit> {
         Task::OpenNodes(nodes) => {
             for node in nodes {
                 if node.metadata().is_ok_and(|found| !found.file_type().is_char_device()) {
-                    send(&Message::NoDevice);
+                    send(&Message::NotACharacterDevice);
                     continue;
                 }
                 let opened = File::options().read(true).write(true).open(node);

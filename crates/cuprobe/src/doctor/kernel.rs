@@ -15,7 +15,7 @@ pub enum Opening {
     Opens,
     Fails(Errno),
     /// Something else has its name, such as the empty file that a bind mount leaves.
-    NoDevice,
+    NotACharacterDevice,
     Hangs,
     NotTried,
 }
@@ -28,13 +28,13 @@ pub struct Node {
 impl Opening {
     /// The node is missing, or no driver stands behind it.
     pub fn is_absent(self) -> bool {
-        matches!(self, Self::NoDevice | Self::Fails(Errno::NOENT | Errno::NXIO | Errno::NODEV))
+        matches!(self, Self::NotACharacterDevice | Self::Fails(Errno::NOENT | Errno::NXIO | Errno::NODEV))
     }
 
     pub fn describe(self) -> String {
         match self {
             Self::Opens => "opens".into(),
-            Self::NoDevice => "not a character device".into(),
+            Self::NotACharacterDevice => "not a character device".into(),
             Self::Hangs => "opening hangs".into(),
             Self::NotTried => "not tried".into(),
             Self::Fails(errno) => {
@@ -71,7 +71,7 @@ pub fn open_nodes(root: &Root, is_wsl: bool, deadline: Duration) -> Result<Vec<N
     let answers = child::ask(&task, deadline)?.0.into_iter().filter_map(|message| match message {
         Message::Opened(0) => Some(Opening::Opens),
         Message::Opened(errno @ 1..4096) => Some(Opening::Fails(Errno::from_raw_os_error(errno))),
-        Message::NoDevice => Some(Opening::NoDevice),
+        Message::NotACharacterDevice => Some(Opening::NotACharacterDevice),
         _ => None,
     });
     // The child opens the nodes in order, so the first one without an answer is where it hung.

@@ -57,7 +57,7 @@ impl Startup {
                 }
                 Message::BarredByComputeMode => startup.is_barred_by_compute_mode = true,
                 Message::ByRuntimeRoute => startup.is_by_runtime_route = true,
-                Message::Opened(_) | Message::NoDevice => {}
+                Message::Opened(_) | Message::NotACharacterDevice => {}
             }
         }
         // The exit comes after both routes, and belongs to neither.

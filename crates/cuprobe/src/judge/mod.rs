@@ -40,7 +40,7 @@ impl Judgement {
     }
 
     pub fn has_reached_a_case(&self) -> bool {
-        self.cases.iter().any(|case| !case.is_own() && case.status != Status::NotRun)
+        self.cases.iter().any(CaseJudgement::is_a_reached_case)
     }
 
     /// `replay` gives the command that repeats a case, or for [`OWN_RESULT`] the whole run.

@@ -40,6 +40,10 @@ impl CaseJudgement {
         self.name == OWN_RESULT
     }
 
+    pub fn is_a_reached_case(&self) -> bool {
+        !self.is_own() && self.status != Status::NotRun
+    }
+
     pub fn is_same_problem(&self, other: &Self) -> bool {
         self.name == other.name
             && self.status.is_problem()
@@ -150,7 +154,7 @@ impl Results {
     }
 
     pub fn has_reached_a_case(&self) -> bool {
-        self.entries.iter().any(|entry| !entry.is_own() && entry.status != Status::NotRun)
+        self.entries.iter().any(CaseJudgement::is_a_reached_case)
     }
 }
 

@@ -34,8 +34,8 @@ pub struct Report {
     pub label: Option<String>,
     pub started_unix: u64,
     pub ssh: Option<String>,
-    #[serde(default)]
     /// Only whether it was given.
+    #[serde(default)]
     pub via: Option<String>,
     pub system: System,
     /// `None` until the run has ended.
@@ -189,6 +189,10 @@ impl Report {
     /// Every case of every probe, with the probe's result.
     pub fn cases(&self) -> impl Iterator<Item = (&ProbeResult, &CaseResult)> {
         self.results.iter().flat_map(|result| result.cases.iter().map(move |case| (result, case)))
+    }
+
+    pub fn has_tested_something(&self) -> bool {
+        self.cases().any(|(_, case)| case.outcomes.status().is_tested())
     }
 
     /// `probe/case`, with the device if the run covers several.

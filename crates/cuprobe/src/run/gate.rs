@@ -98,7 +98,7 @@ impl Gate {
             }
         }
         let Some((destination, held)) = &self.write_to else { return Ok(None) };
-        if !report.cases().any(|(_, case)| case.outcomes.status().is_tested()) {
+        if !report.has_tested_something() {
             return Ok(Some("No expectations were written, since nothing was tested.".into()));
         }
         let Destination::File(path) = destination else {

@@ -87,7 +87,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     }
     // Before the last line, which must agree with the exit code.
     let exit = conclude(&mut run, obstacle);
-    if exit == Exit::Usage && !has_tested_something(&run.report) {
+    if exit == Exit::Usage && !run.report.has_tested_something() {
         run.files.restore_earlier_json();
     }
     let mut summary = summary::render(&run.report, gate.review(&plan, &run.report).as_ref(), &notes, exit);
@@ -147,10 +147,6 @@ fn end_report(run: &mut Runner, obstacle: Option<Error>) -> Exit {
     exit
 }
 
-fn has_tested_something(report: &Report) -> bool {
-    report.cases().any(|(_, case)| case.outcomes.status().is_tested())
-}
-
 fn exit_code(report: &Report, early_exit: Option<Exit>) -> Exit {
     let any = |status| report.results.iter().any(|result| result.status() == status);
     let problems = || report.cases().flat_map(|(_, case)| case.outcomes.problems());
@@ -165,7 +161,7 @@ fn exit_code(report: &Report, early_exit: Option<Exit>) -> Exit {
         Exit::Usage
     } else if let Some(exit) = early_exit {
         exit
-    } else if has_untested || !has_tested_something(report) {
+    } else if has_untested || !report.has_tested_something() {
         Exit::CannotTest
     } else {
         Exit::Success

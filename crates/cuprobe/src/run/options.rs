@@ -99,8 +99,5 @@ fn image(text: &str) -> Result<String, String> {
 }
 
 fn route(text: &str) -> Result<String, String> {
-    match text {
-        "direct" | "runtime" => Ok(text.into()),
-        _ => Err("expected direct or runtime".into()),
-    }
+    probe_core::Route::named(text).map(|_| text.into()).ok_or("expected direct or runtime".into())
 }

@@ -5,7 +5,7 @@ use crate::doctor::codes::{
 };
 use crate::doctor::findings::Findings;
 use crate::doctor::guest::Guest::{Container, Gvisor, Lxc, Remoted, VirtualMachine, Wsl};
-use crate::doctor::kernel::Opening::{Fails, Hangs, NoDevice};
+use crate::doctor::kernel::Opening::{Fails, Hangs, NotACharacterDevice};
 use crate::doctor::rule::{Rule, Sign, Sign::*, Topic};
 use rustix::io::Errno;
 
@@ -33,7 +33,7 @@ pub const NO_GPU: Topic = Topic {
             remedy: "give runsc the flag --nvproxy, and start the container with `--gpus all`",
         },
         Rule {
-            evidence: &[In(&[Container]), Not(&Holds(Findings::lacks_module)), Nodes(NoDevice)],
+            evidence: &[In(&[Container]), Not(&Holds(Findings::lacks_module)), Nodes(NotACharacterDevice)],
             cause: "{seen}: not a character device, as when a container starts before its host has the node",
             remedy: RESTART_AFTER_THE_HOST,
         },
@@ -150,7 +150,7 @@ pub const NO_GPU: Topic = Topic {
                      -c 0`",
         },
         Rule {
-            evidence: &[Nodes(NoDevice)],
+            evidence: &[Nodes(NotACharacterDevice)],
             cause: "{seen}: not a character device",
             remedy: "move that file away, and run `sudo nvidia-modprobe -c 0 && sudo nvidia-modprobe -u -c 0`",
         },
