@@ -6,13 +6,21 @@
 # make gpu-kit          dist/, plus the old glibc and the BusyBox that scripts/gpu-check.sh needs
 # make dist-aarch64     cross-build for Arm into dist/aarch64/, and that archive into dist/
 # make test-aarch64     run that build's tests under qemu
+# make test-libraries   hold the description of the driver API against NVIDIA's libraries; needs no GPU
+# make release-check    the slow checks of packaging: cargo install, and probes from the template
+# make release          every check that needs no GPU, which leaves both archives in dist/
+# make facts            read the pinned headers into crates/cuda-driver/facts.txt
 
 TOOLCHAIN := $(CURDIR)/.toolchain
 TARGET := x86_64-unknown-linux-gnu
 BUILT := $(or $(CARGO_TARGET_DIR),target)/$(TARGET)/release
 ARM_TARGET := aarch64-unknown-linux-gnu
 ARM_BUILT := $(or $(CARGO_TARGET_DIR),target)/$(ARM_TARGET)/release
-PROBES := $(notdir $(wildcard crates/probes/*))
+PROBES := $(shell scripts/list-probes.py | cut -d ' ' -f 1)
+# Building the others' empty test programs would take half a minute.
+TESTED_CRATES := $(foreach manifest,$(wildcard crates/*/Cargo.toml crates/*/*/Cargo.toml),\
+	$(if $(shell grep -rlF '[test]' $(dir $(manifest))),--package $(shell sed -n '2s/.*= //p' $(manifest))))
+BLACK_BOX := cargo test --locked $(TESTED_CRATES) --test main --
 RELEASE_CRATES := --locked --workspace --exclude probe_template
 
 export NVCC := $(TOOLCHAIN)/nvidia/cu13/bin/nvcc
@@ -22,15 +30,18 @@ export CARGO_ZIGBUILD_ZIG_PATH := $(TOOLCHAIN)/ziglang/zig
 export CARGO_ZIGBUILD_CACHE_DIR := $(TOOLCHAIN)/cache
 export ZIG_GLOBAL_CACHE_DIR := $(TOOLCHAIN)/cache
 
-.PHONY: dist dist-aarch64 probe gpu-kit run test test-aarch64 lint clean
+.PHONY: dist dist-aarch64 probe gpu-kit run test test-aarch64 test-libraries release-check release facts lint clean
 
 dist: .toolchain/installed
 	mkdir -p dist && rm -f dist/source.sum && scripts/source-sum.sh >dist/source.sum.new
 	scripts/build-portable.sh $(TARGET) $(RELEASE_CRATES)
-	scripts/fill-dist.sh "$(BUILT)" dist $(PROBES)
+	scripts/fill-dist.sh "$(BUILT)" dist
 	install -D "$(BUILT)/fault-matrix" dist/fault/matrix
 	install -D "$(BUILT)/faulty-probes" dist/fault/faulty-probes
 	install -D "$(BUILT)/floor" dist/bench/floor
+	@# Only a debug build of a probe knows the faults that are aimed at it.
+	cargo build --locked $(PROBES:%=--package %)
+	for probe in $(PROBES); do "$(or $(CARGO_TARGET_DIR),target)/debug/$$probe" --list-faults || exit; done >dist/fault/aimed.txt
 	mv dist/source.sum.new dist/source.sum
 	scripts/pack.sh x86_64 dist cuprobe $(PROBES)
 
@@ -38,7 +49,7 @@ dist-aarch64: export CUPROBE_CUDART := $(TOOLCHAIN)/aarch64/nvidia/cuda_runtime/
 dist-aarch64: .toolchain/aarch64/installed
 	mkdir -p dist/aarch64 && rm -f dist/aarch64/source.sum && scripts/source-sum.sh >dist/aarch64/source.sum.new
 	scripts/build-portable.sh $(ARM_TARGET) $(RELEASE_CRATES) --exclude fault-matrix --exclude faulty-probes --exclude floor
-	scripts/fill-dist.sh "$(ARM_BUILT)" dist/aarch64 $(PROBES)
+	scripts/fill-dist.sh "$(ARM_BUILT)" dist/aarch64
 	mv dist/aarch64/source.sum.new dist/aarch64/source.sum
 	scripts/pack.sh aarch64 dist/aarch64 cuprobe $(PROBES)
 
@@ -62,20 +73,31 @@ run: dist
 test test-aarch64: export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(nproc))))
 
 test: dist
-	cargo test --locked --workspace --no-fail-fast
+	cargo test --locked $(TESTED_CRATES) --no-fail-fast
 
 test-aarch64: dist dist-aarch64 .toolchain/aarch64-glibc/installed
-	cargo test --locked --workspace --test probes -- --ignored aarch64::
+	$(BLACK_BOX) --ignored aarch64::
+
+test-libraries: .toolchain/libraries/installed
+	$(BLACK_BOX) --ignored description::
+
+release-check: dist
+	$(BLACK_BOX) --ignored new_probe:: release::
+
+release: lint test test-aarch64 test-libraries release-check
+
+facts: .toolchain/installed
+	PYTHONPATH=.toolchain scripts/read-headers.py .toolchain/nvidia/cu13/include >crates/cuda-driver/facts.txt
 
 lint: .toolchain/linters/installed
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	RUSTDOCFLAGS=--deny=warnings cargo doc --locked --no-deps --package probe-core --features build
+	RUSTDOCFLAGS=--deny=warnings cargo doc --locked --no-deps --package cuda-driver --package probe-core --features build
 	shellcheck --external-sources .ci/run scripts/*.sh examples/hooks/*.sh
 	.toolchain/linters/bin/ruff check scripts
 	.toolchain/linters/bin/ruff format --check scripts
 	PYTHONPATH=.toolchain/linters python3 -m yamllint --strict -d '{extends: default, rules: {line-length: {max: 120}}}' ansible
-	PYTHONPATH=.toolchain/linters python3 -m mypy --strict --cache-dir .toolchain/cache/mypy scripts
+	PYTHONPATH=.toolchain/linters:.toolchain python3 -m mypy --strict --cache-dir .toolchain/cache/mypy scripts
 
 clean:
 	rm -rf dist target
@@ -95,3 +117,7 @@ clean:
 
 .toolchain/aarch64-glibc/installed: scripts/fetch-glibc-aarch64.sh .toolchain/installed
 	scripts/fetch-glibc-aarch64.sh $(@D)
+
+.toolchain/libraries/installed: scripts/library-pins.txt .toolchain/installed
+	for pin in $$(grep -v '^#' $<); do scripts/install-conda.sh "$(@D)/$${pin#*=}" "$$pin" || exit; done
+	touch $@

@@ -2,6 +2,7 @@
 # The check on a real GPU. It runs from what `make gpu-kit` built, and needs no Rust and no network.
 # Usage: gpu-check.sh [PART...]    where the parts, all but the last run by default, are
 #   alone    each probe, copied alone to /tmp: by both routes, through the JIT, and a port with --classic
+#   real     each case that is marked as needing a real GPU, which no other test runs
 #   bare     each probe, by both routes, in a root that holds only glibc 2.17 and libcuda.so.1; then
 #            cuprobe --via into that root, with BusyBox for its shell
 #   evidence what a hang and a crash show, and --on-failure
@@ -68,6 +69,19 @@ part_alone() {
         expect_ok "$probe --classic" "$work/$probe/$probe" --fail-fast --classic
     done
     expect_ok "device_memory --size 5G" dist/device_memory --size 5G --case sweep --case past_4g
+}
+
+# The simulator skips just those cases. Here each must pass, unless the GPU lacks the feature.
+part_real() {
+    local program case result
+    for program in "${probes[@]}" fault/faulty-probes; do
+        local run=(env FAULTY_PROBE=real_gpu "dist/$program")
+        for case in $("${run[@]}" --libcuda dist/sim/libcuda.so.1 | sed -n 's/^CASE \(.*\) SKIP it needs a real GPU$/\1/p'); do
+            result=$("${run[@]}" --case "$case" | grep '^CASE ')
+            echo "$program: $result"
+            [[ $result == *" OK" || $result == *" SKIP the device does not advertise "* ]] || fail "$program --case $case"
+        done
+    done
 }
 
 # Writes the command that runs its arguments in the root. The mounts exist only in a private namespace, so
@@ -256,10 +270,10 @@ grep -E '^(DRIVER|DEVICE|HINT)' <<<"$identity"
 libcuda=$(sed -n 's/^DRIVER .* path=//p' <<<"$identity")
 [[ $identity == *$'\n'DEVICE* ]] || exit 125
 
-(($# > 0)) || set -- alone bare evidence clean mps layers scripts search matrix jit
+(($# > 0)) || set -- alone real bare evidence clean mps layers scripts search matrix jit
 for part in "$@"; do
     declare -F "part_$part" >/dev/null || {
-        echo "unknown part '$part': choose from alone, bare, evidence, clean, mps, layers, scripts, search, matrix, jit and fault" >&2
+        echo "unknown part '$part': choose from alone, real, bare, evidence, clean, mps, layers, scripts, search, matrix, jit and fault" >&2
         exit 2
     }
     echo "== $part"

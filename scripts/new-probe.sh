@@ -15,7 +15,7 @@ name=$(basename "$folder")
 cd -P "$(dirname "$0")/.."
 
 [[ ! -e $folder ]] || refuse "$folder exists already"
-# The fault matrix knows a probe by its underscore, and no keyword or library of Rust's has a name like this.
+# No keyword or library of Rust's has a name like this.
 [[ $name =~ ^[a-z][a-z0-9]*(_[a-z0-9]+)+$ ]] || refuse "the name must be lowercase words joined by _, as my_probe is"
 ! grep -qx "name = \"${name//_/[-_]}\"" Cargo.lock || refuse "the workspace has a crate called $name already"
 if [[ $folder == "$PWD/crates/probes/$name" ]]; then
@@ -32,7 +32,7 @@ cp -r crates/template/build.rs crates/template/src "$folder"
 cp crates/template/kernels.cu "$kernels"
 
 if [[ $folder == "$PWD"/crates/* ]]; then
-    sed "s/probe_template/$name/" crates/template/Cargo.toml >"$folder/Cargo.toml"
+    sed "s/probe_template/$name/; s|\.\./probe-core|../&|" crates/template/Cargo.toml >"$folder/Cargo.toml"
     sed -i "s|kernels.cu|../../../$kernels|" "$folder/build.rs"
     # The simulator tells the files in kernels/ apart by their kernels' names.
     sed -i "s/vadd/${name}_add/" "$kernels"
@@ -51,7 +51,7 @@ $(grep -h '^edition = ' Cargo.toml)
 probe-core = { path = "$core" }
 
 [build-dependencies]
-probe-core = { path = "$core", features = ["build"] }
+probe-core = { path = "$core", default-features = false, features = ["build"] }
 
 $(sed -n '/^\[profile.release\]$/,/^$/p' Cargo.toml)
 

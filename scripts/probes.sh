@@ -1,9 +1,5 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Sourced from the repository's root: the names of the probes, and which of them are ports.
 
-probes=()
-ports=()
-for folder in crates/probes/*/; do
-    probes+=("$(basename "$folder")")
-    "dist/${probes[-1]}" --list >/dev/null 2>&1 || ports+=("${probes[-1]}")
-done
+mapfile -t probes < <(awk '{ print $1 }' dist/probes.txt)
+mapfile -t ports < <(awk '$2 == "port" { print $1 }' dist/probes.txt)

@@ -8,8 +8,9 @@ simulator=()
 survey=$(dist/wedge_ab --fail-fast)
 if [[ $survey =~ reason=(no-library|stub) && ! -e /proc/driver/nvidia && ! -e /usr/lib/wsl/lib/libcuda.so.1 ]]; then
     simulator=(--libcuda dist/sim/libcuda.so.1)
-    for folder in crates/probes/*; do
-        [[ $folder == */runtime_start ]] || simulator+=("${folder##*/}")
+    source scripts/probes.sh
+    for probe in "${probes[@]}"; do
+        [[ $probe == runtime_start ]] || simulator+=("$probe")
     done
 elif [[ $survey == *"VERDICT no-driver"* ]]; then
     echo "$survey"

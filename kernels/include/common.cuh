@@ -7,6 +7,10 @@
 #define KERNEL extern "C" __global__ void
 #endif
 
+// Put this on a line of its own in a file that the simulator cannot run, as when it uses an intrinsic that
+// the simulator lacks. There, a case that loads the file is then skipped.
+#define NEEDS_REAL_GPU
+
 // A parameter block that Rust passes as [u32; N].
 template <int N> struct Words {
     unsigned at[N];

@@ -2,6 +2,8 @@
 // never reach outside their cluster.
 #include "common.cuh"
 
+NEEDS_REAL_GPU
+
 static __device__ inline unsigned blocks_in_cluster() {
     unsigned count;
     asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(count));

@@ -2,37 +2,22 @@
 //!
 //! It knows probes only as processes that print lines, and loads libcuda only in a child.
 
-mod architecture;
 mod bisect;
 mod cli;
 mod compare;
-mod console;
 mod doctor;
-mod drafts;
 mod error;
 mod expect;
 mod files;
-mod guest;
-mod interruption;
 mod judge;
-mod kind;
 mod machine;
-mod output;
-mod pattern;
-mod process;
-mod program;
 mod report;
+mod result;
 mod run;
-mod seconds;
-mod secrets;
-mod select;
-mod signature;
-mod status;
-mod system;
-mod text;
 
-use cli::Subcommand;
+use cli::{Subcommand, console, interruption};
 use error::{Error, Exit, Result};
+use machine::{guest, process};
 use std::process::ExitCode;
 
 fn main() -> ExitCode {

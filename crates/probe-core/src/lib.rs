@@ -28,28 +28,41 @@
 //! Each uses only those above it.
 //!
 //! - [`contract`] has the verdicts, lines and exit codes. It is pure.
-//! - [`driver`] opens libcuda; one method is one driver call.
+//! - [`driver`] is the crate `cuda-driver`: one method is one driver call.
 //! - [`check`] makes seeded data and names what went wrong. It is pure.
 //! - [`harness`] reads the flags, supervises the workers and gives the verdict.
-//! - [`lab`] is what an experiment is written with: [`Run`], buffers and cases.
+//! - [`lab`] is what an experiment is written with: [`Run`] and its buffers.
+//! - [`suite`] declares cases, and runs them.
 //! - [`fixtures`] has what several probes set up alike: buffer pairs, holds and host-visible memory.
 #![deny(missing_docs)]
 
 #[cfg(any(feature = "build", test))]
 pub mod build;
-pub mod check;
-pub mod contract;
-pub mod driver;
-pub mod fixtures;
-pub mod harness;
-pub mod lab;
+mod packing;
 
-pub use check::{Mismatch, WedgeInputs, data};
-pub use contract::{Pattern, Stage, Verdict};
-pub use driver::{Attribute, Code, HostMemory, Route, Shape, Stream, vectorised};
-pub use fixtures::{Hold, HostKind, HostVisible, Pair, ProducerConsumer, Wait};
-pub use harness::Report;
-pub use lab::{Buffer, CommandLine, Comparison, Need, Outcome, Probe, Run, Stop, TestCase, Trials};
+#[cfg(feature = "probe")]
+pub mod check;
+#[cfg(feature = "probe")]
+pub mod contract;
+#[cfg(feature = "probe")]
+pub mod fixtures;
+#[cfg(feature = "probe")]
+pub mod harness;
+#[cfg(feature = "probe")]
+pub mod lab;
+#[cfg(feature = "probe")]
+pub mod suite;
+
+#[cfg(feature = "probe")]
+pub use {
+    check::{Mismatch, WedgeInputs, data},
+    contract::{Pattern, Stage, Verdict},
+    cuda_driver::{self as driver, Attribute, Code, HostMemory, Route, Shape, Stream, vectorised},
+    fixtures::{Hold, HostKind, HostVisible, Pair, ProducerConsumer, Wait},
+    harness::Report,
+    lab::{Buffer, Comparison, Outcome, Run, Stop},
+    suite::{CommandLine, Need, Probe, TestCase, Trials},
+};
 
 /// Declares `PROBE` and a typed handle for each kernel that the probe's build.rs embedded.
 #[macro_export]

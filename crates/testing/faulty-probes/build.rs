@@ -1,3 +1,3 @@
 fn main() {
-    probe_core::build::embed(&["../../../kernels/mix_and_hold.cu"]);
+    probe_core::build::embed(&["../../../kernels/mix_and_hold.cu", "../../../kernels/vote.cu"]);
 }

@@ -1,5 +1,5 @@
 //! Compiles every kernels/*.cu for the host, and lists their kernels and variables for Rust.
-//! Those in kernels/sm_90 need a real GPU, and are left out.
+//! Those that need a real GPU are left out.
 
 use probe_core::build::Source;
 use std::error::Error;
@@ -29,14 +29,16 @@ fn main() -> Result<(), Box<dyn Error>> {
         "-Wno-unknown-pragmas",
     ]);
 
-    let shared_memory = std::fs::read_to_string(kernels.join("include/shared_memory.cuh"))?;
     let (mut declarations, mut programs) = (String::new(), String::new());
     for entry in kernels.read_dir()? {
         let path = entry?.path();
         if path.extension().is_none_or(|ending| ending != "cu") {
             continue;
         }
-        let Source { name, kernels, globals } = Source::read(&path)?;
+        let Source { name, kernels, globals, needs_real_gpu, text } = Source::read(&path)?;
+        if needs_real_gpu {
+            continue;
+        }
         let mut cpp = format!(
             "#include \"host_cuda.h\"\nnamespace {name}_cu {{\nDYNAMIC_SHARED\n#include \"{name}.cu\"\n"
         );
@@ -46,7 +48,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             writeln!(cpp, "EXPORT_KERNEL({symbol}, {}, {})", kernel.name, kernel.has_barriers)?;
             writeln!(declarations, "fn {symbol}(shape: &[u32; 6], parameters: *const *const u8);")?;
             let parameter = |kind: &String| {
-                format!("Parameter {{ bytes: size_of::<{kind}>(), is_pointer: {} }}", kind.contains("Ptr<"))
+                let is_pointer = kind.contains("Ptr<");
+                let kind = if is_pointer { "u64" } else { kind };
+                format!("Parameter {{ bytes: size_of::<{kind}>(), is_pointer: {is_pointer} }}")
             };
             let parameters: Vec<_> = kernel.parameters.iter().map(parameter).collect();
             write!(
@@ -54,7 +58,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 "Kernel {{ name: {:?}, run: {symbol}, parameters: &[{}], static_shared_bytes: {} }},",
                 kernel.name,
                 parameters.join(","),
-                static_shared_bytes(&kernel.name, &shared_memory)
+                static_shared_bytes(&kernel.name, &text)
             )?;
         }
         programs.push_str("], globals: &[");

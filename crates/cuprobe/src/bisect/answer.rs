@@ -7,8 +7,8 @@ use super::journal::Identity;
 use super::order::{self, Order};
 use super::search::{Answer, Boundary};
 use super::tally::Standing;
+use crate::cli::text::{quote, table};
 use crate::error::Exit;
-use crate::text::{quote, table};
 use probe_core::Verdict;
 
 const RETRY: &str = "Once the cause is mended, add --retry-untestable.";

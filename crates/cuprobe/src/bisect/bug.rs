@@ -1,9 +1,9 @@
 //! The one bug that a search follows, and what a run shows of it.
 
 use super::run::{CaseRun, Run};
-use crate::kind::Kind;
-use crate::pattern::{OWN_RESULT, full_name};
-use crate::status::Status;
+use crate::result::kind::Kind;
+use crate::result::pattern::{OWN_RESULT, full_name};
+use crate::result::status::Status;
 use probe_core::Verdict;
 use serde::{Deserialize, Serialize};
 

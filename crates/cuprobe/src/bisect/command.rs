@@ -5,12 +5,12 @@ use super::options::Options;
 use super::placeholder;
 use super::run::{CaseRun, Run};
 use super::verify::{self, Verify};
+use crate::cli::seconds::{DEFAULT_TIMEOUT, Seconds};
+use crate::cli::select::Selection;
 use crate::error::Result;
 use crate::judge::{CaseJudgement, Judgement};
 use crate::machine::Invocation;
-use crate::program::{KNOWN, Program, limit_on_hangs};
-use crate::seconds::{DEFAULT_TIMEOUT, Seconds};
-use crate::select::Selection;
+use crate::machine::program::{KNOWN, Program, limit_on_hangs};
 use std::ffi::OsString;
 
 pub struct Command<'a> {

@@ -1,10 +1,10 @@
 //! Takes the list of versions from the git repository in the working folder.
 
 use super::labels::MOST_LABELS;
+use crate::cli::seconds::DEFAULT_TIMEOUT;
+use crate::cli::text::shorten;
 use crate::error::{Error, Result};
-use crate::process::{self, Ending, Job};
-use crate::seconds::DEFAULT_TIMEOUT;
-use crate::text::shorten;
+use crate::machine::process::{self, Ending, Job};
 
 /// OLD, and then the commits up to NEW along first parents, as full hashes.
 pub fn list(range: &str) -> Result<Vec<String>> {

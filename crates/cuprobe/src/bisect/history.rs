@@ -4,7 +4,7 @@ use super::bug::{Bug, Target};
 use super::journal::{Event, Identity};
 use super::run::Run;
 use super::tally::{Evidence, Standing, Tally};
-use crate::signature::GUEST_LOST;
+use crate::result::signature::GUEST_LOST;
 use std::collections::HashMap;
 
 /// The user may stop cuprobe or the machine too, so one lost run is not held against a version.

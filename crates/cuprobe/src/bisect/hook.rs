@@ -3,10 +3,11 @@
 //! Every process of the hook inherits a locked file. If cuprobe is killed, the lock lasts as long as they do.
 
 use super::placeholder;
+use crate::cli::console;
+use crate::cli::interruption::{self, TICK};
 use crate::error::{Error, Result};
-use crate::interruption::{self, TICK};
-use crate::process::{self, Children, Stopwatch};
-use crate::{console, files};
+use crate::files;
+use crate::machine::process::{self, Children, Stopwatch};
 use rustix::io::{FdFlags, fcntl_setfd};
 use std::fs::{self, File};
 use std::io;

@@ -4,11 +4,11 @@
 
 use super::bug::Bug;
 use super::run::Run;
+use crate::cli::text::quote_if_printable;
 use crate::error::{Error, Result};
 use crate::files;
+use crate::files::secrets::via_as_stored;
 use crate::report::Stamp;
-use crate::secrets::via_as_stored;
-use crate::text::quote_if_printable;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::fs::File;

@@ -1,10 +1,10 @@
 //! Reads the version list, as people type it.
 
 use super::order::{self, Order};
-use crate::console;
+use crate::cli::console;
+use crate::cli::text::{printable, shorten};
 use crate::error::{Error, Result};
 use crate::files::{self, TypedLine};
-use crate::text::{printable, shorten};
 use std::collections::HashMap;
 use std::path::Path;
 

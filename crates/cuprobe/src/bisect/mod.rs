@@ -19,8 +19,9 @@ mod tally;
 mod testbed;
 mod verify;
 
+use crate::cli::{interruption, seconds};
 use crate::error::{Error, Exit, Result};
-use crate::{interruption, seconds, secrets};
+use crate::files::secrets;
 use command::Command;
 use journal::Identity;
 pub use options::Options;

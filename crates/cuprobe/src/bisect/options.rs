@@ -2,9 +2,9 @@
 
 use super::placeholder;
 use super::verify::Verify;
+use crate::cli::seconds::{Seconds, positive_seconds};
 use crate::error::{Error, Result};
-use crate::guest::with_guest_flags;
-use crate::seconds::{Seconds, positive_seconds};
+use crate::machine::guest::with_guest_flags;
 use argh::FromArgs;
 use std::{ffi::OsString, num::NonZeroU16, path::PathBuf};
 

@@ -1,6 +1,6 @@
 //! How a label takes the place of `{}` in a command, without a shell ever parsing it.
 
-use crate::text::bytes_contain;
+use crate::cli::text::bytes_contain;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;

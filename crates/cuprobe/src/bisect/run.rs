@@ -1,9 +1,9 @@
 //! One run of the command, as the state file has it.
 
 use crate::judge::Driver;
-use crate::pattern::OWN_RESULT;
-use crate::signature::GUEST_LOST;
-use crate::status::Status;
+use crate::result::pattern::OWN_RESULT;
+use crate::result::signature::GUEST_LOST;
+use crate::result::status::Status;
 use probe_core::Verdict;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -11,7 +11,7 @@ use std::borrow::Cow;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
     pub status: Status,
-    #[serde(with = "crate::signature")]
+    #[serde(with = "crate::result::signature")]
     pub signature: Verdict,
     /// Whether the text of `--bad` was seen.
     pub matched: bool,
@@ -31,7 +31,7 @@ pub struct Run {
 pub struct CaseRun {
     pub name: String,
     pub status: Status,
-    #[serde(with = "crate::signature")]
+    #[serde(with = "crate::result::signature")]
     pub signature: Verdict,
     /// Whether the text of `--bad` was in the lines about its failure.
     pub matched: bool,

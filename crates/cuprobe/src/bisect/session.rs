@@ -9,13 +9,13 @@ use super::search::Step;
 use super::survey::{Next, Survey};
 use super::testbed::Testbed;
 use super::{answer, hook, verify};
+use crate::cli::{console, text};
 use crate::error::{Error, Exit, Result};
 use crate::judge::{CaseJudgement, Judgement};
 use crate::machine::Machine;
-use crate::pattern::OWN_RESULT;
-use crate::process::Ending;
-use crate::signature::{BAD_USAGE, GUEST_LOST, NOT_STARTED};
-use crate::{console, text};
+use crate::machine::process::Ending;
+use crate::result::pattern::OWN_RESULT;
+use crate::result::signature::{BAD_USAGE, GUEST_LOST, NOT_STARTED};
 use indicatif::ProgressBar;
 
 /// What ssh exits with when the other side goes away, as it does in `ssh guest reboot`.

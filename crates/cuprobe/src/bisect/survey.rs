@@ -4,8 +4,8 @@ use super::bug::{Bug, Hidden, Sighting};
 use super::history::History;
 use super::search::{Answer, Search, Step};
 use super::tally::Tally;
-use crate::kind::Kind;
-use crate::text::group_by;
+use crate::cli::text::group_by;
+use crate::result::kind::Kind;
 use std::cmp::Reverse;
 
 pub enum Next {

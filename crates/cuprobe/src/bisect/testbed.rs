@@ -2,8 +2,8 @@
 
 use super::options::Options;
 use crate::error::Result;
-use crate::guest::{Address, Guest};
 use crate::machine::Machine;
+use crate::machine::guest::{Address, Guest};
 use std::time::Duration;
 
 pub struct Testbed<'a> {

@@ -2,8 +2,8 @@
 
 use super::page::{Page, code_block};
 use super::run::{UNFINISHED, environment};
-use crate::pattern::OWN_RESULT;
 use crate::report::{Report, findings};
+use crate::result::pattern::OWN_RESULT;
 
 pub fn page(report: &Report) -> String {
     let mut page = Page { is_markdown: true, blocks: Vec::new() };

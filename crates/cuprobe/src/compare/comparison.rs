@@ -1,8 +1,8 @@
 //! What changed between runs: case by case, or probe by probe where a file has no cases.
 
 use super::run::{Cell, Run};
-use crate::kind::Kind;
-use crate::status::Status;
+use crate::result::kind::Kind;
+use crate::result::status::Status;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

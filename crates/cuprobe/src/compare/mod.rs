@@ -6,7 +6,7 @@ mod page;
 mod render;
 mod run;
 
-use crate::console;
+use crate::cli::console;
 use crate::error::{Error, Exit, Result};
 use crate::report::Report;
 use argh::FromArgs;

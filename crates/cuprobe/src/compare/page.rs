@@ -1,6 +1,6 @@
 //! A page of plain text or of Markdown, on which text from a result file stays text.
 
-use crate::text::{markdown_code, printable, table};
+use crate::cli::text::{markdown_code, printable, table};
 
 pub struct Page {
     pub is_markdown: bool,

@@ -3,7 +3,7 @@
 use super::comparison::{Change, Comparison, Difference};
 use super::page::{Page, code_block};
 use super::run::Run;
-use crate::text::group_by;
+use crate::cli::text::group_by;
 use std::collections::BTreeSet;
 
 /// Runs with the same results share a column. Past this many, only the changes are listed.

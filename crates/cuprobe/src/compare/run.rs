@@ -1,8 +1,8 @@
 //! A saved run, in the form in which it is compared.
 
-use crate::pattern::{OWN_RESULT, full_name};
 use crate::report::{Outcome, Outcomes, ProbeResult, Report};
-use crate::status::Status;
+use crate::result::pattern::{OWN_RESULT, full_name};
+use crate::result::status::Status;
 use probe_core::Verdict;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -130,7 +130,7 @@ pub fn environment(report: &Report) -> BTreeMap<String, String> {
         note("device address", result.pci.as_deref());
         note("image", result.image.as_deref());
         let args = result.args.iter().filter(|&arg| arg != "--fail-fast");
-        note("arguments", Some(&*crate::text::quote_all(args)).filter(|args| !args.is_empty()));
+        note("arguments", Some(&*crate::cli::text::quote_all(args)).filter(|args| !args.is_empty()));
         for case in &result.skipped_cases {
             note("skipped cases", Some(&full_name(&result.probe, case)));
         }

@@ -2,7 +2,7 @@
 //! taking it.
 
 use crate::error::{Error, Exit, Result};
-use crate::process::{self, Ending, Job};
+use crate::machine::process::{self, Ending, Job};
 use probe_core::driver::{self, Attribute, Code, Driver, Watcher};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
@@ -127,7 +127,7 @@ pub fn serve(task: &OsStr) -> Result<Exit> {
 struct Announcer;
 
 impl Watcher for Announcer {
-    fn enter(&self, call: &str) {
+    fn enter(&self, call: &str, _arguments: &str) {
         send(&Message::Entering(call.into()));
     }
 }
@@ -169,7 +169,7 @@ fn start(driver: &Driver, ordinal: i32) -> driver::Result<Option<i32>> {
 
     send(&Message::Begins(Step::Context));
     let context = driver.primary_context_retain(device).inspect_err(|error| {
-        if driver.compute_mode_explains(device, error.code) {
+        if probe_core::suite::compute_mode_explains(driver, device, error.code) {
             send(&Message::BarredByComputeMode);
         }
     })?;

@@ -8,9 +8,9 @@ use super::libraries::{self, Kind, Library};
 use super::loader::Format;
 use super::log::Log;
 use super::startup::{Obstacle, Startup};
-use crate::console;
+use crate::cli::console;
 use crate::error::Result;
-use crate::system::{Root, System};
+use crate::machine::system::{Root, System};
 use probe_core::driver::identity::version_in_name;
 use std::{path::PathBuf, time::Duration};
 

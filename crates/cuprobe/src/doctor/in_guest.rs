@@ -1,11 +1,11 @@
 //! `doctor` in a guest: the copy of cuprobe there does the work, and its lines are passed on.
 
-use crate::console;
+use crate::cli::console;
 use crate::error::{Error, Exit, Result};
-use crate::guest::Address;
+use crate::machine::guest::Address;
+use crate::machine::process::{self, Ending};
+use crate::machine::program::Program;
 use crate::machine::{Invocation, Machine};
-use crate::process::{self, Ending};
-use crate::program::Program;
 use std::{ffi::OsString, time::Duration};
 
 /// For reading logs and libraries. Starting CUDA and opening the nodes each have a deadline of their own.

@@ -2,7 +2,7 @@
 
 use super::loader::{self, Format};
 use crate::files;
-use crate::system::Root;
+use crate::machine::system::Root;
 use probe_core::driver::identity::library_version;
 use std::env::consts::ARCH;
 use std::os::unix::ffi::OsStrExt;

@@ -1,8 +1,9 @@
 //! Where glibc's loader looks for a library, worked out without loading anything.
 
-use crate::architecture::{self, BuiltFor};
-use crate::system::Root;
-use crate::{files, process};
+use crate::files;
+use crate::machine::architecture::{self, BuiltFor};
+use crate::machine::process;
+use crate::machine::system::Root;
 use std::env::{self, consts::ARCH};
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;

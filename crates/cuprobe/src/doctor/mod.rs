@@ -18,12 +18,12 @@ mod startup;
 mod steer;
 mod words;
 
+use crate::cli::seconds::{self, DEFAULT_TIMEOUT, Seconds, positive_seconds};
+use crate::cli::text::table;
+use crate::cli::{console, interruption};
 use crate::error::{Error, Exit, Result};
-use crate::guest::with_guest_flags;
-use crate::seconds::{self, DEFAULT_TIMEOUT, Seconds, positive_seconds};
-use crate::system::Root;
-use crate::text::table;
-use crate::{console, interruption};
+use crate::machine::guest::with_guest_flags;
+use crate::machine::system::Root;
 use argh::FromArgs;
 use child::Step;
 use findings::Findings;

@@ -5,8 +5,8 @@ use super::jit::Jit;
 use super::libraries::Library;
 use super::log::Log;
 use super::startup::Startup;
-use crate::system::System;
-use crate::text::{group_by, quote, shorten};
+use crate::cli::text::{group_by, quote, shorten};
+use crate::machine::system::System;
 
 const MOST_COPIES: usize = 6;
 const LONGEST_VALUE: usize = 200;

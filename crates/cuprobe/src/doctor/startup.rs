@@ -2,7 +2,7 @@
 
 use super::child::{self, Message, Step, Task};
 use crate::error::Result;
-use crate::process::Ending;
+use crate::machine::process::Ending;
 use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
 pub enum Obstacle {

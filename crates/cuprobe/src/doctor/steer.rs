@@ -2,9 +2,9 @@
 
 use super::libraries::{Kind, Library};
 use super::loader;
+use crate::cli::text::quote;
 use crate::files;
-use crate::system::Root;
-use crate::text::quote;
+use crate::machine::system::Root;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 

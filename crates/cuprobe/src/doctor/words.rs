@@ -3,7 +3,7 @@
 use super::findings::Findings;
 use super::libraries::{Library, SONAME};
 use super::steer;
-use crate::text::{printable, quote};
+use crate::cli::text::{printable, quote};
 use probe_core::contract::set_up;
 
 type Value = fn(&Findings) -> Option<String>;

@@ -1,10 +1,10 @@
 //! Reads an expectations file, as people type it.
 
+use crate::cli::text::shorten;
 use crate::error::{Error, Result};
 use crate::files::{self, TypedLine};
-use crate::kind::Kind;
-use crate::pattern::{OWN_RESULT, Pattern, full_name};
-use crate::text::shorten;
+use crate::result::kind::Kind;
+use crate::result::pattern::{OWN_RESULT, Pattern, full_name};
 use std::path::{Path, PathBuf};
 
 const LARGEST_FILE_MIB: u64 = 1;

@@ -1,12 +1,12 @@
 //! Sets a run against an expectations file: what is unexpected, and the edits that would make it expected.
 
 use super::file::{Expect, Expectations, Known, Rule};
+use crate::cli::text::group_by;
 use crate::judge::CaseJudgement;
-use crate::kind::Kind;
-use crate::pattern::{OWN_RESULT, full_name};
 use crate::report::{Expected, Outcome, Report, Unexpected};
-use crate::status::Status;
-use crate::text::group_by;
+use crate::result::kind::Kind;
+use crate::result::pattern::{OWN_RESULT, full_name};
+use crate::result::status::Status;
 use probe_core::contract::Failure;
 
 /// The results of one case, over all runs and devices.

@@ -1,7 +1,7 @@
 //! An expectations file with some lines removed and others added, and sorted.
 
 use super::file::{Expectations, Rule};
-use crate::text::first_word;
+use crate::cli::text::first_word;
 
 const HEADING: &str = "# Known results, for `cuprobe run --expect`. A case that no line covers must pass.
 # A line is a case or a pattern, and then: fail [KIND], flaky [KIND], skip or omit.";

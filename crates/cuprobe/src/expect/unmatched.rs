@@ -1,9 +1,9 @@
 //! Finds the lines that match nothing, which are typos or are out of date.
 
 use super::file::{Expectations, Rule};
-use crate::console;
-use crate::pattern::full_name;
-use crate::program::{KNOWN, SEARCH};
+use crate::cli::console;
+use crate::machine::program::{KNOWN, SEARCH};
+use crate::result::pattern::full_name;
 
 /// A probe of which all cases are known.
 pub struct Inventory<'a> {

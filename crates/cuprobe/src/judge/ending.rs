@@ -2,9 +2,9 @@
 
 use super::account::{Account, Said};
 use super::kept::keep;
-use crate::process::Ending;
-use crate::signature::{BAD_USAGE, GUEST_LOST, LINK_LOST, NO_STATUS, NOT_STARTED};
-use crate::status::Status;
+use crate::machine::process::Ending;
+use crate::result::signature::{BAD_USAGE, GUEST_LOST, LINK_LOST, NO_STATUS, NOT_STARTED};
+use crate::result::status::Status;
 use probe_core::Verdict;
 
 pub fn failed(exit_code: i32) -> Verdict {

@@ -1,7 +1,7 @@
 //! What a program says about itself and about the system that it tests.
 
 use super::kept::keep;
-use crate::text::first_word;
+use crate::cli::text::first_word;
 use probe_core::Route;
 use probe_core::contract::{AlsoDirect, Head, field};
 use serde::{Deserialize, Serialize};

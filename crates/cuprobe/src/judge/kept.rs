@@ -1,6 +1,6 @@
 //! How much of a program's output is stored.
 
-use crate::text::{first_word, printable, shorten};
+use crate::cli::text::{first_word, printable, shorten};
 use probe_core::contract::Head;
 
 const MOST_DIAGNOSIS_LINES: usize = 24;

@@ -9,10 +9,10 @@ mod results;
 mod routes;
 mod transcript;
 
-use crate::pattern::OWN_RESULT;
-use crate::process::Ending;
-use crate::signature::{LINK_LOST, NO_RESULT};
-use crate::status::Status;
+use crate::machine::process::Ending;
+use crate::result::pattern::OWN_RESULT;
+use crate::result::signature::{LINK_LOST, NO_RESULT};
+use crate::result::status::Status;
 use account::Account;
 pub use facts::{Driver, Facts};
 use probe_core::Verdict;

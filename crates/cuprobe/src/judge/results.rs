@@ -1,11 +1,11 @@
 //! The results within one run, each with the lines that explain it.
 
 use super::kept::{keep, keep_diagnosis};
-use crate::kind::is_same_failure;
-use crate::pattern::OWN_RESULT;
-use crate::status::Status;
-use crate::text::first_word;
+use crate::cli::text::first_word;
+use crate::result::pattern::OWN_RESULT;
+use crate::result::status::Status;
 use probe_core::Route;
+use probe_core::contract::sameness::is_same_across_runs;
 use probe_core::contract::{Head, NOT_RUN, Verdict};
 
 const MOST_CASES: usize = 1000;
@@ -47,7 +47,7 @@ impl CaseJudgement {
     pub fn is_same_problem(&self, other: &Self) -> bool {
         self.name == other.name
             && self.status.is_problem()
-            && is_same_failure(&self.signature, &other.signature)
+            && is_same_across_runs(&self.signature, &other.signature)
     }
 }
 

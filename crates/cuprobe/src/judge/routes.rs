@@ -1,8 +1,8 @@
 //! Makes one result for each case out of a probe's runs by the two routes.
 
 use super::{CaseJudgement, Judgement};
-use crate::status::Status;
-use crate::text::group_by;
+use crate::cli::text::group_by;
+use crate::result::status::Status;
 use probe_core::Route;
 
 impl Judgement {

@@ -1,7 +1,7 @@
 //! All that is remembered of a program's output, however long it was.
 
 use super::account::Account;
-use crate::process::Stream;
+use crate::machine::process::Stream;
 use std::collections::VecDeque;
 
 const MOST_LAST_LINES: usize = 10;

@@ -1,9 +1,9 @@
 //! Reads the probes' lines out of what a terminal program has saved of a console.
 
 use super::{ProbeResult, Report};
+use crate::cli::text::{first_word, quote, shorten};
 use crate::judge::Transcript;
-use crate::process::{Ending, Stream};
-use crate::text::{first_word, quote, shorten};
+use crate::machine::process::{Ending, Stream};
 use probe_core::contract::{Exit, Head, Verdict, field, is_banner};
 use regex_lite::{Match, Regex};
 use std::sync::LazyLock;

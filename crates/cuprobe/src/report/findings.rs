@@ -2,9 +2,9 @@
 
 use super::Report;
 use super::results::{CaseResult, Outcome, Outcomes, ProbeResult};
-use crate::kind::Kind;
-use crate::pattern::OWN_RESULT;
-use crate::text::{first_word, group_by};
+use crate::cli::text::{first_word, group_by};
+use crate::result::kind::Kind;
+use crate::result::pattern::OWN_RESULT;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 

@@ -5,10 +5,11 @@ mod findings;
 mod results;
 
 use crate::error::{Error, Result};
-use crate::pattern::full_name;
-use crate::status::Status;
-use crate::system::System;
-use crate::{files, secrets};
+use crate::files;
+use crate::files::secrets;
+use crate::machine::system::System;
+use crate::result::pattern::full_name;
+use crate::result::status::Status;
 pub use findings::findings;
 pub use results::{CaseResult, Outcome, Outcomes, ProbeResult};
 use serde::{Deserialize, Serialize};

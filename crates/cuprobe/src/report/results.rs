@@ -1,9 +1,9 @@
 //! What the runs of one probe add up to, as a whole and case by case.
 
 use crate::judge::{CaseJudgement, Driver, Judgement};
-use crate::pattern::{OWN_RESULT, full_name};
-use crate::signature::LINK_LOST;
-use crate::status::Status;
+use crate::result::pattern::{OWN_RESULT, full_name};
+use crate::result::signature::LINK_LOST;
+use crate::result::status::Status;
 use probe_core::Verdict;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -53,7 +53,7 @@ pub struct Outcomes(Vec<Outcome>);
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outcome {
     pub status: Status,
-    #[serde(with = "crate::signature")]
+    #[serde(with = "crate::result::signature")]
     pub signature: Verdict,
     pub count: u32,
     /// In how many of those runs it came after another failure, under which the run is counted too.

@@ -2,12 +2,13 @@
 
 use super::gate::Gate;
 use super::options::Options;
+use crate::cli::{console, interruption};
 use crate::judge::Judgement;
-use crate::kind::is_same_failure;
-use crate::pattern::{OWN_RESULT, full_name};
-use crate::process::Children;
-use crate::signature::LINK_LOST;
-use crate::{console, interruption, process};
+use crate::machine::process;
+use crate::machine::process::Children;
+use crate::result::pattern::{OWN_RESULT, full_name};
+use crate::result::signature::LINK_LOST;
+use probe_core::contract::sameness::is_same_across_runs;
 use probe_core::contract::{Exit, Failure, Head, field, is_banner};
 use std::time::{Duration, SystemTime};
 
@@ -86,7 +87,7 @@ impl<'a> Alarm<'a> {
     fn ring(&mut self, failure: &Failure, is_the_drivers_fault: bool) {
         let Watched { name, device, seed, has_own_result, failures, has_rung } = &mut self.program;
         if failures.iter().any(|earlier| {
-            earlier.case == failure.case && is_same_failure(&earlier.verdict, &failure.verdict)
+            earlier.case == failure.case && is_same_across_runs(&earlier.verdict, &failure.verdict)
         }) {
             return;
         }

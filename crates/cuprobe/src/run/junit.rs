@@ -1,9 +1,9 @@
 //! A run as JUnit XML. Whatever keeps the exit code from 0 is a failure or an error here too.
 
-use crate::pattern::{OWN_RESULT, full_name};
+use crate::cli::text::printable;
 use crate::report::{CaseResult, Outcome, Outcomes, ProbeResult, Report, Unexpected};
-use crate::status::Status;
-use crate::text::printable;
+use crate::result::pattern::{OWN_RESULT, full_name};
+use crate::result::status::Status;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use std::io;

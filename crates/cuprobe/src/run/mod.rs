@@ -14,12 +14,13 @@ mod summary;
 mod vanished;
 mod visit;
 
+use crate::cli::{console, interruption, seconds};
 use crate::error::{Error, Exit, Result};
-use crate::guest::Address;
+use crate::files::secrets;
+use crate::machine::guest::Address;
 use crate::report::{Report, Soak};
-use crate::signature::BAD_USAGE;
-use crate::status::Status;
-use crate::{console, interruption, seconds, secrets};
+use crate::result::signature::BAD_USAGE;
+use crate::result::status::Status;
 use alarm::Alarm;
 use gate::Gate;
 use options::Devices;

@@ -1,7 +1,7 @@
 //! The command line of `cuprobe run`.
 
-use crate::guest::with_guest_flags;
-use crate::seconds::{Seconds, length_of_time, positive_seconds};
+use crate::cli::seconds::{Seconds, length_of_time, positive_seconds};
+use crate::machine::guest::with_guest_flags;
 use argh::FromArgs;
 use std::{num::NonZeroU32, path::PathBuf, str::FromStr};
 

@@ -1,9 +1,9 @@
 //! A driver that has worked in this run, and no longer starts, as when a layer's server has died.
 
+use crate::cli::text::first_word;
 use crate::judge::{CaseJudgement, Judgement};
-use crate::pattern::full_name;
-use crate::status::Status;
-use crate::text::first_word;
+use crate::result::pattern::full_name;
+use crate::result::status::Status;
 use std::collections::BTreeSet;
 
 /// A device, and whether the program was told to take the direct route.

@@ -1,15 +1,15 @@
 //! Turns the options of `run` into command lines.
 
 use super::options::{Devices, Options};
+use crate::cli::seconds::{DEFAULT_TIMEOUT, Seconds};
+use crate::cli::select::Selection;
+use crate::cli::text::{printable, quote};
 use crate::error::{Error, Result};
 use crate::expect::{Expectations, Inventory};
 use crate::machine::Invocation;
-use crate::pattern::OWN_RESULT;
-use crate::program::{KNOWN, Program, SEARCH, SEARCHER, has_flag, limit_on_hangs};
+use crate::machine::program::{KNOWN, Program, SEARCH, SEARCHER, has_flag, limit_on_hangs};
 use crate::report::{CaseResult, ProbeResult};
-use crate::seconds::{DEFAULT_TIMEOUT, Seconds};
-use crate::select::Selection;
-use crate::text::{printable, quote};
+use crate::result::pattern::OWN_RESULT;
 use std::{ffi::OsString, time::Duration};
 
 /// Each round of a soak searches for a tenth of the soak, but for no longer than this, which is about as

@@ -1,13 +1,13 @@
 //! The shell command that repeats a failure.
 
-use crate::guest::Address;
+use crate::cli::select::flag_for_each;
+use crate::cli::text::{quote, quote_all};
 use crate::judge::Judgement;
 use crate::machine::Invocation;
-use crate::process::Ending;
-use crate::program::has_flag;
-use crate::select::flag_for_each;
-use crate::status::Status;
-use crate::text::{quote, quote_all};
+use crate::machine::guest::Address;
+use crate::machine::process::Ending;
+use crate::machine::program::has_flag;
+use crate::result::status::Status;
 use std::{ffi::OsString, path::Path};
 
 /// A failure that needs more cases than this is replayed with all of them.

@@ -2,10 +2,10 @@
 
 use super::junit;
 use super::options::Options;
-use crate::console;
+use crate::cli::console;
 use crate::error::{Error, Result};
+use crate::files::output::Output;
 use crate::files::{self, Destination};
-use crate::output::Output;
 use crate::report::{self, Report};
 use std::path::{Path, PathBuf};
 use std::{fs, io};

@@ -1,12 +1,12 @@
 //! What `run` prints: a table, each kind of failure once, what was unexpected, and a last line to believe.
 
+use crate::cli::text::{shorten, table};
 use crate::error::Exit;
 use crate::expect::Review;
-use crate::pattern::OWN_RESULT;
-use crate::program::MOST_HANGS;
+use crate::machine::program::MOST_HANGS;
 use crate::report::{CaseResult, Outcome, ProbeResult, Report, Soak, findings};
-use crate::status::Status;
-use crate::text::{shorten, table};
+use crate::result::pattern::OWN_RESULT;
+use crate::result::status::Status;
 use std::collections::BTreeSet;
 
 /// `notes` are further lines about the run as a whole.

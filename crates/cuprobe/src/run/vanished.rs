@@ -2,8 +2,8 @@
 
 use super::plan::Plan;
 use crate::expect::{Edit, Expect, Expectations, Inventory, Known, Rule};
-use crate::pattern::OWN_RESULT;
 use crate::report::Report;
+use crate::result::pattern::OWN_RESULT;
 
 /// The lines that match nothing, although every case that they could match is known.
 pub fn unmatched_rules<'a>(file: &'a Expectations, plan: &Plan, report: &Report) -> Vec<&'a Rule> {

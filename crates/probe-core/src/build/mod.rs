@@ -9,6 +9,9 @@ use nvcc::{Compiled, Toolchain};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+const OWN_SOURCE: [&str; 3] =
+    [include_str!("mod.rs"), include_str!("nvcc.rs"), include_str!("../packing.rs")];
+
 /// Compiles each file into a module of its own, and writes the code that `probe!()` includes:
 /// `<FILE>_PROGRAM` for each file, and a typed `Kernel` for each kernel. Paths are relative to the crate.
 ///
@@ -43,45 +46,68 @@ fn try_embed(files: &[&str], packed: Option<&str>) -> Result<(), String> {
         std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set: call this from a build script")?,
     );
     let toolchain = Toolchain::find()?;
+    let sources = files.iter().map(|file| Source::read(Path::new(file))).collect::<Result<Vec<_>, _>>()?;
+    let write = |name: &str, bytes: &[u8]| {
+        std::fs::write(out.join(name), bytes)
+            .map_err(|error| format!("cannot write to {}: {error}", out.display()))
+    };
+    // Cargo runs a build script again whenever probe-core has changed, which is no reason to compile a kernel.
+    let inputs = format!("{toolchain:?} {files:?} {packed:?} {sources:?} {OWN_SOURCE:?}");
+    if std::fs::read(out.join("inputs")).is_ok_and(|earlier| earlier == inputs.as_bytes()) {
+        return Ok(());
+    }
+    write("inputs", b"")?;
+
     let mut code = String::new();
-    let mut sources = Vec::new();
-    for file in files {
-        let source = Source::read(Path::new(file))?;
+    let mut joined = Vec::new();
+    for (file, source) in files.iter().zip(&sources) {
         let images = toolchain.compile(Path::new(file), &out.join(&source.name))?;
-        code += &program(&source.name, &source, &images);
+        code += &program(&source.name, source, &images, &mut joined)?;
         if packed == Some(file) {
             for (format, mode) in [("lz4", "speed"), ("zstd", "balance")] {
-                code += &program(
-                    &format!("{}_{format}", source.name),
-                    &source,
-                    &toolchain.compress(&images, mode)?,
-                );
+                let fatbins = toolchain.compress(&images, mode)?;
+                code += &program(&format!("{}_{format}", source.name), source, &fatbins, &mut joined)?;
             }
         }
-        sources.push(source);
     }
     let programs: Vec<_> =
         sources.iter().map(|source| format!("&{}_PROGRAM", source.name.to_uppercase())).collect();
     _ = writeln!(code, "const PROGRAMS: &[&probe_core::lab::Program] = &[{}];", programs.join(", "));
+    code += "static IMAGES_OF_THE_PROBE: probe_core::lab::Packed = \
+             probe_core::lab::Packed(include_bytes!(\"images\"), std::sync::OnceLock::new());\n";
     code += &handles(&sources);
-    std::fs::write(out.join("kernels.rs"), code)
-        .map_err(|error| format!("cannot write to {}: {error}", out.display()))
+    write("images", &crate::packing::pack(&joined))?;
+    write("kernels.rs", code.as_bytes())?;
+    write("inputs", inputs.as_bytes())
 }
 
-fn program(name: &str, source: &Source, compiled: &[Compiled]) -> String {
+/// Also adds the images to `joined`.
+fn program(
+    name: &str,
+    source: &Source,
+    compiled: &[Compiled],
+    joined: &mut Vec<u8>,
+) -> Result<String, String> {
     let kernels: Vec<_> = source.kernels.iter().map(|kernel| format!("c{:?}", kernel.name)).collect();
     let mut images = String::new();
-    for Compiled { kind, arch, cuda, path } in compiled {
-        _ = write!(
-            images,
-            "probe_core::lab::Image {{ kind: probe_core::harness::ImageKind::{kind:?}, arch: {arch}, cuda: {cuda}, bytes: include_bytes!({path:?}) }},"
+    for Compiled { is_ptx, arch, cuda, path } in compiled {
+        let start = joined.len();
+        joined
+            .extend(std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?);
+        images += &format!(
+            "probe_core::lab::Image {{ kind: probe_core::harness::ImageKind::{}, arch: {arch}, cuda: {cuda}, \
+             all: &IMAGES_OF_THE_PROBE, range: {start}..{} }},",
+            if *is_ptx { "Ptx" } else { "Cubin" },
+            joined.len()
         );
     }
-    format!(
-        "static {}_PROGRAM: probe_core::lab::Program = probe_core::lab::Program {{ name: {name:?}, kernels: &[{}], images: &[{images}] }};\n",
+    Ok(format!(
+        "static {}_PROGRAM: probe_core::lab::Program = probe_core::lab::Program {{ name: {name:?}, kernels: &[{}], \
+         needs_real_gpu: {}, images: &[{images}] }};\n",
         name.to_uppercase(),
-        kernels.join(",")
-    )
+        kernels.join(","),
+        source.needs_real_gpu
+    ))
 }
 
 fn handles(sources: &[Source]) -> String {

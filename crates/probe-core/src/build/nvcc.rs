@@ -3,7 +3,6 @@
 //! Not a fatbin: CUDA 13 compresses those in a way that drivers before 12.4 cannot read.
 
 use super::source::SHARED_HEADERS;
-use crate::harness::ImageKind;
 use std::env::var_os;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -30,15 +29,18 @@ Run `make dist`, which installs a pinned one inside the checkout and needs no ro
 or install the CUDA toolkit and set NVCC=/path/to/nvcc.";
 
 pub(super) struct Compiled {
-    pub kind: ImageKind,
+    pub is_ptx: bool,
     pub arch: i32,
     /// The major CUDA version that a driver needs to read it.
     pub cuda: i32,
     pub path: PathBuf,
 }
 
+#[derive(Debug)]
 pub(super) struct Toolchain {
     nvcc: PathBuf,
+    /// What `nvcc --version` prints.
+    version: String,
     /// A release sets this to a ptxas from CUDA 11, whose cubins R450 can read.
     old_ptxas: Option<PathBuf>,
 }
@@ -52,8 +54,8 @@ impl Toolchain {
         let nvcc = chosen
             .or_else(|| folders.iter().map(|folder| folder.join("nvcc")).find(|nvcc| nvcc.is_file()))
             .ok_or(NO_NVCC)?;
-        major_version(&nvcc).map_err(|problem| format!("{problem}\n{NO_NVCC}"))?;
-        Ok(Toolchain { nvcc, old_ptxas })
+        let version = version_of(&nvcc).map_err(|problem| format!("{problem}\n{NO_NVCC}"))?;
+        Ok(Toolchain { nvcc, version, old_ptxas })
     }
 
     /// Writes the images beside `stem`, and lists them in the order of preference.
@@ -72,7 +74,8 @@ impl Toolchain {
                 continue;
             }
             let cubin = stem.with_extension(format!("sm_{arch}.cubin"));
-            let mut assembler = match self.old_ptxas.as_ref().filter(|_| arch <= LAST_OF_OLD_PTXAS) {
+            let old_ptxas = self.old_ptxas.as_ref().filter(|_| arch <= LAST_OF_OLD_PTXAS);
+            let mut assembler = match old_ptxas {
                 Some(ptxas) => Command::new(ptxas),
                 None => {
                     let mut nvcc = Command::new(&self.nvcc);
@@ -82,8 +85,9 @@ impl Toolchain {
             };
             match run(assembler.arg(format!("-arch=sm_{arch}")).arg("-o").arg(&cubin).arg(&ptx)) {
                 Ok(_) => {
-                    let cuda = major_version(assembler.get_program().as_ref())?;
-                    images.push(Compiled { kind: ImageKind::Cubin, arch, cuda, path: cubin });
+                    let cuda =
+                        major_in(&old_ptxas.map_or(Ok(self.version.clone()), |ptxas| version_of(ptxas))?)?;
+                    images.push(Compiled { is_ptx: false, arch, cuda, path: cubin });
                 }
                 // A release must have them all. Otherwise, we take what this nvcc can target.
                 Err(problem) if self.old_ptxas.is_some() => return Err(problem),
@@ -94,7 +98,7 @@ impl Toolchain {
         if images.is_empty() && floor.arch == ANY_GPU.arch {
             return Err(refusal);
         }
-        images.push(Compiled { kind: ImageKind::Ptx, arch: floor.arch, cuda: floor.cuda, path: ptx });
+        images.push(Compiled { is_ptx: true, arch: floor.arch, cuda: floor.cuda, path: ptx });
         Ok(images)
     }
 
@@ -102,7 +106,7 @@ impl Toolchain {
     /// A toolkit before 12.8 has no such flag, and then there are none.
     pub fn compress(&self, images: &[Compiled], mode: &str) -> Result<Vec<Compiled>, String> {
         let entry = |image: &Compiled| {
-            let kind = if image.kind == ImageKind::Ptx { "ptx" } else { "elf" };
+            let kind = if image.is_ptx { "ptx" } else { "elf" };
             let file = image.path.file_name().unwrap_or_default().to_string_lossy();
             format!("--image3=kind={kind},sm={},file={file}", image.arch)
         };
@@ -155,10 +159,13 @@ fn lower(ptx: &str, floor: &Floor) -> String {
     ptx.lines().map(line).collect()
 }
 
-fn major_version(tool: &Path) -> Result<i32, String> {
-    let text = run(Command::new(tool).arg("--version"))?;
-    let major = text.split_once("release ").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
-    major.ok_or(format!("{} --version names no release", tool.display()))
+fn version_of(tool: &Path) -> Result<String, String> {
+    run(Command::new(tool).arg("--version"))
+}
+
+fn major_in(version: &str) -> Result<i32, String> {
+    let major = version.split_once("release ").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
+    major.ok_or(format!("the CUDA tool's --version names no release: {version}"))
 }
 
 fn run(command: &mut Command) -> Result<String, String> {

@@ -6,6 +6,7 @@ use std::path::Path;
 pub(super) const SHARED_HEADERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../kernels/include");
 
 /// What one .cu file declares, with all that it includes.
+#[derive(Debug)]
 pub struct Source {
     /// The file's name without its ending.
     pub name: String,
@@ -13,9 +14,14 @@ pub struct Source {
     pub kernels: Vec<KernelSource>,
     /// The names of the `__device__` variables.
     pub globals: Vec<String>,
+    /// Whether it has the line `NEEDS_REAL_GPU`.
+    pub needs_real_gpu: bool,
+    /// With its headers in place.
+    pub text: String,
 }
 
 /// The signature of one kernel.
+#[derive(Debug)]
 pub struct KernelSource {
     /// Its symbol.
     pub name: String,
@@ -36,6 +42,8 @@ impl Source {
             name: path.file_stem().unwrap_or_default().to_string_lossy().into(),
             kernels: kernels.map_err(|problem| format!("{}: {problem}", path.display()))?,
             globals: text.lines().filter_map(global).collect(),
+            needs_real_gpu: text.lines().any(|line| line.trim_start().starts_with("NEEDS_REAL_GPU")),
+            text,
         })
     }
 }
@@ -45,12 +53,19 @@ fn with_includes(path: &Path) -> Result<String, String> {
     println!("cargo::rerun-if-changed={}", path.display());
     let text =
         std::fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    let expand = |line: &str| match line.strip_prefix("#include \"").and_then(|rest| rest.strip_suffix('"')) {
+    let expand = |line: &str| match quoted_include(line) {
         Some(header) if path.with_file_name(header).exists() => with_includes(&path.with_file_name(header)),
-        Some(header) => with_includes(&Path::new(SHARED_HEADERS).join(header)),
-        None => Ok(format!("\n{line}")),
+        Some(header) if Path::new(SHARED_HEADERS).join(header).exists() => {
+            with_includes(&Path::new(SHARED_HEADERS).join(header))
+        }
+        _ => Ok(format!("\n{line}")),
     };
     text.lines().map(expand).collect()
+}
+
+fn quoted_include(line: &str) -> Option<&str> {
+    let rest = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
+    rest.trim_start().strip_prefix('"')?.split('"').next()
 }
 
 /// Reads `name(type name, ...) { body }`.
@@ -123,7 +138,10 @@ mod tests {
             .kernels
             .iter()
             .map(|kernel| {
-                format!("({})", kernel.parameters.join(", ").replace("driver::", "driver::kernel::"))
+                format!(
+                    "({})",
+                    kernel.parameters.join(", ").replace("probe_core::driver::", "cuda_driver::kernel::")
+                )
             })
             .collect();
         fn parameters_of<P>(_: crate::driver::Kernel<P>) -> &'static str {

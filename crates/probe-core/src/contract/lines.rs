@@ -132,6 +132,13 @@ impl Head {
     }
 }
 
+/// Every probe's file holds this text, by which `cuprobe` knows it without running it.
+pub const PROBE_MARK: &str = "cuprobe-probe: takes the common flags";
+/// The name of the simulator's device.
+pub const SIMULATED_GPU: &str = "Simulated GPU (simulated on a CPU)";
+/// The reason for the skip, on the simulator, of a case or a kernel that is marked so.
+pub const NEEDS_REAL_GPU: &str = "it needs a real GPU";
+
 /// The whole BEGIN line. Other programs may start a line with that word for their own reasons.
 pub const BEGIN_LINE: &str = "BEGIN expect a STATUS line at the end";
 

@@ -6,13 +6,17 @@ mod damage;
 mod failure;
 mod lines;
 mod route;
+pub mod sameness;
 pub mod set_up;
 mod values;
 mod verdict;
 
 pub use damage::{Pattern, Stage};
 pub use failure::{Failure, PAUSE_VARIABLE};
-pub use lines::{BEGIN_LINE, HEARTBEAT_VARIABLE, Head, MAX_HANGS_VARIABLE, NOT_RUN, field, is_banner};
+pub use lines::{
+    BEGIN_LINE, HEARTBEAT_VARIABLE, Head, MAX_HANGS_VARIABLE, NEEDS_REAL_GPU, NOT_RUN, PROBE_MARK,
+    SIMULATED_GPU, field, is_banner,
+};
 pub use route::AlsoDirect;
 pub use values::{seconds, seed};
 pub use verdict::{Exit, Verdict};

@@ -1,6 +1,6 @@
 //! What a signal handler leaves for the parent, in the memory that they share.
 
-use super::call_table::Thread;
+use super::in_flight::Thread;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 

@@ -1,7 +1,7 @@
 //! The lines and the verdict for a process that ends before its time.
 
-use super::call_table::{NO_CALL, Thread};
 use super::crash_record::Crash;
+use super::in_flight::{NO_CALL, Thread};
 use super::shared::shared;
 use super::stdio::readable;
 use super::threads::hex;

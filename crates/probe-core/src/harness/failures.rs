@@ -1,6 +1,7 @@
 //! The distinct failures of a run or of one case, and which of them is the verdict. Pure.
 
 use super::message::Message;
+use crate::contract::sameness::is_same_in_one_run;
 use crate::contract::{Exit, Stage, Verdict};
 
 #[derive(Default)]
@@ -11,20 +12,12 @@ pub(super) struct Failures {
     tolerated: Vec<Verdict>,
 }
 
-/// The pattern does not count, since it varies with the data.
-fn is_same(one: &Verdict, other: &Verdict) -> bool {
-    match (one, other) {
-        (Verdict::WrongData { stage, .. }, Verdict::WrongData { stage: other, .. }) => stage == other,
-        _ => one == other,
-    }
-}
-
 fn is_wrong_data(verdict: &Verdict) -> bool {
     matches!(verdict, Verdict::WrongData { .. })
 }
 
 fn add(list: &mut Vec<Verdict>, verdict: &Verdict) {
-    if !list.iter().any(|known| is_same(known, verdict)) {
+    if !list.iter().any(|known| is_same_in_one_run(known, verdict)) {
         list.push(verdict.clone());
     }
 }

@@ -10,7 +10,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-// Keep the line for --fail-fast as it is: cuprobe knows a probe by finding it in the file.
 const COMMON_HELP: &str = "  --device N        the GPU to test (default 0)
   --seed N          replay the data of an earlier run; decimal or 0x hex
   --timeout SECONDS a hang is this long without progress (default $PROBE_TIMEOUT, or 60)

@@ -8,7 +8,6 @@
 //! - A *trial* is an extra worker whose lines are not printed, and whose verdict goes to the probe's own code.
 //! - The *hook* is what happens at a failure, while the worker is held: `--on-failure`, or a pause for `cuprobe`.
 
-mod call_table;
 mod crash_record;
 mod death;
 mod failures;
@@ -16,6 +15,7 @@ mod file_passing;
 mod flags;
 mod heartbeat;
 mod hook;
+mod in_flight;
 mod kernel_log;
 mod link;
 mod message;

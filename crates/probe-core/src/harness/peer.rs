@@ -45,7 +45,7 @@ impl PeerProcess {
             if theirs.read_to_end(&mut request).is_ok_and(|count| count > 0) {
                 let answer = serve(&request, file).map_or_else(Message::Failed, Message::Ended);
                 _ = theirs.write_all(answer.encode().as_bytes());
-                CallReporter { trace }.enter("exit");
+                CallReporter { trace }.enter("exit", "");
             }
         })?;
         Ok(PeerProcess { pid, socket })

@@ -44,15 +44,7 @@ impl Watcher for CallReporter {
         self.trace
     }
 
-    fn enter(&self, call: &str) {
-        self.enter_with(call, "");
-    }
-
-    fn leave(&self, call: &str, code: i32) {
-        self.leave_with(call, code, "");
-    }
-
-    fn enter_with(&self, call: &str, arguments: &str) {
+    fn enter(&self, call: &str, arguments: &str) {
         heartbeat::beat_if_due();
         shared().calls.enter(this_thread(), call);
         if self.trace {
@@ -64,12 +56,12 @@ impl Watcher for CallReporter {
         }
     }
 
-    fn leave_with(&self, call: &str, code: i32, output: &str) {
+    fn leave(&self, call: &str, code: i32, answers: &str) {
         clear_errno();
         shared().calls.leave(this_thread());
         if let Some(entered) = ENTERED.take() {
             let microseconds = entered.elapsed().as_micros() as u64;
-            say(format_args!("{} {call} code={code} us={microseconds}{output}", Head::Return));
+            say(format_args!("{} {call} code={code} us={microseconds}{answers}", Head::Return));
         }
     }
 }

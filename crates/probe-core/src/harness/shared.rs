@@ -1,8 +1,8 @@
 //! The memory that the parent shares with all of its workers and their peers.
 #![allow(unsafe_code)]
 
-use super::call_table::{CallTable, SharedText, Thread};
 use super::crash_record::CrashRecord;
+use super::in_flight::{CallsInFlight, SharedText, Thread};
 use crate::contract::{Exit, Head, Verdict};
 use std::cell::Cell;
 use std::io;
@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicU32;
 /// Made of atomics only, so that it starts as zeros, and may change at any time. A stray write of the
 /// driver's can reach it, so the parent must not trust a pid that it finds here.
 pub(super) struct Shared {
-    pub calls: CallTable,
+    pub calls: CallsInFlight,
     pub crash: CrashRecord,
     /// Not zero while the worker waits on purpose.
     pub resting: AtomicU32,

@@ -1,6 +1,6 @@
 //! What /proc shows of a worker's threads. What it does not show is `unknown`.
 
-use super::call_table::{InFlight, NO_CALL, Thread};
+use super::in_flight::{InFlight, NO_CALL, Thread};
 use crate::contract::Head;
 use std::time::Duration;
 

@@ -1,9 +1,9 @@
 //! The parent's side of one worker: forwards what it says, and turns a hang or a crash into a verdict.
 
-use super::call_table::{NO_CALL, Thread};
 use super::death::{describe_signal, explain_crash, explain_death};
 use super::flags::Flags;
 use super::hook::Hook;
+use super::in_flight::{NO_CALL, Thread};
 use super::link::{connect, tell_parent};
 use super::message::Message;
 use super::process::{self, has_ended, try_wait};
@@ -61,7 +61,7 @@ impl Worker {
             connect(their_messages);
             work(flags);
             tell_parent(Message::Finished);
-            CallReporter { trace: flags.trace }.enter("exit");
+            CallReporter { trace: flags.trace }.enter("exit", "");
         })?;
         Ok(Worker {
             pid,

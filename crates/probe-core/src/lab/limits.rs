@@ -30,13 +30,13 @@ impl Run {
     /// Whether pinned memory is managed memory underneath, as in confidential mode.
     fn pins_as_managed(&self) -> Outcome<bool> {
         let pinned = self.pinned_alloc::<u32>(1)?;
-        let is_managed = self.pointer_attribute(pinned.address(), PointerAttribute::IsManaged)?;
+        let is_managed = self.pointer_attribute(pinned.address(), PointerAttribute::IS_MANAGED)?;
         self.pinned_free(pinned)?;
         Ok(is_managed == 1)
     }
 
     /// Outside a case there is nothing to skip, so a full GPU leaves nothing to test.
-    pub(super) fn explain_lack_of_memory(&self, stop: Stop) -> Stop {
+    pub(crate) fn explain_lack_of_memory(&self, stop: Stop) -> Stop {
         match stop {
             Stop::Driver { error, line } if error.code == Code::OUT_OF_MEMORY => match self
                 .limit_behind(error)

@@ -6,37 +6,17 @@
 //! A *slip* is a mistake in a probe's own source, such as a result that it never checks. It ends in
 //! `internal-error`, and is never blamed on the driver.
 
-mod branch;
-mod buffer;
-mod cases;
-mod command_line;
-mod compare;
-mod landing;
-mod ledger;
+pub(crate) mod data;
 mod limits;
 mod modules;
-mod names;
-mod opening;
-mod own_model;
-mod peers;
-mod probe;
-mod program;
-mod run;
-mod session;
-mod set_up;
-mod stop;
-mod test_case;
-mod transfer;
-mod trials;
-mod values;
+pub(crate) mod names;
+pub(crate) mod program;
+pub(crate) mod run;
+pub(crate) mod session;
+pub(crate) mod stop;
+mod threads_and_contexts;
 
-pub use buffer::Buffer;
-pub use command_line::CommandLine;
-pub use compare::Comparison;
-pub use probe::Probe;
-pub use program::{Image, Program};
+pub use data::{Allowed, Buffer, Comparison};
+pub use program::{Image, Packed, Program};
 pub use run::Run;
 pub use stop::{Outcome, Stop};
-pub use test_case::{Need, TestCase};
-pub use trials::Trials;
-pub use values::Allowed;

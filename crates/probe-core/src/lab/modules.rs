@@ -1,6 +1,5 @@
 //! Loading a probe's kernels, and launching them.
 
-use super::ledger::ledger;
 use super::program::{Image, Program};
 use super::run::{Loaded, Run};
 use super::session::Cubins;
@@ -8,6 +7,7 @@ use super::stop::{Outcome, Stop, callers_line};
 use crate::contract::{Head, set_up};
 use crate::driver::{self, Code, Error, Function, Kernel, Module, Parameters, Shape, Stream, jit};
 use crate::harness::ImageKind;
+use crate::lab::data::ledger::ledger;
 use std::ffi::CStr;
 use std::panic::Location;
 
@@ -37,6 +37,9 @@ impl Run {
     /// but a driver that refuses the worker's very first cubin gets the PTX instead.
     #[track_caller]
     pub fn load(&self, program: &'static Program, kind: Option<ImageKind>) -> Outcome {
+        if program.needs_real_gpu {
+            self.require_real_gpu()?;
+        }
         let cubins = self.session.state().cubins;
         let kind = match (kind, cubins) {
             (None, Cubins::Refused(_)) => Some(ImageKind::Ptx),
@@ -50,7 +53,7 @@ impl Run {
         match self.load_image(program, image) {
             Ok(module) => self.loaded.borrow_mut().push(Loaded {
                 program,
-                image: image.bytes,
+                image: image.bytes(),
                 module,
                 functions: Vec::new(),
             }),
@@ -107,7 +110,7 @@ impl Run {
 
     fn load_image(&self, program: &Program, image: &Image) -> driver::Result<Module> {
         self.say_once(format!("{} {} module={}", Head::Image, image.label(), program.name));
-        let module = self.load_by(self.code_route, image.bytes)?;
+        let module = self.load_by(self.code_route, image.bytes())?;
         match image.kind {
             ImageKind::Cubin => self.session.state().cubins = Cubins::Accepted,
             // Compile it now. Otherwise a missing JIT would show at the first launch, and be taken for a failure.
@@ -129,6 +132,13 @@ impl Run {
             self.module_unload(loaded.module)?;
         }
         Ok(())
+    }
+
+    /// Hands over the module that was loaded last, and the image from which to load it again.
+    #[track_caller]
+    pub fn take_module(&self) -> (Module, &'static [u8]) {
+        let loaded = self.loaded.borrow_mut().pop().expect("no module is loaded");
+        (loaded.module, loaded.image)
     }
 
     /// The address and size of a `__device__` variable in the first module that this run loaded.

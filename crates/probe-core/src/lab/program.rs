@@ -2,6 +2,8 @@
 
 use crate::harness::ImageKind;
 use std::ffi::CStr;
+use std::ops::Range;
+use std::sync::OnceLock;
 
 /// One .cu file, as the build helper embeds it.
 pub struct Program {
@@ -9,6 +11,8 @@ pub struct Program {
     pub name: &'static str,
     /// The names of its kernels.
     pub kernels: &'static [&'static CStr],
+    /// Whether its file says `NEEDS_REAL_GPU`.
+    pub needs_real_gpu: bool,
     /// The cubins from old to new, then the PTX.
     pub images: &'static [Image],
 }
@@ -21,19 +25,30 @@ pub struct Image {
     pub arch: i32,
     /// The major CUDA version that a driver needs to read it.
     pub cuda: i32,
-    /// As the driver takes it.
-    pub bytes: &'static [u8],
+    /// All images of the probe.
+    pub all: &'static Packed,
+    /// Its place among them.
+    pub range: Range<usize>,
 }
+
+/// A probe's images, joined and compressed, and what they unpack to.
+pub struct Packed(pub &'static [u8], pub OnceLock<Vec<u8>>);
 
 /// What decides which images can run.
 #[derive(Clone, Copy)]
-pub(super) struct Target {
+pub(crate) struct Target {
     pub capability: (i32, i32),
     pub api: i32,
 }
 
 impl Image {
-    pub(super) fn label(&self) -> String {
+    /// As the driver takes it.
+    pub fn bytes(&self) -> &'static [u8] {
+        let Packed(packed, unpacked) = self.all;
+        &unpacked.get_or_init(|| crate::packing::unpack(packed))[self.range.clone()]
+    }
+
+    pub(crate) fn label(&self) -> String {
         match self.kind {
             ImageKind::Cubin => format!("cubin:sm_{}", self.arch),
             ImageKind::Ptx => format!("ptx:compute_{}", self.arch),
@@ -41,7 +56,7 @@ impl Image {
     }
 
     /// A cubin runs within its major architecture; PTX on anything as new as its target.
-    pub(super) fn runs_on(&self, Target { capability: (major, minor), api }: Target) -> bool {
+    pub(crate) fn runs_on(&self, Target { capability: (major, minor), api }: Target) -> bool {
         let target = (self.arch / 10, self.arch % 10);
         api / 1000 >= self.cuda
             && (major, minor) >= target
@@ -50,7 +65,7 @@ impl Image {
 }
 
 impl Program {
-    pub(super) fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         let labels: Vec<_> = self.images.iter().map(Image::label).collect();
         format!("{}: {}", self.name, labels.join(" "))
     }

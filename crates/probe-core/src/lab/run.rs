@@ -1,13 +1,13 @@
 //! The state of an experiment, and reporting that it failed.
 
-use super::ledger::Place;
 use super::program::Program;
 use super::session::Session;
 use super::stop::{Outcome, Stop, callers_line, driver_error, print_error};
 use crate::check::{Record, data};
-use crate::contract::{Head, Verdict};
-use crate::driver::{self, Attribute, Code, Device, Driver, Function, Module, Route};
+use crate::contract::{Head, NEEDS_REAL_GPU, Verdict};
+use crate::driver::{self, Attribute, Code, Context, Device, Driver, Function, Module, Route};
 use crate::harness::{Flags, LONGEST_TICK, Message, tell_parent};
+use crate::lab::data::ledger::Place;
 use crate::say;
 use std::any::Any;
 use std::cell::RefCell;
@@ -15,14 +15,14 @@ use std::ffi::CStr;
 use std::rc::Weak;
 use std::time::{Duration, Instant};
 
-pub(super) struct Loaded {
+pub(crate) struct Loaded {
     pub program: &'static Program,
     pub image: &'static [u8],
     pub module: Module,
     pub functions: Vec<(&'static CStr, Function<()>)>,
 }
 
-pub(super) type AfterPause = Box<dyn FnOnce(&Run) -> Outcome>;
+pub(crate) type AfterPause = Box<dyn FnOnce(&Run) -> Outcome>;
 
 /// One thread's use of the GPU, with the modules that it has loaded and the buffers that it has made.
 /// It dereferences to the [`Driver`].
@@ -40,16 +40,16 @@ pub(super) type AfterPause = Box<dyn FnOnce(&Run) -> Outcome>;
 ///
 /// Each records a failure before it returns. A case ends in `internal-error` if it makes none of these, if
 /// an expectation of one of its buffers is never checked, or if no comparison follows its last launch, copy
-/// or memset. Work in the middle of a case goes unnoticed if no [`Buffer::expect`](super::Buffer::expect)
+/// or memset. Work in the middle of a case goes unnoticed if no [`Buffer::expect`](crate::Buffer::expect)
 /// describes it.
 pub struct Run {
-    pub(super) driver: &'static Driver,
-    pub(super) session: &'static Session,
+    pub(crate) driver: &'static Driver,
+    pub(crate) session: &'static Session,
     /// Whether its kernels are loaded as modules or as libraries.
-    pub(super) code_route: Route,
-    pub(super) loaded: RefCell<Vec<Loaded>>,
-    pub(super) records: RefCell<Vec<Weak<RefCell<Record>>>>,
-    pub(super) after_pause: RefCell<Option<AfterPause>>,
+    pub(crate) code_route: Route,
+    pub(crate) loaded: RefCell<Vec<Loaded>>,
+    pub(crate) records: RefCell<Vec<Weak<RefCell<Record>>>>,
+    pub(crate) after_pause: RefCell<Option<AfterPause>>,
 }
 
 impl std::ops::Deref for Run {
@@ -61,7 +61,7 @@ impl std::ops::Deref for Run {
 }
 
 impl Run {
-    pub(super) fn new(driver: &'static Driver, session: &'static Session) -> Run {
+    pub(crate) fn new(driver: &'static Driver, session: &'static Session) -> Run {
         Run {
             driver,
             session,
@@ -77,7 +77,7 @@ impl Run {
         &self.session.flags
     }
 
-    /// The probe's own options. `O` must be the type that [`Probe::run_cases_with`](super::Probe::run_cases_with) was given.
+    /// The probe's own options. `O` must be the type that [`Probe::run_cases_with`](crate::Probe::run_cases_with) was given.
     #[track_caller]
     pub fn options<O: Any>(&self) -> &O {
         let options: &dyn Any = self.session.plan.options;
@@ -89,7 +89,17 @@ impl Run {
         self.session.device
     }
 
-    /// Its major and minor compute capability. Makes no call.
+    /// The context that the worker started in.
+    pub fn primary_context(&self) -> Context {
+        self.session.state().context.same()
+    }
+
+    /// The driver, for use in other threads.
+    pub fn driver(&self) -> &'static Driver {
+        self.driver
+    }
+
+    /// The GPU's major and minor compute capability. Makes no call.
     pub fn compute_capability(&self) -> (i32, i32) {
         self.session.target.capability
     }
@@ -122,13 +132,17 @@ impl Run {
     }
 
     /// Skips the case unless the device advertises `attribute`. A case itself says so with
-    /// [`TestCase::needs`](super::TestCase::needs).
+    /// [`TestCase::needs`](crate::TestCase::needs).
     #[track_caller]
     pub fn require(&self, attribute: Attribute) -> Outcome {
         match self.attribute(attribute)? {
             0 => Err(Stop::Skip(format!("the device does not advertise {}", attribute.name()))),
             _ => Ok(()),
         }
+    }
+
+    pub(crate) fn require_real_gpu(&self) -> Outcome {
+        if self.session.is_simulated { Err(Stop::Skip(NEEDS_REAL_GPU.into())) } else { Ok(()) }
     }
 
     /// For a call whose result the original ignores: an error fails the case and the run, but ends neither.
@@ -201,14 +215,14 @@ impl Run {
     }
 
     /// Counts a failure that has been sent to the parent.
-    pub(super) fn count_failure(&self, verdict: Verdict) {
+    pub(crate) fn count_failure(&self, verdict: Verdict) {
         let mut state = self.session.state();
         state.first_failure.get_or_insert(verdict);
         state.counts.failures += 1;
     }
 
     /// Reports what stopped an experiment, if that is a failure.
-    pub(super) fn report_stop(&self, stop: Stop) {
+    pub(crate) fn report_stop(&self, stop: Stop) {
         if matches!(&stop, Stop::Driver { error, .. } if error.code.is_sticky()) {
             self.session.state().is_beyond_use = true;
         }
@@ -218,7 +232,7 @@ impl Run {
     }
 
     /// Reports a mistake in the probe's source.
-    pub(super) fn report_slip(&self, place: Place, text: &str) {
+    pub(crate) fn report_slip(&self, place: Place, text: &str) {
         say!("{} at={}:{} {text}", Head::InternalError, place.file(), place.line());
         self.fail(Verdict::InternalError);
     }

@@ -11,12 +11,12 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// What the parent knows before it starts a worker.
 #[derive(Clone)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub probe: &'static str,
     pub programs: &'static [&'static Program],
     /// Every case that `--list` shows, selected or not.
     pub cases: Vec<&'static str>,
-    /// Those that are marked with [`TestCase::differs_by_route`](super::TestCase::differs_by_route).
+    /// Those that are marked with [`TestCase::differs_by_route`](crate::TestCase::differs_by_route).
     pub cases_for_both_routes: Vec<&'static str>,
     /// Whether the cases use what others have set up, and so must stay in one worker.
     pub cases_share_state: bool,
@@ -26,7 +26,7 @@ pub(super) struct Plan {
 
 /// The arguments of [`data::words`] for the next fresh data.
 #[derive(Clone, Copy)]
-pub(super) struct DataSource {
+pub(crate) struct DataSource {
     pub seed: u64,
     pub serial: u32,
 }
@@ -40,7 +40,7 @@ impl DataSource {
 
 /// Whether this driver reads our cubins, as far as this worker has seen.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cubins {
+pub(crate) enum Cubins {
     Untried,
     Accepted,
     Refused(Code),
@@ -48,7 +48,7 @@ pub(super) enum Cubins {
 
 /// What has gone right and wrong in this worker.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Counts {
+pub(crate) struct Counts {
     /// Taken from the ledger.
     pub checks: u64,
     pub failures: u64,
@@ -62,11 +62,12 @@ impl Counts {
     }
 }
 
-pub(super) struct Session {
+pub(crate) struct Session {
     pub plan: Plan,
     pub flags: Flags,
     pub device: Device,
     pub target: Target,
+    pub is_simulated: bool,
     /// Why PTX must not be loaded, if there is a reason. It is set when PTX is first needed.
     pub jit_problem: OnceLock<Option<String>>,
     /// Why `--route` cannot be taken here. Nothing is then tested.
@@ -74,7 +75,7 @@ pub(super) struct Session {
     state: Mutex<State>,
 }
 
-pub(super) struct State {
+pub(crate) struct State {
     pub context: Context,
     pub data: DataSource,
     pub counts: Counts,
@@ -110,6 +111,7 @@ impl Session {
             flags: flags.clone(),
             device,
             target,
+            is_simulated: false,
             jit_problem: OnceLock::new(),
             route_problem: None,
             state: state.into(),

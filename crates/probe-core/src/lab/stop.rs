@@ -1,9 +1,9 @@
 //! The ways in which an experiment stops, and the lines that report them.
 
-use super::ledger::Place;
 use crate::contract::{Head, Verdict, set_up};
 use crate::driver::{Code, Driver, Error};
 use crate::harness::{Message, as_diagnosis, tell_parent};
+use crate::lab::data::ledger::Place;
 use crate::say;
 use std::panic::Location;
 use std::sync::{Mutex, PoisonError};
@@ -35,7 +35,7 @@ pub enum Stop {
     },
     /// The case cannot run here, for this reason.
     Skip(String),
-    /// The failure has been reported already, as by [`Run::fail`](super::Run::fail). Without such a
+    /// The failure has been reported already, as by [`Run::fail`](crate::Run::fail). Without such a
     /// report, this is a fault of the probe.
     Reported,
 }
@@ -46,7 +46,7 @@ static PLACES: Mutex<Vec<Place>> = Mutex::new(Vec::new());
 
 /// The caller's line, for a [`Stop`].
 #[track_caller]
-pub(super) fn callers_line() -> u32 {
+pub(crate) fn callers_line() -> u32 {
     let place = Location::caller();
     let mut places = PLACES.lock().unwrap_or_else(PoisonError::into_inner);
     places.retain(|known| known.line() != place.line());
@@ -69,7 +69,7 @@ impl From<Error> for Stop {
 
 impl Stop {
     /// If this is a failure, reports it and prints its lines.
-    pub(super) fn report(self, driver: &Driver) -> Option<Verdict> {
+    pub(crate) fn report(self, driver: &Driver) -> Option<Verdict> {
         let (verdict, error, line, hint) = match self {
             Stop::Driver { error, line } => (driver_error(error), Some(error), line, hint_for(error)),
             Stop::NoDriver { reason, hint, error, line } => {
@@ -92,12 +92,12 @@ impl Stop {
     }
 }
 
-pub(super) fn driver_error(error: Error) -> Verdict {
+pub(crate) fn driver_error(error: Error) -> Verdict {
     Verdict::DriverError { call: error.call.into(), code: error.code.0 }
 }
 
 /// `line` must come from [`callers_line`].
-pub(super) fn print_error(text: &str, line: u32, hint: Option<&str>) {
+pub(crate) fn print_error(text: &str, line: u32, hint: Option<&str>) {
     say!("{} {text} at line {line}", Head::CudaError);
     say!("{} {}:{line}", Head::Source, file_with(line));
     if let Some(hint) = hint {

@@ -1,9 +1,10 @@
 //! Running one script in a fresh process, to see whether it fails as another did.
 
-use crate::finding::{Finding, is_same_kind};
+use crate::finding::Finding;
 use crate::options::Options;
 use crate::worker::Worker;
 use probe_core::contract::Exit;
+use probe_core::contract::sameness::is_same_after_shrinking;
 use probe_core::{CommandLine, Outcome, Report, Run, Trials, Verdict};
 use sequence::{Plan, Script};
 use std::cell::Cell;
@@ -109,7 +110,7 @@ impl<'a> Attempts<'a> {
     }
 
     pub fn is_like_the_original(&self, verdict: &Verdict) -> bool {
-        is_same_kind(self.original, verdict)
+        is_same_after_shrinking(self.original, verdict)
     }
 
     pub fn in_fresh_worker(&self, experiment: &dyn Fn(&Run) -> Outcome) -> Option<Report> {

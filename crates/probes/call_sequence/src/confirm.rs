@@ -4,6 +4,7 @@
 use crate::attempt::{Attempts, Rounds};
 use crate::finding::Finding;
 use crate::shrinking::Steadiness;
+use probe_core::contract::sameness::is_same_for_a_rate;
 use probe_core::{Stage, Verdict};
 use sequence::Script;
 
@@ -70,8 +71,7 @@ fn measure(attempts: &Attempts, mut finding: Finding, runs: usize, goes_on_after
     while finding.runs == 0 || (finding.runs < runs && attempts.has_time()) {
         let Some((report, _)) = attempts.last_round_of(&finding.script, Rounds::One) else { break };
         finding.runs += 1;
-        // Wrong data counts at any stage: a fault that comes and goes can mislead the diagnosis too.
-        if report.verdict.kind() == attempts.original.kind() {
+        if is_same_for_a_rate(attempts.original, &report.verdict) {
             finding.failures += 1;
             if attempts.is_like_the_original(&report.verdict) {
                 finding.verdict = report.verdict;

@@ -3,7 +3,7 @@
 use crate::options::Options;
 use probe_core::contract::Head;
 use probe_core::harness::print_line;
-use probe_core::{CommandLine, Pattern, Report, Stage, Verdict, data};
+use probe_core::{CommandLine, Report, Stage, Verdict, data};
 use sequence::{Features, Script};
 use std::path::Path;
 
@@ -18,20 +18,6 @@ pub struct Finding {
     pub runs: usize,
     /// Whether a fresh process has run it to its end, if none has seen it fail.
     pub was_tried: bool,
-}
-
-/// Whether `other`, from a smaller script, is the same failure as `original`.
-///
-/// For wrong data the pattern is ignored, since it depends on sizes. The stage must match, unless the
-/// original's is not to be trusted: it is unknown, or the data was junk, which a long script may blame on the
-/// wrong step.
-pub fn is_same_kind(original: &Verdict, other: &Verdict) -> bool {
-    match (original, other) {
-        (Verdict::WrongData { stage, pattern }, Verdict::WrongData { stage: other_stage, .. }) => {
-            stage == other_stage || *stage == Stage::Unknown || *pattern == Pattern::Junk
-        }
-        _ => original == other,
-    }
 }
 
 impl Finding {

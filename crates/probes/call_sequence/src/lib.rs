@@ -10,5 +10,5 @@ pub const CALL_SEQUENCE: probe_core::Probe = PROBE;
 
 /// The kernels, as text.
 pub fn ptx() -> &'static [u8] {
-    CALL_SEQUENCE_PROGRAM.images.last().expect("the PTX comes last").bytes
+    CALL_SEQUENCE_PROGRAM.images.last().expect("the PTX comes last").bytes()
 }

@@ -5,6 +5,7 @@
 use crate::finding::Finding;
 use crate::worker::{Worker, no_verdict};
 use probe_core::contract::Exit;
+use probe_core::contract::sameness::is_same_beside_a_known_fault;
 use probe_core::{Outcome, Run, Stop, Trials, Verdict};
 use sequence::{Features, Script, SetAside, generate};
 use std::time::{Duration, Instant};
@@ -25,12 +26,8 @@ pub struct Revisits {
     pub time_spent: Duration,
 }
 
-/// Wrong data counts as known at any stage, since a known fault misleads the diagnosis.
 fn is_known(verdict: &Verdict, findings: &[Finding]) -> bool {
-    findings.iter().any(|finding| match (verdict, &finding.verdict) {
-        (Verdict::WrongData { .. }, Verdict::WrongData { .. }) => true,
-        (new, known) => new == known,
-    })
+    findings.iter().any(|finding| is_same_beside_a_known_fault(&finding.verdict, verdict))
 }
 
 impl Revisits {

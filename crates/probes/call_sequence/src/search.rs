@@ -1,11 +1,12 @@
 //! Running random programs until the time is up, and setting aside each kind of failure once it is shrunk.
 
 use crate::attempt::Attempts;
-use crate::finding::{Finding, is_same_kind};
+use crate::finding::Finding;
 use crate::options::Options;
 use crate::reduce::{Reduction, reduce};
 use crate::revisit::Revisits;
 use crate::worker::{Worker, ask, no_verdict};
+use probe_core::contract::sameness::is_same_after_shrinking;
 use probe_core::contract::{Exit, Head};
 use probe_core::harness::print_line;
 use probe_core::{CommandLine, Outcome, Report, Run, Stop, Trials, Verdict, say};
@@ -270,7 +271,7 @@ impl Search<'_> {
     /// `repeat` adds are ignored.
     fn is_known(&self, verdict: &Verdict, script: &Script) -> bool {
         let features = Features::of_script(script).with_repeats();
-        let is_alike = |known: &&Finding| is_same_kind(verdict, &known.verdict);
+        let is_alike = |known: &&Finding| is_same_after_shrinking(verdict, &known.verdict);
         self.findings
             .iter()
             .filter(is_alike)

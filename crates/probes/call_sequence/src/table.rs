@@ -13,10 +13,11 @@ use std::time::Duration;
 pub type SharedWorker = RefCell<Option<Worker>>;
 
 pub fn test_cases<'a>(cases: &'a [Case], worker: &'a SharedWorker) -> Vec<TestCase<'a>> {
-    cases
-        .iter()
-        .map(|case| TestCase::new(&case.name, &case.claim, move |run| run_case(run, case, worker)))
-        .collect()
+    let test_case = |case: &'a Case| {
+        let (fault, verdict) = case.fault;
+        TestCase::new(&case.name, &case.claim, move |run| run_case(run, case, worker)).catches(fault, verdict)
+    };
+    cases.iter().map(test_case).collect()
 }
 
 fn run_case(run: &Run, case: &Case, worker: &SharedWorker) -> Outcome {

@@ -26,64 +26,79 @@ fn main() -> ExitCode {
     PROBE.run_cases_with::<Options>(&[
         TestCase::new("churn", "Each of several contexts in turn works", |run| {
             run.without_primary_context(|| churn(run))
-        }),
+        })
+        .catches("drop-launch from=3", "launch"),
         TestCase::new("threads", "Four threads work in one context at once", |run| {
             run.in_threads(4, exercise_four_times)
-        }),
+        })
+        .catches("drop-launch once=9", "launch"),
         TestCase::new("two_contexts", "Two contexts of one process work side by side", two_contexts)
             .differs_by_route()
-            .needs(Need::SecondContext),
+            .needs(Need::SecondContext)
+            .catches("drop-launch once=3", "launch"),
         TestCase::new("ipc", "Two processes see each other's writes through a memory handle", ipc::share)
             .needs(Need::SecondContext)
             .needs(Attribute::UNIFIED_ADDRESSING)
             .needs(Need::AnySymbol(&["cuIpcOpenMemHandle_v2", "cuIpcOpenMemHandle"]))
-            .with_peer(ipc::open),
+            .with_peer(ipc::open)
+            .catches("shadow-mapping", "unknown")
+            .catches("crash call=cuIpcOpenMemHandle", "crash call=cuIpcOpenMemHandle_v2"),
         TestCase::new(
             "primary_state",
             "The primary context is active from its first retain to its last release",
             state::primary_state,
-        ),
+        )
+        .catches("always-active", "wrong-value name=primary_active"),
         TestCase::new(
             "primary_retain",
             "A second retain gives the same context, and its release leaves it whole",
             state::primary_retain,
-        ),
+        )
+        .catches("forget-retains once=1", "driver-error call="),
         TestCase::new(
             "primary_flags",
             "The primary context has the flags that were set before its retain",
             state::primary_flags,
-        ),
+        )
+        .catches("skip call=cuDevicePrimaryCtxSetFlags", "wrong-value name=primary_flags"),
         TestCase::new("context_device", "The current context says which device it is on", |run| {
             run.check_value("device", run.device(), run.context_device()?)
         })
-        .differs_by_route(),
+        .differs_by_route()
+        .catches("skip call=cuCtxGetDevice", "wrong-value name=device"),
         TestCase::new("push_pop", "Contexts are pushed and popped as on a stack", state::push_pop)
-            .needs(Need::SecondContext),
+            .needs(Need::SecondContext)
+            .catches("skip call=cuCtxPushCurrent", "wrong-value name=current_context"),
         TestCase::new(
             "current_per_thread",
             "Each thread has its own current context",
             state::current_per_thread,
-        ),
+        )
+        .catches("share-context", "wrong-value name=new_threads_context"),
         TestCase::new("peer_copy", "A peer copy goes each way between two contexts", |run| {
             peers::two_contexts(run, Copying::Blocking)
         })
-        .needs(Need::SecondContext),
+        .needs(Need::SecondContext)
+        .catches("skip call=cuMemcpyPeer once=2", "copy"),
         TestCase::new(
             "peer_copy_async",
             "A peer copy in a stream goes each way between two contexts",
             |run| peers::two_contexts(run, Copying::InAStream),
         )
-        .needs(Need::SecondContext),
+        .needs(Need::SecondContext)
+        .catches("skip call=cuMemcpyPeerAsync once=2", "copy"),
         TestCase::new(
             "peer_copy_gpus",
             "Peer copies go each way between this GPU and each other one",
             peers::copy_between_gpus,
-        ),
+        )
+        .catches("skip call=cuMemcpyPeerAsync once=2", "copy"),
         TestCase::new(
             "peer_access",
             "A kernel reads the memory of each GPU that it is said to reach",
             peers::access_between_gpus,
-        ),
+        )
+        .catches("drop-launch", "launch"),
     ])
 }
 

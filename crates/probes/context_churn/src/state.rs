@@ -14,7 +14,7 @@ fn check_current(run: &Run, context: &Context) -> Outcome {
 
 /// A layer may have retained the context for itself. It then truly stays active, and its memory lives on.
 pub fn primary_state(run: &Run) -> Outcome {
-    let active = || run.primary_context_state(run.device()).map(|state| state.active);
+    let active = || run.primary_context_state(run.device()).map(|(_, active)| active);
     let witness = run.mem_alloc(4096)?;
     let mut when_released = 0;
     run.without_primary_context(|| {
@@ -39,10 +39,11 @@ pub fn primary_retain(run: &Run) -> Outcome {
 /// The flags belong to this process, so setting them changes nothing for others.
 pub fn primary_flags(run: &Run) -> Outcome {
     let device = run.device();
-    let before = run.primary_context_state(device)?.flags & SCHEDULING;
+    let scheduling = || run.primary_context_state(device).map(|(flags, _)| flags & SCHEDULING);
+    let before = scheduling()?;
     let wanted = if before == YIELD { SPIN } else { YIELD };
     run.without_primary_context(|| Ok(run.primary_context_set_flags(device, wanted)?))?;
-    run.check_value("primary_flags", wanted, run.primary_context_state(device)?.flags & SCHEDULING)?;
+    run.check_value("primary_flags", wanted, scheduling()?)?;
     run.check_value("context_flags", wanted, run.context_flags()? & SCHEDULING)?;
     Ok(run.primary_context_set_flags(device, before)?)
 }

@@ -36,19 +36,27 @@ fn resume(text: &str) -> Result<Resume, String> {
 fn main() -> ExitCode {
     let on_host = |name, claim, kind| TestCase::new(name, claim, move |run| on_host(run, kind));
     PROBE.with_precondition(can_pause).with_pause(pause).run_cases_with::<Options>(&[
-        TestCase::new("first_launch", "A launch runs as the first call after the pause", first_launch),
-        TestCase::new("device", "Device memory survives the pause", device),
+        TestCase::new("first_launch", "A launch runs as the first call after the pause", first_launch)
+            .catches("drop-launch idle_ms=900", "launch"),
+        TestCase::new("device", "Device memory survives the pause", device)
+            .catches("drop-launch idle_ms=900", "launch"),
         TestCase::new("pool", "Memory from a pool survives the pause", pool)
-            .needs(Attribute::MEMORY_POOLS_SUPPORTED),
+            .needs(Attribute::MEMORY_POOLS_SUPPORTED)
+            .catches("drop-launch idle_ms=900", "launch"),
         TestCase::new("vmm", "Memory at reserved addresses survives the pause", vmm)
-            .needs(Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED),
-        on_host("pinned", "Pinned memory survives the pause", HostKind::Pinned),
+            .needs(Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
+            .catches("drop-launch idle_ms=900", "launch"),
+        on_host("pinned", "Pinned memory survives the pause", HostKind::Pinned)
+            .catches("lose-upload after_ms=900", "upload"),
         on_host("registered", "Registered memory survives the pause", HostKind::Registered)
-            .needs(Attribute::HOST_REGISTER_SUPPORTED),
+            .needs(Attribute::HOST_REGISTER_SUPPORTED)
+            .catches("lose-upload after_ms=900", "upload"),
         on_host("mapped", "Mapped memory survives the pause", HostKind::Mapped)
-            .needs(Attribute::CAN_MAP_HOST_MEMORY),
+            .needs(Attribute::CAN_MAP_HOST_MEMORY)
+            .catches("drop-launch from=4", "launch"),
         on_host("managed", "Managed memory survives the pause", HostKind::Managed)
-            .needs(Attribute::MANAGED_MEMORY),
+            .needs(Attribute::MANAGED_MEMORY)
+            .catches("drop-launch from=4", "launch"),
     ])
 }
 

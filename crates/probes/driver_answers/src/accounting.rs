@@ -10,13 +10,15 @@ pub fn cases() -> Vec<TestCase<'static>> {
             "free_memory",
             "The free memory is at most the total, less what is allocated",
             free_memory,
-        ),
+        )
+        .catches("skip call=cuMemGetInfo", "wrong-value name=total_bytes"),
         TestCase::new(
             "elapsed_time",
             "The time between two events covers the kernel between them",
             elapsed_time,
         )
-        .differs_by_route(),
+        .differs_by_route()
+        .catches("skip call=cuEventElapsedTime", "wrong-value name=elapsed_us"),
     ]
 }
 

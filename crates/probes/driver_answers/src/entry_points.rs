@@ -16,44 +16,61 @@ pub fn cases() -> Vec<TestCase<'static>> {
             "lookup_every_call",
             "Each exported call that probes make can be looked up too",
             every_call,
+        )
+        .catches_with(
+            "--route direct",
+            "skip call=cuGetProcAddress once=20",
+            "wrong-value name=calls_not_given",
         ),
         TestCase::new("lookup_unknown_name", "A name that does not exist gives no pointer", |run| {
             is_not_given(run, "cuNoSuchCall", 12000, Lookup::SYMBOL_NOT_FOUND)
-        }),
-        TestCase::new("lookup_too_early", "A call gives no pointer at a version before its first", too_early),
+        })
+        .catches("skip call=cuGetProcAddress", "wrong-value name=lookup_status"),
+        TestCase::new("lookup_too_early", "A call gives no pointer at a version before its first", too_early)
+            .catches("fix-version version=12000", "wrong-value name=is_found"),
         TestCase::new(
             "lookup_itself",
             "cuGetProcAddress gives its own newer form, which has a status",
             itself,
-        ),
+        )
+        .catches("fix-version version=11030", "wrong-value name=lookup_status"),
         TestCase::new(
             "lookup_older_form",
             "An old version gives the old form of a call that has changed",
             older_form,
-        ),
+        )
+        .catches("skip call=cuCtxSynchronize", "ordering")
+        .catches("fix-version version=13000", "driver-error call=cuCtxSynchronize"),
         TestCase::new(
             "lookup_newer_form",
             "A new version gives the new form of a call that has changed",
             newer_form,
         )
-        .needs(Need::Cuda(CUDA_13)),
-        TestCase::new("per_thread_calls", "The calls for a per-thread default stream work", per_thread_calls),
+        .needs(Need::Cuda(CUDA_13))
+        .catches("fix-version version=12000", "driver-error call=cuCtxSynchronize code=201"),
+        TestCase::new("per_thread_calls", "The calls for a per-thread default stream work", per_thread_calls)
+            .catches("hollow-entry", "launch"),
         TestCase::new(
             "per_thread_launch",
             "A per-thread launch in the null stream goes to the thread's own stream",
             per_thread_launch,
-        ),
-        TestCase::new("routes_agree", "Exported and looked-up calls describe the same device", routes_agree),
+        )
+        .catches("ignore-per-thread", "driver-error call=cuLaunchKernel code=906"),
+        TestCase::new("routes_agree", "Exported and looked-up calls describe the same device", routes_agree)
+            .catches("half-hooked", "wrong-value name=device_memory"),
     ];
     let with_needs = |case: TestCase<'static>| {
         case.needs(Need::Cuda(12000)).needs(Need::AnySymbol(&["cuGetProcAddress_v2"]))
     };
     let mut cases: Vec<_> = cases.into_iter().map(with_needs).collect();
-    cases.push(TestCase::new(
-        "claimed_calls",
-        "The library has the calls of the CUDA version that it claims",
-        claimed_calls,
-    ));
+    cases.push(
+        TestCase::new(
+            "claimed_calls",
+            "The library has the calls of the CUDA version that it claims",
+            claimed_calls,
+        )
+        .catches("missing call=cuGraphLaunch", "wrong-value name=missing_calls"),
+    );
     cases
 }
 

@@ -13,54 +13,76 @@ pub fn cases() -> Vec<TestCase<'static>> {
     vec![
         refusal("bad_device", "A device number past the last", |run| {
             run.check_fails(Code::INVALID_DEVICE, run.device_get(run.device_count()?))
-        }),
-        refusal("no_context", "An allocation in a thread with no context", no_context),
+        })
+        .catches("skip call=cuDeviceGet once=2", "wrong-error call=cuDeviceGet"),
+        refusal("no_context", "An allocation in a thread with no context", no_context)
+            .catches("skip call=cuCtxSetCurrent once=2", "wrong-error call=cuMemAlloc_v2"),
         refusal("empty_allocation", "An allocation of no bytes", |run| {
             run.check_fails(Code::INVALID_VALUE, run.mem_alloc(0))
-        }),
+        })
+        .catches("skip call=cuMemAlloc below=1", "wrong-error call=cuMemAlloc_v2"),
         refusal("impossible_allocation", "An allocation of 64 TiB", |run| {
             run.check_fails(Code::OUT_OF_MEMORY, run.mem_alloc(64 << 40))
-        }),
-        refusal("interior_free", "Freeing the middle of an allocation", interior_free),
+        })
+        .catches("error call=cuMemAlloc once=1 code=999", "wrong-error call=cuMemAlloc_v2")
+        .catches("error call=cuMemAlloc code=2", "driver-error call=cuMemAlloc_v2"),
+        refusal("interior_free", "Freeing the middle of an allocation", interior_free)
+            .catches("skip call=cuMemFree", "wrong-error call=cuMemFree_v2"),
         refusal("register_twice", "Registering memory twice", register_twice)
-            .needs(Attribute::HOST_REGISTER_SUPPORTED),
+            .needs(Attribute::HOST_REGISTER_SUPPORTED)
+            .catches("skip call=cuMemHostRegister once=2", "wrong-error call=cuMemHostRegister_v2"),
         refusal("unregister_unknown", "Unregistering memory that is not registered", |run| {
             let memory = HostMemory::<u32>::page_aligned(Pair::LEN);
             run.check_fails(Code::HOST_MEMORY_NOT_REGISTERED, run.host_unregister(&memory))
         })
-        .needs(Attribute::HOST_REGISTER_SUPPORTED),
+        .needs(Attribute::HOST_REGISTER_SUPPORTED)
+        .catches("skip call=cuMemHostUnregister", "wrong-error call=cuMemHostUnregister"),
         refusal("unknown_kernel", "Looking up a kernel that does not exist", unknown_kernel)
-            .differs_by_route(),
+            .differs_by_route()
+            .catches("skip call=cuLibraryGetKernel", "wrong-error call=cuLibraryGetKernel")
+            .catches_with(
+                "--route direct",
+                "skip call=cuModuleGetFunction",
+                "wrong-error call=cuModuleGetFunction",
+            ),
         refusal("null_kernel", "Launching a null kernel", |run| {
             run.check_refused(
                 Code::INVALID_HANDLE,
                 run.launch_function(Function::NULL, SHAPE, Stream::DEFAULT, ()),
             )
-        }),
+        })
+        .catches("skip call=cuLaunchKernel once=1", "wrong-error call=cuLaunchKernel"),
         refusal("empty_grid", "A launch of no blocks", |run| {
             bad_shape(run, Shape { grid: [0, 1, 1], ..SHAPE })
-        }),
+        })
+        .catches("drop-launch once=1", "wrong-error call=cuLaunchKernel"),
         refusal("oversized_block", "A block of too many threads", |run| {
             let most = run.attribute(Attribute::MAX_THREADS_PER_BLOCK)? as u32;
             bad_shape(run, Shape { block: [most, 2, 1], ..SHAPE })
-        }),
+        })
+        .catches("narrow-block", "wrong-error call=cuLaunchKernel"),
         refusal("null_event", "Recording a null event", |run| {
             run.check_refused(Code::INVALID_HANDLE, run.event_record(Event::NULL, Stream::DEFAULT))
-        }),
+        })
+        .catches("skip call=cuEventRecord", "wrong-error call=cuEventRecord"),
         refusal("unrecorded_event", "Timing an event that was never recorded", |run| {
             cannot_be_timed(run, run.event_create()?)
-        }),
+        })
+        .catches("skip call=cuEventElapsedTime", "wrong-error call=cuEventElapsedTime"),
         refusal("untimed_event", "Timing an event that was made without timing", |run| {
             let event = run.event_create_untimed()?;
             run.event_record(&event, Stream::DEFAULT)?;
             cannot_be_timed(run, event)
-        }),
-        // Last, because nothing works in its process afterwards.
+        })
+        .catches("skip call=cuEventElapsedTime", "wrong-error call=cuEventElapsedTime"),
+        // Last, because nothing works in its process afterwards. Its fault drops the launch, so the matrix never
+        // faults the GPU.
         TestCase::new(
             "sticky_error",
             "A kernel's fault is reported, and by every later call too",
             sticky_error,
-        ),
+        )
+        .catches_with("--fault-gpu", "drop-launch", "wrong-error call=cuCtxSynchronize"),
     ]
 }
 

@@ -1,6 +1,6 @@
 //! What the driver says about an address in the middle of each kind of memory.
 
-use probe_core::driver::PointerAttribute::{self, *};
+use probe_core::driver::PointerAttribute;
 use probe_core::{Attribute, Code, HostKind, HostMemory, HostVisible, Outcome, Pair, Run, Stop, TestCase};
 
 const BYTES: u64 = 4 * Pair::LEN as u64;
@@ -19,43 +19,55 @@ enum Asking {
 }
 
 pub fn cases() -> Vec<TestCase<'static>> {
-    let kinds = [
-        ("device", None),
-        ("pinned", Some(HostKind::Mapped)),
-        ("registered", Some(HostKind::RegisteredMapped)),
-        ("managed", Some(HostKind::Managed)),
-    ];
-    let mut cases = Vec::new();
-    for (word, call, asking) in [
-        ("pointer", "cuPointerGetAttribute", Asking::OneByOne),
-        ("pointers", "cuPointerGetAttributes", Asking::AllAtOnce),
-    ] {
-        for (name, kind) in kinds {
-            let claim = format!("{call} describes {name} memory");
-            cases.push(TestCase::new(&format!("{word}_{name}"), &claim, move |run| match kind {
+    let case = |call: &'static str, asking| {
+        move |name: &str, kind| {
+            let memory = name.rsplit('_').next().unwrap_or_default();
+            TestCase::new(name, &format!("{call} describes {memory} memory"), move |run| match kind {
                 None => device_memory(run, asking),
                 Some(kind) => host_visible_memory(run, kind, asking),
-            }));
+            })
         }
-    }
-    cases.extend([
+    };
+    let one_by_one = case("cuPointerGetAttribute", Asking::OneByOne);
+    let all_at_once = case("cuPointerGetAttributes", Asking::AllAtOnce);
+    let cases = [
+        one_by_one("pointer_device", None)
+            .catches("skip call=cuPointerGetAttribute once=7", "wrong-value name=range_size"),
+        one_by_one("pointer_pinned", Some(HostKind::Mapped))
+            .catches("skip call=cuPointerGetAttribute once=7", "wrong-value name=host_pointer"),
+        one_by_one("pointer_registered", Some(HostKind::RegisteredMapped))
+            .catches("skip call=cuPointerGetAttribute once=3", "wrong-value name=memory_type"),
+        one_by_one("pointer_managed", Some(HostKind::Managed))
+            .catches("skip call=cuPointerGetAttribute once=3", "wrong-value name=is_managed"),
+        all_at_once("pointers_device", None)
+            .catches("skip call=cuPointerGetAttributes", "wrong-value name=context"),
+        all_at_once("pointers_pinned", Some(HostKind::Mapped))
+            .catches("shadow-mapping", "wrong-value name=device_pointer"),
+        all_at_once("pointers_registered", Some(HostKind::RegisteredMapped))
+            .catches("shadow-mapping", "wrong-value name=device_pointer"),
+        all_at_once("pointers_managed", Some(HostKind::Managed))
+            .catches("skip call=cuPointerGetAttributes", "wrong-value name=context"),
         TestCase::new(
             "pointer_malloc",
             "cuPointerGetAttribute refuses memory from malloc",
             malloc_is_refused,
-        ),
+        )
+        .catches("skip call=cuPointerGetAttribute", "wrong-error call=cuPointerGetAttribute"),
         TestCase::new(
             "pointers_malloc",
             "cuPointerGetAttributes gives zeros for memory from malloc",
             malloc_gives_zeros,
-        ),
-        TestCase::new("buffer_id", "A new allocation has a new number, even at an old address", buffer_id),
+        )
+        .catches("skip call=cuPointerGetAttributes", "wrong-value name=context"),
+        TestCase::new("buffer_id", "A new allocation has a new number, even at an old address", buffer_id)
+            .catches("skip call=cuPointerGetAttribute", "wrong-value name=id_is_reused"),
         TestCase::new(
             "address_range",
             "cuMemGetAddressRange gives an allocation's start and size",
             address_range,
-        ),
-    ]);
+        )
+        .catches("skip call=cuMemGetAddressRange once=2", "wrong-value name=range_start"),
+    ];
     cases.into_iter().map(|case| case.needs(Attribute::UNIFIED_ADDRESSING)).collect()
 }
 
@@ -79,21 +91,24 @@ fn check_facts(run: &Run, address: u64, facts: &[Fact], asking: Asking) -> Outco
 
 fn owner(run: &Run) -> Vec<Fact> {
     vec![
-        (Context, "context", run.primary_context().address()),
-        (DeviceOrdinal, "device", run.flags().device as u64),
+        (PointerAttribute::CONTEXT, "context", run.primary_context().address()),
+        (PointerAttribute::DEVICE_ORDINAL, "device", run.flags().device as u64),
     ]
 }
 
 fn range(start: u64) -> [Fact; 2] {
-    [(RangeStart, "range_start", start), (RangeSize, "range_size", BYTES)]
+    [
+        (PointerAttribute::RANGE_START_ADDR, "range_start", start),
+        (PointerAttribute::RANGE_SIZE, "range_size", BYTES),
+    ]
 }
 
 fn device_memory(run: &Run, asking: Asking) -> Outcome {
     let start = run.mem_alloc(BYTES as usize)?;
     let mut facts = owner(run);
-    facts.push((MemoryType, "memory_type", DEVICE_MEMORY));
-    facts.push((IsManaged, "is_managed", 0));
-    facts.push((DevicePointer, "device_pointer", start + OFFSET));
+    facts.push((PointerAttribute::MEMORY_TYPE, "memory_type", DEVICE_MEMORY));
+    facts.push((PointerAttribute::IS_MANAGED, "is_managed", 0));
+    facts.push((PointerAttribute::DEVICE_POINTER, "device_pointer", start + OFFSET));
     facts.extend(range(start));
     check_facts(run, start + OFFSET, &facts, asking)?;
     Ok(run.mem_free(start)?)
@@ -102,7 +117,7 @@ fn device_memory(run: &Run, asking: Asking) -> Outcome {
 fn host_visible_memory(run: &Run, kind: HostKind, asking: Asking) -> Outcome {
     let memory = HostVisible::new(run, kind)?;
     let start = memory.host.address();
-    if kind == HostKind::Mapped && ask(run, start, &[IsManaged], asking)? == [1] {
+    if kind == HostKind::Mapped && ask(run, start, &[PointerAttribute::IS_MANAGED], asking)? == [1] {
         memory.free(run)?;
         return Err(Stop::Skip("pinned memory is managed memory here, as in confidential mode".into()));
     }
@@ -110,11 +125,11 @@ fn host_visible_memory(run: &Run, kind: HostKind, asking: Asking) -> Outcome {
     let mut facts = owner(run);
     // The reference gives managed memory no type.
     if kind != HostKind::Managed {
-        facts.push((MemoryType, "memory_type", HOST_MEMORY));
+        facts.push((PointerAttribute::MEMORY_TYPE, "memory_type", HOST_MEMORY));
     }
-    facts.push((IsManaged, "is_managed", (kind == HostKind::Managed).into()));
-    facts.push((DevicePointer, "device_pointer", start_on_device + OFFSET));
-    facts.push((HostPointer, "host_pointer", start + OFFSET));
+    facts.push((PointerAttribute::IS_MANAGED, "is_managed", (kind == HostKind::Managed).into()));
+    facts.push((PointerAttribute::DEVICE_POINTER, "device_pointer", start_on_device + OFFSET));
+    facts.push((PointerAttribute::HOST_POINTER, "host_pointer", start + OFFSET));
     // NVIDIA's reference does not say which range is meant where memory has two addresses.
     if start_on_device == start {
         facts.extend(range(start));
@@ -128,13 +143,20 @@ fn address_from_malloc() -> u64 {
 }
 
 fn malloc_is_refused(run: &Run) -> Outcome {
-    run.check_fails(Code::INVALID_VALUE, run.pointer_attribute(address_from_malloc(), MemoryType))
+    run.check_fails(
+        Code::INVALID_VALUE,
+        run.pointer_attribute(address_from_malloc(), PointerAttribute::MEMORY_TYPE),
+    )
 }
 
 /// The two pointer attributes are not checked. NVIDIA's reference says that they are zero, but some real
 /// drivers are reported to echo the address.
 fn malloc_gives_zeros(run: &Run) -> Outcome {
-    let facts = [(Context, "context", 0), (MemoryType, "memory_type", 0), (IsManaged, "is_managed", 0)];
+    let facts = [
+        (PointerAttribute::CONTEXT, "context", 0),
+        (PointerAttribute::MEMORY_TYPE, "memory_type", 0),
+        (PointerAttribute::IS_MANAGED, "is_managed", 0),
+    ];
     check_facts(run, address_from_malloc(), &facts, Asking::AllAtOnce)
 }
 
@@ -143,8 +165,12 @@ fn buffer_id(run: &Run) -> Outcome {
     let mut earlier = Vec::new();
     for _ in 0..3 {
         let start = run.mem_alloc(BYTES as usize)?;
-        let id = run.pointer_attribute(start, BufferId)?;
-        run.check_value("buffer_id", id, run.pointer_attribute(start + OFFSET, BufferId)?)?;
+        let id = run.pointer_attribute(start, PointerAttribute::BUFFER_ID)?;
+        run.check_value(
+            "buffer_id",
+            id,
+            run.pointer_attribute(start + OFFSET, PointerAttribute::BUFFER_ID)?,
+        )?;
         run.check_value("id_is_reused", false, earlier.contains(&id))?;
         earlier.push(id);
         run.mem_free(start)?;

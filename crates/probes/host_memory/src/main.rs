@@ -15,88 +15,106 @@ fn main() -> ExitCode {
     const MAPPING: Attribute = Attribute::CAN_MAP_HOST_MEMORY;
     const REGISTERING: Attribute = Attribute::HOST_REGISTER_SUPPORTED;
     let mut cases = vec![
-        TestCase::new("pinned", "Queued copies reach pinned memory both ways", |run| both_ways(run, Pinned)),
+        TestCase::new("pinned", "Queued copies reach pinned memory both ways", |run| both_ways(run, Pinned))
+            .catches("lose-upload once=3", "upload"),
         TestCase::new("registered", "Queued copies reach registered memory both ways", |run| {
             both_ways(run, Registered)
         })
-        .needs(REGISTERING),
+        .needs(REGISTERING)
+        .catches("lose-readback once=5", "readback"),
         TestCase::new("mapped", "Kernels and the CPU share mapped memory", |run| both_ways(run, Mapped))
-            .needs(MAPPING),
+            .needs(MAPPING)
+            .catches("shadow-mapping", "upload"),
         TestCase::new("registered_mapped", "Kernels and the CPU share registered memory", |run| {
             both_ways(run, RegisteredMapped)
         })
         .needs(MAPPING)
-        .needs(REGISTERING),
+        .needs(REGISTERING)
+        .catches("shadow-mapping", "upload"),
         TestCase::new("managed", "Kernels and the CPU share managed memory", |run| both_ways(run, Managed))
-            .needs(Attribute::MANAGED_MEMORY),
-        TestCase::new("address_reuse", "A reused pinned address leads to the new memory", address_reuse),
-        TestCase::new("round_trip", "An upload sends what the download before it fetched", round_trip),
+            .needs(Attribute::MANAGED_MEMORY)
+            .catches("drop-launch once=2", "launch")
+            .catches("error call=cuMemAllocManaged code=801", "driver-error call=cuMemAllocManaged"),
+        TestCase::new("address_reuse", "A reused pinned address leads to the new memory", address_reuse)
+            .catches("dead-pinned", "upload"),
+        TestCase::new("round_trip", "An upload sends what the download before it fetched", round_trip)
+            .catches("eager-upload", "ordering"),
         TestCase::new("file_io_pinned", "read() and write() work on pinned memory", |run| {
             file_io(run, Pinned)
-        }),
+        })
+        .catches("short-read", "upload")
+        .catches("short-write", "readback"),
         TestCase::new("file_io_registered", "read() and write() work on registered memory", |run| {
             file_io(run, Registered)
         })
-        .needs(REGISTERING),
+        .needs(REGISTERING)
+        .catches("lose-upload once=3", "upload"),
         TestCase::new("file_io_mapped", "read() and write() work on mapped memory", |run| {
             file_io(run, Mapped)
         })
-        .needs(MAPPING),
+        .needs(MAPPING)
+        .catches("short-read", "upload")
+        .catches("guard-pages", "driver-error call=read code=14"),
         TestCase::new("file_io_managed", "read() and write() work on managed memory", |run| {
             file_io(run, Managed)
         })
-        .needs(Attribute::MANAGED_MEMORY),
+        .needs(Attribute::MANAGED_MEMORY)
+        .catches("drop-launch once=2", "launch"),
     ];
     cases.extend(one_direction_each());
     cases.extend([
         TestCase::new("mapped_without_context", "A thread with no context can touch mapped memory", |run| {
             without_context(run, Mapped)
-        }),
+        })
+        .catches("guard-pages", "crash call=none"),
         TestCase::new(
             "managed_without_context",
             "A thread with no context can touch managed memory",
             |run| without_context(run, Managed),
-        ),
+        )
+        .catches("drop-launch once=2", "launch"),
     ]);
     PROBE.run_cases(&cases)
 }
 
 /// Each direction alone, so that fixing one turns a case green.
 fn one_direction_each() -> Vec<TestCase<'static>> {
-    let kinds = [
-        ("pinned", Pinned),
-        ("registered", Registered),
-        ("mapped", Mapped),
-        ("registered_mapped", RegisteredMapped),
-        ("managed", Managed),
-    ];
-    let mut cases = Vec::new();
-    for (name, kind) in kinds {
-        let memory = format!("{} memory", name.replace('_', ", "));
-        cases.push(TestCase::new(
-            &format!("{name}_to_gpu"),
-            &format!("The GPU sees what the CPU writes to {memory}"),
-            move |run| to_gpu(run, kind),
-        ));
-        cases.push(TestCase::new(
-            &format!("{name}_from_gpu"),
-            &format!("The CPU sees what the GPU writes to {memory}"),
-            move |run| from_gpu(run, kind),
-        ));
-        if kind != RegisteredMapped {
-            cases.push(TestCase::new(
-                &format!("file_read_{name}"),
-                &format!("read() works on untouched {memory}"),
-                move |run| file_io::read_only(run, kind),
-            ));
-            cases.push(TestCase::new(
-                &format!("file_write_{name}"),
-                &format!("write() works on untouched {memory}"),
-                move |run| file_io::write_only(run, kind),
-            ));
+    let case = |claim: &'static str, function: fn(&Run, HostKind) -> Outcome| {
+        move |name, kind| {
+            let memory = match kind {
+                Pinned => "pinned",
+                Registered => "registered",
+                Mapped => "mapped",
+                RegisteredMapped => "registered, mapped",
+                Managed => "managed",
+            };
+            TestCase::new(name, &format!("{claim} {memory} memory"), move |run| function(run, kind))
         }
-    }
-    cases
+    };
+    let upward = case("The GPU sees what the CPU writes to", to_gpu);
+    let downward = case("The CPU sees what the GPU writes to", from_gpu);
+    let reading = case("read() works on untouched", file_io::read_only);
+    let writing = case("write() works on untouched", file_io::write_only);
+    vec![
+        upward("pinned_to_gpu", Pinned).catches("lose-upload only=async", "upload"),
+        downward("pinned_from_gpu", Pinned).catches("lose-readback only=async", "readback"),
+        reading("file_read_pinned", Pinned).catches("short-read once=2", "upload"),
+        writing("file_write_pinned", Pinned).catches("short-write", "readback"),
+        upward("registered_to_gpu", Registered).catches("lose-upload only=async once=2", "upload"),
+        downward("registered_from_gpu", Registered).catches("lose-readback only=async once=2", "readback"),
+        reading("file_read_registered", Registered).catches("lose-upload only=async", "upload"),
+        writing("file_write_registered", Registered).catches("lose-readback only=async", "readback"),
+        upward("mapped_to_gpu", Mapped).catches("shadow-mapping", "upload"),
+        downward("mapped_from_gpu", Mapped).catches("shadow-mapping", "readback"),
+        reading("file_read_mapped", Mapped).catches("guard-pages", "driver-error call=read code=14"),
+        writing("file_write_mapped", Mapped).catches("guard-pages", "driver-error call=write code=14"),
+        upward("registered_mapped_to_gpu", RegisteredMapped).catches("shadow-mapping", "upload"),
+        downward("registered_mapped_from_gpu", RegisteredMapped).catches("shadow-mapping", "readback"),
+        upward("managed_to_gpu", Managed).catches("drop-launch once=2", "launch"),
+        downward("managed_from_gpu", Managed).catches("drop-launch once=2", "launch"),
+        reading("file_read_managed", Managed).catches("drop-launch once=2", "launch"),
+        writing("file_write_managed", Managed).catches("drop-launch", "launch"),
+    ]
 }
 
 /// Gives `work` memory of that kind, and buffers for the GPU's side.

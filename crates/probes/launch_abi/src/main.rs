@@ -14,24 +14,43 @@ const N: usize = 64 * Shape::BLOCK;
 
 fn main() -> ExitCode {
     PROBE.run_cases(&[
-        TestCase::new("mixed_widths", "Parameters of 1, 2, 4 and 8 bytes arrive whole", mixed_widths),
+        TestCase::new("mixed_widths", "Parameters of 1, 2, 4 and 8 bytes arrive whole", mixed_widths)
+            .catches("narrow-parameters", "launch"),
         TestCase::new("parameters_320", "A parameter of 320 bytes arrives whole", |run| {
             parameter_block(run, ECHO_320)
-        }),
+        })
+        .catches("empty-parameters", "launch"),
         TestCase::new("parameters_4096", "Parameters of 4,096 bytes in all arrive whole", |run| {
             parameter_block(run, ECHO_4096)
-        }),
-        TestCase::new("grid_3d", "Every thread of a 3D grid runs exactly once", grid_3d),
+        })
+        .catches("empty-parameters", "launch"),
+        TestCase::new("grid_3d", "Every thread of a 3D grid runs exactly once", grid_3d)
+            .catches("flat-launch", "launch"),
         TestCase::new(
             "shared_static",
             "Threads exchange data through shared memory and barriers",
             shared_static,
-        ),
-        TestCase::new("shared_dynamic", "A block gets 48 KiB of dynamic shared memory", shared_dynamic),
-        TestCase::new("warp_shuffle", "Shuffles move values between the right lanes", warp_shuffle),
-        TestCase::new("vector_loads", "Loads and stores of 8 and 16 bytes move every word", vector_loads),
-        TestCase::new("atomic_return", "atomicAdd returns each old value exactly once", atomic_return),
-        TestCase::new("compare_and_swap", "atomicCAS swaps only what it has matched", compare_and_swap),
+        )
+        .catches("short-launch", "launch")
+        .catches_with("--image ptx", "rewrite-ptx find=bar.sync", "launch"),
+        TestCase::new("shared_dynamic", "A block gets 48 KiB of dynamic shared memory", shared_dynamic)
+            .catches("short-launch", "launch")
+            .catches_with("--image ptx", "rewrite-ptx find=bar.sync", "launch"),
+        TestCase::new("warp_shuffle", "Shuffles move values between the right lanes", warp_shuffle)
+            .catches("short-launch", "launch")
+            .catches_with("--image ptx", "rewrite-ptx find=shfl.sync.bfly put=shfl.sync.down", "launch"),
+        TestCase::new("vector_loads", "Loads and stores of 8 and 16 bytes move every word", vector_loads)
+            .catches("short-launch kernel=rotate", "launch")
+            .catches_with("--image ptx", "rewrite-ptx find=ld.global.v4.u32 put=ld.global.v4.u16", "launch"),
+        TestCase::new("atomic_return", "atomicAdd returns each old value exactly once", atomic_return)
+            .catches("short-launch", "launch")
+            .catches_with(
+                "--image ptx",
+                "rewrite-ptx find=atom.global.add.u32 put=atom.global.exch.b32",
+                "launch",
+            ),
+        TestCase::new("compare_and_swap", "atomicCAS swaps only what it has matched", compare_and_swap)
+            .catches("short-launch", "launch"),
     ])
 }
 

@@ -8,7 +8,7 @@ mod cooperative;
 
 use probe_core::driver::Function;
 use probe_core::fixtures::{MixParameters, mix_parameters};
-use probe_core::{Attribute, Outcome, Pair, Run, Shape, Stream, TestCase};
+use probe_core::{Attribute, Need, Outcome, Pair, Run, Shape, Stream, TestCase};
 use std::process::ExitCode;
 
 probe_core::probe!();
@@ -22,68 +22,84 @@ fn main() -> ExitCode {
             "max_threads",
             "A kernel runs with the largest block that it is said to allow",
             attributes::max_threads,
-        ),
+        )
+        .catches("narrow-block", "launch"),
         TestCase::new(
             "static_shared_size",
             "A kernel is said to have the shared memory that it declares",
             attributes::static_shared_size,
-        ),
+        )
+        .catches("skip call=cuFuncGetAttribute", "wrong-value name=shared_bytes"),
         TestCase::new(
             "occupancy",
             "A kernel's occupancy is at least one block, and within a multiprocessor's threads",
             attributes::occupancy,
-        ),
+        )
+        .catches("skip call=cuOccupancyMaxActiveBlocksPerMultiprocessor", "wrong-value name=blocks"),
         TestCase::new(
             "set_attribute",
             "A function's attribute reads back as it was set",
             attributes::set_attribute,
-        ),
+        )
+        .catches("skip call=cuFuncSetAttribute once=2", "wrong-value name=max_shared_bytes"),
         TestCase::new(
             "large_shared",
             "A block that has asked gets all the shared memory there is",
             attributes::large_shared,
-        ),
+        )
+        .catches("skip call=cuFuncSetAttribute", "driver-error call=cuLaunchKernel code=1")
+        .catches("short-launch", "launch"),
         TestCase::new(
             "large_shared_unasked",
             "A block that has not asked is refused more than 48 KiB of shared memory",
             attributes::large_shared_unasked,
-        ),
-        TestCase::new("packed_parameters", "Parameters arrive from one packed buffer", packed_parameters),
+        )
+        .catches("drop-launch once=1", "wrong-error call=cuLaunchKernel"),
+        TestCase::new("packed_parameters", "Parameters arrive from one packed buffer", packed_parameters)
+            .catches("drop-launch", "launch"),
         TestCase::new("launch_ex", "cuLaunchKernelEx runs a kernel", |run| {
             check_mix(run, |mix, parameters| {
                 Ok(run.launch_ex(mix, SHAPE, Stream::DEFAULT, &[], parameters)?)
             })
-        }),
+        })
+        .catches("skip call=cuLaunchKernelEx", "launch"),
         TestCase::new(
             "cooperative",
             "All blocks of a cooperative launch run at once",
             cooperative::blocks_meet,
         )
-        .needs(COOPERATIVE),
+        .needs(COOPERATIVE)
+        .catches("skip call=cuLaunchCooperativeKernel", "launch"),
         TestCase::new(
             "cooperative_too_large",
             "A cooperative launch of more blocks than can run at once is refused",
             cooperative::too_large,
         )
-        .needs(COOPERATIVE),
+        .needs(COOPERATIVE)
+        .catches("skip call=cuLaunchCooperativeKernel", "wrong-error call=cuLaunchCooperativeKernel"),
         TestCase::new(
             "cooperative_attribute",
             "cuLaunchKernelEx refuses too many blocks if an attribute makes them cooperative",
             cooperative::too_large_by_attribute,
         )
-        .needs(COOPERATIVE),
+        .needs(COOPERATIVE)
+        .catches("drop-attributes", "wrong-error call=cuLaunchKernelEx"),
         TestCase::new(
             "cluster_shape",
             "Blocks form the clusters that their launch asks for",
             clusters::shape,
         )
-        .needs(Attribute::CLUSTER_LAUNCH),
+        .needs(Need::RealGpu)
+        .needs(Attribute::CLUSTER_LAUNCH)
+        .catches("drop-attributes", "launch"),
         TestCase::new(
             "cluster_shared",
             "The blocks of a cluster read each other's shared memory",
             clusters::shared_memory,
         )
-        .needs(Attribute::CLUSTER_LAUNCH),
+        .needs(Need::RealGpu)
+        .needs(Attribute::CLUSTER_LAUNCH)
+        .catches("skip call=cuLaunchKernelEx", "launch"),
     ])
 }
 

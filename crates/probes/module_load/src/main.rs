@@ -21,70 +21,111 @@ fn main() -> ExitCode {
     const LIBRARIES: Need = Need::Cuda(12000);
     PROBE.run_cases(&[
         TestCase::new("cubin", "A cubin loads and runs", |run| image(run, ImageKind::Cubin))
-            .differs_by_route(),
+            .differs_by_route()
+            .catches("error call=cuLibraryLoadData once=2 code=209", "driver-error call=cuLibraryLoadData")
+            .catches_with(
+                "--route direct",
+                "error call=cuModuleLoadData once=2 code=209",
+                "driver-error call=cuModuleLoadData",
+            ),
         TestCase::new("globals", "The host and a kernel reach the same module variable", |run| {
             in_new_module(run, use_globals)
         })
-        .differs_by_route(),
+        .differs_by_route()
+        .catches("drop-launch", "launch"),
         TestCase::new("reload", "Each load of a module starts with fresh variables", reload)
-            .differs_by_route(),
+            .differs_by_route()
+            .catches("keep-module", "unknown"),
         TestCase::new("same_name", "Kernels of one name in two modules stay apart", same_name)
-            .differs_by_route(),
+            .differs_by_route()
+            .catches("confuse-kernels", "launch"),
         TestCase::new("entry_points", "Calls work through pointers from cuGetProcAddress", entry_points)
-            .differs_by_route(),
+            .differs_by_route()
+            .catches("hollow-entry", "launch"),
         TestCase::new("entry_points_in_thread", "Those pointers work in a second thread too", |run| {
             run.in_threads(1, entry_points)
-        }),
+        })
+        .catches_with(
+            "--route direct",
+            "crash call=cuGetProcAddress",
+            "crash call=cuGetProcAddress",
+        ),
         TestCase::new(
             "other_parameters",
             "A kernel has its own parameters, not those of an unloaded namesake",
             |run| other_parameters(run, run.flags().route),
         )
-        .differs_by_route(),
+        .differs_by_route()
+        .catches("keep-module", "launch"),
         TestCase::new("fatbin", "A compressed fatbin loads and runs", |run| {
             sign_from(run, run.flags().route, &MODULE_TWIN_LZ4_PROGRAM)
         })
-        .differs_by_route(),
+        .differs_by_route()
+        .catches_with(
+            "--route direct",
+            "error call=cuModuleLoadData once=2 code=200",
+            "driver-error call=cuModuleLoadData",
+        ),
         TestCase::new("library", "A library's kernel runs", |run| {
             sign_from(run, Route::Runtime, &MODULE_TWIN_PROGRAM)
         })
-        .needs(LIBRARIES),
+        .needs(LIBRARIES)
+        .catches("drop-launch", "launch"),
         TestCase::new("library_lz4", "A library loads from a fatbin as CUDA 12 compresses it", |run| {
             sign_from(run, Route::Runtime, &MODULE_TWIN_LZ4_PROGRAM)
         })
-        .needs(LIBRARIES),
+        .needs(LIBRARIES)
+        .catches_with(
+            "--route direct",
+            "error call=cuLibraryLoadData code=200",
+            "driver-error call=cuLibraryLoadData",
+        ),
         TestCase::new("library_zstd", "A library loads from a fatbin as CUDA 13 compresses it", |run| {
             sign_from(run, Route::Runtime, &MODULE_TWIN_ZSTD_PROGRAM)
         })
-        .needs(Need::Cuda(12040)),
+        .needs(Need::Cuda(12040))
+        .catches_with(
+            "--route direct",
+            "error call=cuLibraryLoadData code=200",
+            "driver-error call=cuLibraryLoadData",
+        ),
         TestCase::new(
             "library_function",
             "A library's kernel runs as the function that it has in a context",
             libraries::function,
         )
-        .needs(LIBRARIES),
+        .needs(LIBRARIES)
+        .catches("skip call=cuKernelGetFunction", "driver-error call=cuLaunchKernel"),
         TestCase::new(
             "library_globals",
             "The host and a kernel reach the same variable of a library",
             libraries::globals,
         )
-        .needs(LIBRARIES),
+        .needs(LIBRARIES)
+        .catches("drop-launch", "launch"),
         TestCase::new(
             "library_other_parameters",
             "A library's kernel has its own parameters, not those of an unloaded namesake",
             |run| other_parameters(run, Route::Runtime),
         )
-        .needs(LIBRARIES),
+        .needs(LIBRARIES)
+        .catches("keep-module", "launch"),
         TestCase::new(
             "library_two_contexts",
             "One handle of a library's kernel runs in two contexts",
             libraries::two_contexts,
         )
         .needs(LIBRARIES)
-        .needs(Need::SecondContext),
+        .needs(Need::SecondContext)
+        .catches("drop-launch once=2", "launch"),
         // This comes last: once the driver has failed to find its JIT, it loads no module at all.
         TestCase::new("ptx", "PTX loads through the JIT and runs", |run| image(run, ImageKind::Ptx))
-            .differs_by_route(),
+            .differs_by_route()
+            .catches_with(
+                "--route direct",
+                "crash call=cuModuleLoadData once=2",
+                "crash call=cuModuleLoadData",
+            ),
     ])
 }
 

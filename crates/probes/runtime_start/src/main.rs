@@ -16,22 +16,29 @@ probe_core::probe!();
 
 fn main() -> ExitCode {
     PROBE
+        .catches(&[("", "error call=cuGetExportTable code=1", "driver-error call=cudaGetDeviceCount")])
         .with_first_calls(start::first_calls)
         .with_precondition(|run| start::started(run).map(drop))
         .run_cases(&[
             TestCase::new("device_count", "The runtime counts the devices that the driver has", |run| {
                 run.check_value("device_count", run.device_count()?, start::started(run)?)
-            }),
-            TestCase::new("memory", "The runtime allocates, uploads and downloads", memory),
-            TestCase::new("launch", "The runtime loads and launches a kernel", launch),
+            })
+            .catches("skip call=cuDeviceGetCount once=3", "wrong-value name=device_count"),
+            TestCase::new("memory", "The runtime allocates, uploads and downloads", memory)
+                .catches("lose-upload", "upload"),
+            TestCase::new("launch", "The runtime loads and launches a kernel", launch)
+                .catches("error call=cuLaunchKernel code=719", "driver-error call=cudaLaunchKernel code=719")
+                .catches("hang call=cuLaunchKernel", "hang call=cudaLaunchKernel"),
             TestCase::new("stream", "The runtime makes a stream, queues work in it and syncs it", |run| {
                 in_a_stream(run, |stream| Ok(Runtime(run).stream_synchronize(stream)?))
-            }),
+            })
+            .catches("lose-readback only=async", "readback"),
             TestCase::new(
                 "event",
                 "The runtime makes an event, records it after some work and syncs it",
                 event,
-            ),
+            )
+            .catches("error call=cuEventRecord code=400", "driver-error call=cudaEventRecord code=400"),
         ])
 }
 

@@ -1,6 +1,7 @@
 //! The static CUDA runtime, thinly: one method is one call. This is the probe's own driver layer.
 #![allow(unsafe_code)]
 
+use probe_core::driver::description::Work;
 use probe_core::driver::{Driver, Kernel, Parameters, Result};
 use probe_core::{Code, HostMemory, Shape};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
@@ -120,7 +121,7 @@ impl Runtime<'_> {
 
     pub fn upload(self, to: u64, from: &[u32]) -> Result<()> {
         // SAFETY: the runtime is done with pageable source memory when the call returns.
-        self.0.watched_call("cudaMemcpy", || unsafe {
+        self.0.watched_work("cudaMemcpy", Work::Copy, || unsafe {
             cudaMemcpy(to, from.as_ptr() as u64, size_of_val(from), HOST_TO_DEVICE)
         })
     }
@@ -131,10 +132,10 @@ impl Runtime<'_> {
         // SAFETY: Rust never frees such memory, so it stays even if the write comes late.
         unsafe {
             match stream {
-                None => self
-                    .0
-                    .watched_call("cudaMemcpy", || cudaMemcpy(to.address(), from, bytes, DEVICE_TO_HOST)),
-                Some(stream) => self.0.watched_call("cudaMemcpyAsync", || {
+                None => self.0.watched_work("cudaMemcpy", Work::Copy, || {
+                    cudaMemcpy(to.address(), from, bytes, DEVICE_TO_HOST)
+                }),
+                Some(stream) => self.0.watched_work("cudaMemcpyAsync", Work::Copy, || {
                     cudaMemcpyAsync(to.address(), from, bytes, DEVICE_TO_HOST, stream)
                 }),
             }
@@ -165,7 +166,7 @@ impl Runtime<'_> {
         })?;
         let mut addresses = parameters.addresses();
         // SAFETY: `P` is the kernel's own parameter list, and the runtime copies it before it returns.
-        self.0.watched_call("cudaLaunchKernel", || unsafe {
+        self.0.watched_work("cudaLaunchKernel", Work::Launch, || unsafe {
             cudaLaunchKernel(
                 found,
                 Dim3(shape.grid),

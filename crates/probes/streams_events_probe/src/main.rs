@@ -18,7 +18,14 @@ const STREAMS: usize = 3;
 const GRID: Shape = Shape::covering(N);
 
 fn main() -> ExitCode {
-    PROBE.with_extra_cases(&["held_wait_1", "held_wait_2"]).port(experiment)
+    PROBE
+        .catches(&[
+            ("", "ignore-wait once=4", "ordering"),
+            ("", "ignore-wait once=8", "ordering"),
+            ("", "skip call=cuStreamSynchronize from=4", "ordering"),
+        ])
+        .with_extra_cases(&["held_wait_1", "held_wait_2"])
+        .port(experiment)
 }
 
 fn experiment(run: &Run, _: &NoOptions) -> Outcome {

@@ -22,62 +22,79 @@ fn main() -> ExitCode {
             "A block that is released while it is mapped stays its own",
             mapping::release_after_map,
         )
-        .needs(VMM),
+        .needs(VMM)
+        .catches("recycle-memory", "unknown"),
         TestCase::new(
             "kernel_across_blocks",
             "A kernel reaches across two adjacent blocks",
             mapping::kernel_across_blocks,
         )
-        .needs(VMM),
+        .needs(VMM)
+        .catches("short-launch once=1", "launch"),
         TestCase::new(
             "copy_across_blocks",
             "A copy reaches across two adjacent blocks",
             mapping::copy_across_blocks,
         )
-        .needs(VMM),
+        .needs(VMM)
+        .catches("truncate-copy", "copy"),
         TestCase::new(
             "two_addresses",
             "A block that is mapped twice is the same memory at both",
             mapping::two_addresses,
         )
-        .needs(VMM),
+        .needs(VMM)
+        .catches("shadow-mapping once=2", "unknown"),
         TestCase::new(
             "retain_handle",
             "An address leads back to the handle of its block",
             mapping::retain_handle,
         )
-        .needs(VMM),
+        .needs(VMM)
+        .catches("skip call=cuMemRetainAllocationHandle", "wrong-value name=handle"),
         TestCase::new("export", "A second process shares a block through a file descriptor", mapping::export)
             .needs(VMM)
             .needs(Attribute::HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)
             .needs(Need::SecondContext)
-            .with_peer(mapping::import),
+            .with_peer(mapping::import)
+            .catches("shadow-mapping", "unknown")
+            .catches(
+                "skip call=cuMemExportToShareableHandle",
+                "driver-error call=cuMemExportToShareableHandle",
+            ),
         TestCase::new(
             "host_location",
             "Kernels and the CPU share a block that lies on the host",
             mapping::host_location,
         )
         .needs(VMM)
-        .needs(Need::Cuda(12020)),
-        TestCase::new("own_pool", "Memory from a program's own pool works", pools::own_pool).needs(POOLS),
+        .needs(Need::Cuda(12020))
+        .catches("drop-launch", "launch"),
+        TestCase::new("own_pool", "Memory from a program's own pool works", pools::own_pool)
+            .needs(POOLS)
+            .catches("drop-launch", "launch"),
         TestCase::new("pool_usage", "A pool counts what is allocated from it", pools::usage)
             .needs(POOLS)
-            .needs(COUNTERS),
+            .needs(COUNTERS)
+            .catches("skip call=cuMemFreeAsync", "wrong-value name=used_bytes"),
         TestCase::new(
             "pool_threshold",
             "A pool keeps freed memory up to its release threshold",
             pools::threshold,
         )
         .needs(POOLS)
-        .needs(COUNTERS),
+        .needs(COUNTERS)
+        .catches("skip call=cuMemPoolSetAttribute", "wrong-value name=threshold"),
         TestCase::new("pool_trim", "Trimming a pool leaves its live allocations alone", pools::trim)
-            .needs(POOLS),
+            .needs(POOLS)
+            .catches("recycle-memory once=1", "unknown"),
         TestCase::new(
             "pool_trim_releases",
             "Trimming a pool that is not in use empties it",
             pools::trim_releases,
         )
         .needs(POOLS)
-        .needs(COUNTERS),
+        .needs(COUNTERS)
+        .catches("skip call=cuMemPoolTrimTo", "wrong-value name=reserved_bytes"),
     ])
 }

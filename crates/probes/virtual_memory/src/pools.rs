@@ -1,7 +1,7 @@
 //! A pool of the program's own.
 
 use probe_core::driver::Pool;
-use probe_core::driver::PoolAttribute::{ReleaseThreshold, Reserved, Used};
+use probe_core::driver::PoolAttribute;
 use probe_core::{Buffer, Outcome, Pair, Run, Stage, Stream};
 
 const BYTES: u64 = 4 * Pair::LEN as u64;
@@ -50,35 +50,51 @@ pub fn own_pool(run: &Run) -> Outcome {
 pub fn usage(run: &Run) -> Outcome {
     Pooled::with(run, |pooled| {
         let buffer = pooled.alloc("buffer")?;
-        let reserved = run.pool_attribute(&pooled.pool, Reserved)?;
-        run.check_value("used_bytes", BYTES..=reserved, run.pool_attribute(&pooled.pool, Used)?)?;
+        let reserved = run.pool_attribute(&pooled.pool, PoolAttribute::RESERVED_MEM_CURRENT)?;
+        run.check_value(
+            "used_bytes",
+            BYTES..=reserved,
+            run.pool_attribute(&pooled.pool, PoolAttribute::USED_MEM_CURRENT)?,
+        )?;
         pooled.free(buffer)?;
-        run.check_value("used_bytes", 0, run.pool_attribute(&pooled.pool, Used)?)
+        run.check_value("used_bytes", 0, run.pool_attribute(&pooled.pool, PoolAttribute::USED_MEM_CURRENT)?)
     })
 }
 
 pub fn threshold(run: &Run) -> Outcome {
     Pooled::with(run, |pooled| {
-        run.pool_set_attribute(&pooled.pool, ReleaseThreshold, THRESHOLD)?;
-        run.check_value("threshold", THRESHOLD, run.pool_attribute(&pooled.pool, ReleaseThreshold)?)?;
+        run.pool_set_attribute(&pooled.pool, PoolAttribute::RELEASE_THRESHOLD, THRESHOLD)?;
+        run.check_value(
+            "threshold",
+            THRESHOLD,
+            run.pool_attribute(&pooled.pool, PoolAttribute::RELEASE_THRESHOLD)?,
+        )?;
         pooled.free(pooled.alloc("buffer")?)?;
-        run.check_value("reserved_bytes", BYTES..=THRESHOLD, run.pool_attribute(&pooled.pool, Reserved)?)
+        run.check_value(
+            "reserved_bytes",
+            BYTES..=THRESHOLD,
+            run.pool_attribute(&pooled.pool, PoolAttribute::RESERVED_MEM_CURRENT)?,
+        )
     })
 }
 
 pub fn trim_releases(run: &Run) -> Outcome {
     Pooled::with(run, |pooled| {
-        run.pool_set_attribute(&pooled.pool, ReleaseThreshold, THRESHOLD)?;
+        run.pool_set_attribute(&pooled.pool, PoolAttribute::RELEASE_THRESHOLD, THRESHOLD)?;
         pooled.free(pooled.alloc("buffer")?)?;
         run.pool_trim(&pooled.pool)?;
-        run.check_value("reserved_bytes", 0, run.pool_attribute(&pooled.pool, Reserved)?)
+        run.check_value(
+            "reserved_bytes",
+            0,
+            run.pool_attribute(&pooled.pool, PoolAttribute::RESERVED_MEM_CURRENT)?,
+        )
     })
 }
 
 /// If the trim has freed the live buffer, the next allocation is likely to overwrite it.
 pub fn trim(run: &Run) -> Outcome {
     Pooled::with(run, |pooled| {
-        run.pool_set_attribute(&pooled.pool, ReleaseThreshold, THRESHOLD)?;
+        run.pool_set_attribute(&pooled.pool, PoolAttribute::RELEASE_THRESHOLD, THRESHOLD)?;
         let live = pooled.alloc("live")?;
         run.reseed(&live)?;
         pooled.free(pooled.alloc("freed")?)?;

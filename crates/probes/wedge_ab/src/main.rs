@@ -29,7 +29,10 @@ fn sequence(text: &str) -> Result<String, String> {
 }
 
 fn main() -> ExitCode {
-    PROBE.then(|trials, report| extras::decide(trials, report, launch_in_order)).port(experiment)
+    PROBE
+        .catches(&[("", "drop-reused-launch", "launch")])
+        .then(|trials, report| extras::decide(trials, report, launch_in_order))
+        .port(experiment)
 }
 
 fn experiment(run: &Run, Options { sequence }: &Options) -> Outcome {

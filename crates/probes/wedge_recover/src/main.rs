@@ -18,7 +18,15 @@ const N: usize = 1 << 15;
 const RETRIES: u32 = 3;
 
 fn main() -> ExitCode {
-    PROBE.port(experiment)
+    PROBE
+        .catches(&[
+            ("1 2", "late-launch", "launch"),
+            ("200 0", "scribble-source once=201", "upload"),
+            ("200 0", "drop-launch once=150", "launch"),
+            ("200 0", "lose-upload once=300", "upload"),
+            ("200 0", "lose-readback once=150", "readback"),
+        ])
+        .port(experiment)
 }
 
 fn experiment(run: &Run, &Options { iterations, sleep_s, quiet }: &Options) -> Outcome {

@@ -11,6 +11,16 @@ pub struct Case {
     pub script: String,
     /// For an ordering case: the same work without its wait, which should show the race.
     pub control: Option<String>,
+    pub fault: Fault,
+}
+
+/// The arguments of `TestCase::catches`: a fault that is aimed at a case, and how its verdict must start.
+pub type Fault = (&'static str, &'static str);
+
+/// Leaves the texts out of a release build.
+#[inline(always)]
+const fn aimed(fault: &'static str, verdict: &'static str) -> Fault {
+    if cfg!(debug_assertions) { (fault, verdict) } else { ("", "") }
 }
 
 /// Users name these in their scripts and files, so a released name keeps its meaning.

@@ -3,8 +3,8 @@
 //! The first piece of work is held up by a delay, so a second that fails to wait is sure to overtake it.
 //! The kinds of stream take turns, so that each kind of work and each kind of wait meets all four.
 
-use super::Case;
 use super::participants::{Kind, Lines, Participant, lines_for};
+use super::{Case, Fault, aimed};
 
 const DELAY: &str = "3ms";
 /// Longer than a layer that gives up waiting is likely to wait.
@@ -36,25 +36,58 @@ struct Wait {
     declarations: &'static str,
     /// `STREAM` stands for the stream that is waited for.
     steps: &'static str,
+    fault: Fault,
 }
 
-const STREAM_SYNC: Wait = Wait { word: "stream_sync", declarations: "", steps: "sync STREAM\n" };
-const STREAM_QUERY: Wait = Wait { word: "stream_query", declarations: "", steps: "query STREAM\n" };
-const EVENT_SYNC: Wait =
-    Wait { word: "event_sync", declarations: "event e\n", steps: "record e in STREAM\nsync e\n" };
-const EVENT_QUERY: Wait =
-    Wait { word: "event_query", declarations: "event e\n", steps: "record e in STREAM\nquery e\n" };
-const CONTEXT_SYNC: Wait = Wait { word: "context_sync", declarations: "", steps: "sync\n" };
+/// Each fault here loses an order. The first work is queued behind a delay, so with `queued=2` a fault strikes the
+/// call that must wait.
+#[inline(always)]
+const fn losing(fault: &'static str) -> Fault {
+    aimed(fault, "ordering")
+}
+
+const STREAM_SYNC: Wait = Wait {
+    word: "stream_sync",
+    declarations: "",
+    steps: "sync STREAM\n",
+    fault: losing("skip call=cuStreamSynchronize"),
+};
+const STREAM_QUERY: Wait = Wait {
+    word: "stream_query",
+    declarations: "",
+    steps: "query STREAM\n",
+    fault: losing("skip call=cuStreamQuery"),
+};
+const EVENT_SYNC: Wait = Wait {
+    word: "event_sync",
+    declarations: "event e\n",
+    steps: "record e in STREAM\nsync e\n",
+    fault: losing("skip call=cuEventRecord"),
+};
+const EVENT_QUERY: Wait = Wait {
+    word: "event_query",
+    declarations: "event e\n",
+    steps: "record e in STREAM\nquery e\n",
+    fault: losing("skip call=cuEventQuery"),
+};
+const CONTEXT_SYNC: Wait = Wait {
+    word: "context_sync",
+    declarations: "",
+    steps: "sync\n",
+    fault: losing("skip call=cuCtxSynchronize once=1"),
+};
 const EVENT_WAIT: Wait = Wait {
     word: "event_wait",
     declarations: "event e\nstream apart non-blocking\n",
     steps: "record e in STREAM\nwait e in apart\n",
+    fault: losing("ignore-wait"),
 };
 /// A blocking download waits for the null stream, and so for all work that the null stream follows.
 const OTHER_DOWNLOAD: Wait = Wait {
     word: "other_download",
     declarations: "device other 4K\npageable landing 4K\n",
     steps: "download other to landing\n",
+    fault: losing("overtake call=cuMemcpyDtoH queued=2"),
 };
 
 pub fn add_cases(cases: &mut Vec<Case>) {
@@ -72,30 +105,74 @@ pub fn add_cases(cases: &mut Vec<Case>) {
             cases.push(explicit_wait(first, STREAMS[(row + column) % 4], wait, DELAY));
         }
         // `row + 1` gives the null stream to the row of `Kind::Download`.
-        cases.push(explicit_wait(first, STREAMS[(row + 1) % 3], OTHER_DOWNLOAD, DELAY));
+        let stream = STREAMS[(row + 1) % 3];
+        let mut case = explicit_wait(first, stream, OTHER_DOWNLOAD, DELAY);
+        // On a real GPU, a download that is moved to another stream does not reliably overtake this upload.
+        if first == Kind::Upload && stream == PER_THREAD {
+            case.fault = losing("unblock-per-thread");
+        }
+        cases.push(case);
     }
     for (first, second) in [(NULL, BLOCKING), (BLOCKING, NULL), (NULL, PER_THREAD), (PER_THREAD, NULL)] {
         cases.push(implicit_order(Kind::Launch, first, Kind::Launch, Some(second)));
     }
     for wait in [
-        Wait { word: "stream_sync_by_thread", steps: "thread {\nsync STREAM\n}\n", ..STREAM_SYNC },
+        Wait {
+            word: "stream_sync_by_thread",
+            steps: "thread {\nsync STREAM\n}\n",
+            fault: losing("skip call=cuStreamSynchronize only=second-thread"),
+            ..STREAM_SYNC
+        },
         Wait {
             word: "event_sync_by_thread",
             steps: "record e in STREAM\nthread {\nsync e\n}\n",
+            fault: losing("skip call=cuEventSynchronize only=second-thread"),
             ..EVENT_SYNC
         },
-        Wait { word: "event_of_thread", steps: "thread {\nrecord e in STREAM\n}\nsync e\n", ..EVENT_SYNC },
-        Wait { word: "context_sync_by_thread", steps: "thread {\nsync\n}\n", ..CONTEXT_SYNC },
+        Wait {
+            word: "event_of_thread",
+            steps: "thread {\nrecord e in STREAM\n}\nsync e\n",
+            fault: losing("skip call=cuEventRecord only=second-thread"),
+            ..EVENT_SYNC
+        },
+        Wait {
+            word: "context_sync_by_thread",
+            steps: "thread {\nsync\n}\n",
+            fault: losing("skip call=cuCtxSynchronize only=second-thread"),
+            ..CONTEXT_SYNC
+        },
     ] {
         cases.push(explicit_wait(Kind::Download, BLOCKING, wait, DELAY));
     }
     for wait in [
-        Wait { word: "long_stream_sync", ..STREAM_SYNC },
-        Wait { word: "long_event_sync", ..EVENT_SYNC },
-        Wait { word: "long_context_sync", ..CONTEXT_SYNC },
+        Wait { word: "long_stream_sync", fault: losing("impatient-wait"), ..STREAM_SYNC },
+        Wait { word: "long_event_sync", fault: losing("impatient-wait"), ..EVENT_SYNC },
+        Wait { word: "long_context_sync", fault: losing("impatient-wait"), ..CONTEXT_SYNC },
     ] {
         cases.push(explicit_wait(Kind::Download, BLOCKING, wait, LONG_DELAY));
     }
+}
+
+/// The fault by which the second piece of work does not wait.
+fn overtaking(second: Kind, is_blocking: bool) -> Fault {
+    match (second, is_blocking) {
+        (Kind::Download, true) => losing("overtake call=cuMemcpyDtoH queued=2"),
+        (Kind::Upload, true) => losing("overtake call=cuMemcpyHtoD queued=2"),
+        (Kind::Copy, true) => losing("overtake call=cuMemcpyDtoD queued=2"),
+        (Kind::Memset, true) => losing("overtake call=cuMemsetD8 queued=2"),
+        (Kind::Download, _) => losing("overtake call=cuMemcpyDtoHAsync queued=2"),
+        (Kind::Upload, _) => losing("overtake call=cuMemcpyHtoDAsync queued=2"),
+        (Kind::Copy, _) => losing("overtake call=cuMemcpyDtoDAsync queued=2"),
+        (Kind::Memset, _) => losing("overtake call=cuMemsetD8Async queued=2"),
+        (Kind::Callback, _) => losing("overtake call=cuLaunchHostFunc queued=2"),
+        (Kind::Graph, _) => losing("overtake call=cuGraphLaunch queued=2"),
+        (Kind::Launch | Kind::Host, _) => losing("overtake call=cuLaunchKernel queued=2"),
+    }
+}
+
+/// A callback has no delay before it, so `queued=2` would not strike what follows.
+fn unless_after_callback(first: Kind, fault: Fault) -> Fault {
+    if first == Kind::Callback { losing("detach-callback") } else { fault }
 }
 
 /// A callback holds its stream by itself, which also tests that later work waits for its end.
@@ -119,6 +196,10 @@ fn implicit_order(first: Kind, stream: Stream, second: Kind, second_stream: Opti
         let held = held_up(first, first_stream, &lines.first, DELAY);
         format!("{}{}{other_stream}{held}{}", lines.declarations, first_stream.declaration, lines.second)
     };
+    let fault = match second_stream {
+        Some(BLOCKING) if stream != BLOCKING => losing("unblock-streams"),
+        _ => unless_after_callback(first, overtaking(second, second_stream.is_none())),
+    };
     let (first, second) = (first.word(), second.word());
     let (follower, claim) = match second_stream {
         None => (format!("blocking_{second}"), format!("A blocking {second}")),
@@ -132,6 +213,7 @@ fn implicit_order(first: Kind, stream: Stream, second: Kind, second_stream: Opti
         claim: format!("{claim} waits for the {first} in a {} stream", stream.word).replace('_', "-"),
         script: script_with(stream),
         control: Some(script_with(APART)),
+        fault,
     }
 }
 
@@ -159,5 +241,6 @@ fn explicit_wait(kind: Kind, stream: Stream, wait: Wait, time: &str) -> Case {
         claim: claim.replace('_', "-"),
         script: script_with(time, &wait.steps.replace("STREAM", stream.name)),
         control: Some(script_with(DELAY, "")),
+        fault: unless_after_callback(kind, wait.fault),
     }
 }

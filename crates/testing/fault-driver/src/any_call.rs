@@ -2,7 +2,7 @@
 
 use crate::fault::{Effect, FAULT, Kind, SECOND, fires, log, refuse};
 use crate::symbols;
-use probe_core::driver::abi::{Code, NAMES};
+use cuda_driver::abi::{Code, NAMES};
 
 /// If a fault strikes this call, gives the code to return in place of making it.
 pub fn intercept(call: &str) -> Option<Code> {

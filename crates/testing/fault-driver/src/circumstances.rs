@@ -1,7 +1,8 @@
 //! What is known about the current call and those before it, so that a fault can strike only some calls.
 
-use probe_core::driver::abi::Code;
-use std::cell::RefCell;
+use cuda_driver::Values;
+use cuda_driver::description::{Access, Call, Direction, Extent, Field, Handle, Kind, Life, Wait, Work};
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use strum::{EnumString, VariantNames};
@@ -46,68 +47,74 @@ pub fn past() -> MutexGuard<'static, Past> {
     PAST.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// What faults ask about a call's own arguments. They do not look into its structures.
+#[derive(Clone, Copy, Default)]
+pub struct Current {
+    pub stream: Option<u64>,
+    /// In bytes, or for a memset its count.
+    pub size: Option<u64>,
+    pub source: Option<u64>,
+    pub target: Option<u64>,
+}
+
 thread_local! {
-    /// The current call's arguments, by their names in the table of calls.
-    static ARGUMENTS: RefCell<Vec<(&'static str, u64)>> = const { RefCell::new(Vec::new()) };
+    static CURRENT: Cell<Current> = Cell::default();
 }
 
-/// The first eight bytes of any argument.
-pub fn as_number<T>(value: &T) -> u64 {
-    let mut bytes = [0; 8];
-    // SAFETY: the arguments of driver calls are integers, pointers and arrays of bytes, which have no padding.
-    unsafe { bytes.as_mut_ptr().copy_from(std::ptr::from_ref(value).cast(), size_of::<T>().min(8)) };
-    u64::from_le_bytes(bytes)
+pub fn current() -> Current {
+    CURRENT.get()
 }
 
-pub fn enter(arguments: Vec<(&'static str, u64)>) {
-    // A call from an exit handler comes after the thread-local variables have been destroyed.
-    _ = ARGUMENTS.try_with(|current| current.replace(arguments));
+/// The argument that names the stream in which the call works.
+pub fn stream_of(arguments: &[Field]) -> Option<&Field> {
+    arguments
+        .iter()
+        .find(|field| matches!(field.kind, Kind::Handle(Handle::Stream)) && field.direction == Direction::In)
 }
 
-pub fn argument(name: &str) -> Option<u64> {
-    let find = |all: &RefCell<Vec<(&str, u64)>>| {
-        all.borrow().iter().find(|(known, _)| *known == name).map(|found| found.1)
-    };
-    ARGUMENTS.try_with(find).ok()?
+pub fn enter(arguments: Values) {
+    let fields = arguments.fields();
+    let given =
+        |field: Option<&Field>| arguments.number(field.filter(|field| field.direction == Direction::In)?, 0);
+    let length = fields.iter().find_map(|field| match field.extent {
+        Extent::Bytes(amount) => fields.get(usize::from(amount.field?)),
+        _ => None,
+    });
+    CURRENT.set(Current {
+        stream: given(stream_of(fields)),
+        size: given(length),
+        source: given(fields.iter().find(|field| field.access == Access::Reads)),
+        target: given(fields.iter().find(|field| field.access == Access::Writes)),
+    });
 }
 
-/// The current call's size in bytes, or for a memset its count.
-pub fn size() -> Option<u64> {
-    argument("bytes").or(argument("count"))
-}
-
-pub fn leave(call: &str, code: Code) {
-    if code != Code::SUCCESS {
-        return;
-    }
-    let given = |name| argument(name).unwrap_or(0);
-    // SAFETY: the API demands that the caller's result pointer is valid, and the call has succeeded.
-    let result = |name| unsafe { *(given(name) as *const u64) };
+/// After a call that has succeeded.
+pub fn leave(call: &Call, arguments: Values) {
     let mut past = past();
-    match call {
-        "cuMemAlloc_v2" | "cuMemAllocManaged" => {
-            _ = past.allocations.insert(result("address"), given("bytes"))
+    let is_blocking = || {
+        let flags = call.arguments.iter().find(|field| matches!(field.kind, Kind::Flags(_)));
+        flags.and_then(|flags| arguments.number(flags, 0)) == Some(0)
+    };
+    for field in call.arguments.iter().filter(|field| field.life != Life::Kept) {
+        let value = arguments.number(field, 0).unwrap_or(0);
+        match (field.kind, field.life, field.extent) {
+            (Kind::Address(_), Life::Made, Extent::Bytes(bytes)) => {
+                _ = past.allocations.insert(value, arguments.amount(bytes))
+            }
+            (Kind::Address(_), Life::Destroyed, _) => _ = past.allocations.remove(&value),
+            (Kind::Handle(Handle::Stream), Life::Made, _) => _ = past.streams.insert(value, is_blocking()),
+            (Kind::Handle(Handle::Stream), ..) => _ = past.streams.remove(&value),
+            (Kind::Handle(Handle::Event), Life::Made, _) => past.events += 1,
+            (Kind::Handle(Handle::Event), ..) => past.events = past.events.saturating_sub(1),
+            _ => {}
         }
-        "cuMemHostAlloc" => _ = past.allocations.insert(result("host"), given("bytes")),
-        "cuMemHostRegister_v2" => _ = past.allocations.insert(given("host"), given("bytes")),
-        "cuMemFree_v2" => _ = past.allocations.remove(&given("address")),
-        "cuMemFreeHost" | "cuMemHostUnregister" => _ = past.allocations.remove(&given("host")),
-        "cuStreamCreate" => _ = past.streams.insert(result("stream"), given("flags") == 0),
-        "cuStreamDestroy_v2" => _ = past.streams.remove(&given("stream")),
-        "cuEventCreate" => past.events += 1,
-        "cuEventDestroy_v2" => past.events = past.events.saturating_sub(1),
+    }
+    match call.symbol {
         "cuStreamBeginCapture_v2" => past.is_capturing = true,
         "cuStreamEndCapture" => past.is_capturing = false,
-        "cuMemcpyDtoH_v2"
-        | "cuCtxSynchronize"
-        | "cuCtxSynchronize_v2"
-        | "cuStreamSynchronize"
-        | "cuEventSynchronize" => past.queued = 0,
-        _ if ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"]
-            .iter()
-            .any(|start| call.starts_with(start)) =>
-        {
-            past.queued += usize::from(!past.is_capturing);
+        _ if call.wait == Wait::Always => past.queued = 0,
+        _ if call.work.is_some_and(|work| work != Work::Order) => {
+            past.queued += usize::from(!past.is_capturing)
         }
         _ => {}
     }
@@ -125,7 +132,7 @@ impl Circumstance {
         // Pageable memory is taken to start on a page.
         let is_interior =
             |address: u64| !address.is_multiple_of(4096) && !past().allocations.contains_key(&address);
-        let stream = argument("stream");
+        let Current { stream, size, source, target } = current();
         match self {
             Circumstance::Async => stream.is_some(),
             Circumstance::Null => stream == Some(0),
@@ -134,12 +141,12 @@ impl Circumstance {
             }
             // SAFETY: neither call takes an argument.
             Circumstance::SecondThread => unsafe { libc::syscall(libc::SYS_gettid) != libc::getpid().into() },
-            Circumstance::Odd => size().is_some_and(|bytes| !bytes.is_multiple_of(4)),
+            Circumstance::Odd => size.is_some_and(|bytes| !bytes.is_multiple_of(4)),
             Circumstance::Unaligned => {
-                ["to", "from"].into_iter().filter_map(argument).any(|address| !address.is_multiple_of(4))
+                source.into_iter().chain(target).any(|address| !address.is_multiple_of(4))
             }
-            Circumstance::InteriorSource => argument("from").is_some_and(is_interior),
-            Circumstance::InteriorTarget => argument("to").is_some_and(is_interior),
+            Circumstance::InteriorSource => source.is_some_and(is_interior),
+            Circumstance::InteriorTarget => target.is_some_and(is_interior),
         }
     }
 }

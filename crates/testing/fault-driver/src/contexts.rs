@@ -3,7 +3,7 @@
 use crate::fault::{Effect, Kind, fires, lock};
 use crate::host::give;
 use crate::real;
-use probe_core::driver::abi::*;
+use cuda_driver::abi::*;
 use std::sync::Mutex;
 
 /// The context that any thread has last made current.

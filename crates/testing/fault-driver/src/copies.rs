@@ -5,7 +5,9 @@ use crate::fault::{Effect, FAULT, Kind, fires, lock, log, log_change, strikes};
 use crate::host::host;
 use crate::overtaking::Lane;
 use crate::{memory, real};
-use probe_core::driver::abi::*;
+use cuda_driver::abi::sys::CUDA_MEMCPY2D;
+use cuda_driver::abi::*;
+use cuda_driver::description::{Call, Wait};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -124,9 +126,9 @@ fn readback(to: usize, from: u64, bytes: usize, stream: Option<CUstream>) -> Cod
 /// `hasty-readback`: the target, source and size of the downloads that have been asked for.
 static UNDELIVERED: Mutex<Vec<(usize, u64, usize)>> = Mutex::new(Vec::new());
 
-/// After any wait, makes those downloads at once, whatever their streams are doing.
-pub fn deliver_after(call: &str) {
-    if FAULT.kind != Kind::HastyReadback || !call.contains("Synchronize") {
+/// After any sync, makes those downloads at once, whatever their streams are doing.
+pub fn deliver_after(call: &Call) {
+    if FAULT.kind != Kind::HastyReadback || call.wait != Wait::Always || call.work.is_some() {
         return;
     }
     let lane = Lane::new();

@@ -3,7 +3,7 @@
 use crate::fault::{Effect, FAULT, Kind, fires};
 use crate::host::{give, pass_on, text_at};
 use crate::real::{self, WRAPPED};
-use probe_core::driver::abi::*;
+use cuda_driver::abi::*;
 
 /// `call` asks the wrapped library, given a place for the result, the version and the flags.
 fn look_up(
@@ -31,7 +31,7 @@ fn look_up(
 
 /// What the caller gets for an entry point of the wrapped library.
 fn in_place_of(name: &str, entry: *mut c_void) -> *mut c_void {
-    // By its address, since the caller may have asked for a form that is not in the table.
+    // By its address, since the caller may have asked for a form that no probe makes.
     let is_it =
         |symbol: &&&str| base_name(symbol) == name && !entry.is_null() && WRAPPED.symbol(symbol) == entry;
     match NAMES.iter().find(is_it) {

@@ -1,7 +1,7 @@
 //! `CUPROBE_FAULT`: a kind of fault, then `name=value` words that say where and when it strikes.
 //! docs/testing.md lists them.
 
-use crate::circumstances::{Circumstance, past, size};
+use crate::circumstances::{Circumstance, current, past};
 use probe_core::data::scramble;
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
@@ -141,7 +141,7 @@ impl Fault {
     }
 
     fn check_calls(&self) {
-        let known = || probe_core::driver::abi::NAMES.iter().chain(&["dlopen", "exit"]);
+        let known = || cuda_driver::abi::NAMES.iter().chain(&["dlopen", "exit"]);
         let needs_call =
             [Kind::Error, Kind::Hang, Kind::Crash, Kind::Exit, Kind::Missing, Kind::Skip, Kind::Overtake]
                 .contains(&self.kind);
@@ -173,8 +173,12 @@ impl Fault {
             ]
         };
         counts.into_iter().all(|(name, count)| self.number(name).is_none_or(|least| count >= least as usize))
-            && self.number("above").is_none_or(|limit| size().is_some_and(|bytes| bytes > limit.into()))
-            && self.number("below").is_none_or(|limit| size().is_some_and(|bytes| bytes < limit.into()))
+            && self
+                .number("above")
+                .is_none_or(|limit| current().size.is_some_and(|bytes| bytes > limit.into()))
+            && self
+                .number("below")
+                .is_none_or(|limit| current().size.is_some_and(|bytes| bytes < limit.into()))
             && self.only.iter().all(|circumstance| circumstance.holds())
     }
 
@@ -197,7 +201,7 @@ impl Fault {
 }
 
 fn same_call(name: &str, call: &str) -> bool {
-    name == call || probe_core::driver::abi::base_name(call) == name || name.strip_suffix("_v1") == Some(call)
+    name == call || cuda_driver::abi::base_name(call) == name || name.strip_suffix("_v1") == Some(call)
 }
 
 /// The fault's kind, if it is one of `kinds` and strikes now. The caller then logs its effect.

@@ -4,6 +4,7 @@
 
 use crate::fault::{Effect, FAULT, Kind, fires};
 use crate::memory::pinned_pages;
+use cuda_driver::description::Call;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -32,13 +33,13 @@ extern "C" fn on_page_fault(signal: i32) {
 }
 
 /// The simulator's kernels run on the CPU, so the guard is up only after a call that has waited for them.
-pub fn guard_after(call: &str) {
+pub fn guard_after(call: &Call) {
     if FAULT.kind != Kind::GuardPages {
         return;
     }
     HAS_CALLED.set(true);
     if let Some((start, bytes)) = pinned_pages()
-        && matches!(call, "cuCtxSynchronize" | "cuCtxSynchronize_v2" | "cuMemcpyDtoH_v2")
+        && matches!(call.symbol, "cuCtxSynchronize" | "cuCtxSynchronize_v2" | "cuMemcpyDtoH_v2")
         && fires(Kind::GuardPages, Effect::Maybe)
     {
         START.store(start, Relaxed);

@@ -1,6 +1,6 @@
 //! The caller's host memory.
 
-use probe_core::driver::abi::{Code, c_char};
+use cuda_driver::abi::{Code, c_char};
 use std::ffi::CStr;
 
 pub fn host<'a>(start: usize, bytes: usize) -> &'a mut [u8] {

@@ -3,7 +3,7 @@
 use crate::fault::{Effect, FAULT, Kind, fires, lock};
 use crate::modules::is_targeted;
 use crate::real::{self, WRAPPED};
-use probe_core::driver::abi::*;
+use cuda_driver::abi::*;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ptr::null_mut;
 use std::sync::Mutex;
@@ -68,15 +68,15 @@ pub fn cuLaunchKernel(
 }
 
 pub fn cuLaunchKernelEx(
-    config: *const LaunchConfig,
+    config: *const sys::CUlaunchConfig,
     function: CUfunction,
     parameters: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> Code {
     // SAFETY: the API demands a whole description.
     let mut config = unsafe { *config };
-    if config.attribute_count > 0 && fires(Kind::DropAttributes, Effect::Yes) {
-        config.attribute_count = 0;
+    if config.numAttrs > 0 && fires(Kind::DropAttributes, Effect::Yes) {
+        config.numAttrs = 0;
     }
     real::cuLaunchKernelEx(&config, function, parameters, extra)
 }

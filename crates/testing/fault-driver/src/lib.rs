@@ -23,34 +23,60 @@ mod real;
 mod symbols;
 mod virtual_memory;
 
+use cuda_driver::Values;
+use cuda_driver::abi::*;
+use cuda_driver::description::{self, Call};
 use overtaking::Lane;
-use probe_core::driver::abi::*;
 
 /// Lets this library recognise itself.
 #[unsafe(no_mangle)]
 pub extern "C" fn cuprobe_fault_driver() {}
 
+/// `pass_on` makes the call with what `slots` then holds.
+///
+/// # Safety
+/// `slots` must hold valid arguments for the call.
+unsafe fn make(call: &'static Call, slots: *mut u8, pass_on: &dyn Fn() -> Code) -> Code {
+    // SAFETY: the caller vouches for them.
+    let arguments = unsafe { Values::new(call.arguments, slots) };
+    circumstances::enter(arguments);
+    guard_pages::unguard_before_call();
+    launches::release_held_launch_before(call.symbol);
+    let lane = Lane::for_call(call.symbol);
+    let code =
+        any_call::intercept(call.symbol).or_else(|| lane.as_ref()?.make_blocking_call(call, arguments));
+    let code = code.unwrap_or_else(|| {
+        if let Some(field) = circumstances::stream_of(call.arguments)
+            && let Some(other) = overtaking::stream_in_place(&lane)
+        {
+            // SAFETY: the description says that a stream lies there.
+            unsafe { slots.add(field.offset.into()).cast::<CUstream>().write(other) };
+        }
+        pass_on()
+    });
+    copies::deliver_after(call);
+    guard_pages::guard_after(call);
+    if code == Code::SUCCESS {
+        circumstances::leave(call, arguments);
+    }
+    code
+}
+
 macro_rules! wrap {
-    ($($(#[$mark:ident])? $version:literal $name:ident($($argument:ident: $type:ty),*);)*) => {
+    ($($index:literal $version:literal $name:ident($($argument:ident: $type:ty),*);)*) => {
         $(
             #[unsafe(no_mangle)]
             pub extern "C" fn $name($($argument: $type),*) -> Code {
-                let call = stringify!($name);
-                circumstances::enter(vec![$((stringify!($argument), circumstances::as_number(&$argument))),*]);
-                guard_pages::unguard_before_call();
-                launches::release_held_launch_before(call);
-                let lane = Lane::for_call(call);
-                let code = any_call::intercept(call)
-                    .or_else(|| lane.as_ref()?.make_blocking_call(call))
-                    .unwrap_or_else(|| hooks::$name($(Lane::argument(&lane, stringify!($argument), $argument)),*));
-                copies::deliver_after(call);
-                guard_pages::guard_after(call);
-                circumstances::leave(call, code);
-                code
+                #[repr(C)]
+                struct Slots { $($argument: Slot<$type>),* }
+                let mut slots = Slots { $($argument: Slot($argument)),* };
+                let slots = &raw mut slots;
+                // SAFETY: these are the caller's arguments, laid out as the description expects.
+                unsafe { make(&description::$name, slots.cast(), &|| hooks::$name($((*slots).$argument.0),*)) }
             }
         )*
 
-        /// This library's own function for a symbol of the table.
+        /// This library's own function for a symbol that probes use.
         fn wrapper_of(symbol: &str) -> *mut c_void {
             match symbol {
                 $(stringify!($name) => $name as *mut c_void,)*
@@ -60,7 +86,7 @@ macro_rules! wrap {
     };
 }
 
-probe_core::call_table!(wrap);
+cuda_driver::calls_made!(wrap);
 
 mod hooks {
     pub use crate::contexts::{

@@ -3,8 +3,8 @@
 use crate::fault::{Effect, FAULT, Kind, fires, lock};
 use crate::host::{give, host};
 use crate::real::{self, WRAPPED};
-use probe_core::driver::abi::*;
-use probe_core::driver::page_size;
+use cuda_driver::abi::*;
+use cuda_driver::page_size;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
@@ -69,7 +69,7 @@ pub fn cuMemHostGetDevicePointer_v2(address: *mut u64, host: *mut c_void, flags:
     shadow(address).unwrap_or_else(|| real::cuMemHostGetDevicePointer_v2(address, host, flags))
 }
 
-pub fn cuIpcOpenMemHandle_v2(address: *mut u64, handle: CUipcMemHandle, flags: u32) -> Code {
+pub fn cuIpcOpenMemHandle_v2(address: *mut u64, handle: sys::CUipcMemHandle, flags: u32) -> Code {
     shadow(address).unwrap_or_else(|| real::cuIpcOpenMemHandle_v2(address, handle, flags))
 }
 
@@ -90,7 +90,7 @@ pub fn cuMemAlloc_v2(address: *mut u64, bytes: usize) -> Code {
 }
 
 /// `alias-memory`: a range whose second half is its first half again. It cannot be freed.
-fn aliased(bytes: usize) -> probe_core::driver::Result<u64> {
+fn aliased(bytes: usize) -> cuda_driver::Result<u64> {
     let device = WRAPPED.device_get(0)?;
     let half = bytes.div_ceil(2).next_multiple_of(WRAPPED.granularity(device)?);
     let (start, physical) = (WRAPPED.address_reserve(2 * half)?, WRAPPED.physical_create(device, half)?);

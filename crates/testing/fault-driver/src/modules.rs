@@ -3,7 +3,7 @@
 use crate::fault::{Effect, FAULT, Kind, fires, lock};
 use crate::host::{give, pass_on, text_at};
 use crate::real;
-use probe_core::driver::abi::*;
+use cuda_driver::abi::*;
 use std::ffi::CString;
 use std::sync::Mutex;
 
@@ -21,7 +21,7 @@ pub fn is_targeted(function: CUfunction) -> bool {
     FAULT.text("kernel").is_none_or(|wanted| name_of(function).is_some_and(|name| name == wanted))
 }
 
-fn load(module: *mut CUmodule, image: *const c_void, call: impl FnOnce(*const c_void) -> Code) -> Code {
+fn load<T>(module: *mut *mut T, image: *const c_void, call: impl FnOnce(*const c_void) -> Code) -> Code {
     if let Some(kept) = lock(&KEPT).take() {
         return give(module, kept as _);
     }
@@ -35,7 +35,7 @@ fn load(module: *mut CUmodule, image: *const c_void, call: impl FnOnce(*const c_
     }
 }
 
-fn unload(module: CUmodule, call: fn(CUmodule) -> Code) -> Code {
+fn unload<T>(module: *mut T, call: fn(*mut T) -> Code) -> Code {
     if fires(Kind::KeepModule, Effect::Maybe) {
         *lock(&KEPT) = Some(module as usize);
         return Code::SUCCESS;
@@ -43,7 +43,7 @@ fn unload(module: CUmodule, call: fn(CUmodule) -> Code) -> Code {
     call(module)
 }
 
-fn look_up(out: *mut CUfunction, name: String, call: impl FnOnce(*mut CUfunction) -> Code) -> Code {
+fn look_up<T>(out: *mut *mut T, name: String, call: impl FnOnce(*mut *mut T) -> Code) -> Code {
     pass_on(out, call, |function| {
         let mut functions = lock(&FUNCTIONS);
         if let Some(namesake) = functions.iter().find(|known| known.1 == name)
@@ -61,7 +61,7 @@ pub fn cuModuleLoadData(module: *mut CUmodule, image: *const c_void) -> Code {
 }
 
 pub fn cuLibraryLoadData(
-    library: *mut CUmodule,
+    library: *mut sys::CUlibrary,
     image: *const c_void,
     jit_options: *mut c_int,
     jit_values: *mut *mut c_void,
@@ -79,7 +79,7 @@ pub fn cuModuleUnload(module: CUmodule) -> Code {
     unload(module, real::cuModuleUnload)
 }
 
-pub fn cuLibraryUnload(library: CUmodule) -> Code {
+pub fn cuLibraryUnload(library: sys::CUlibrary) -> Code {
     unload(library, real::cuLibraryUnload)
 }
 
@@ -87,14 +87,14 @@ pub fn cuModuleGetFunction(out: *mut CUfunction, module: CUmodule, name: *const 
     look_up(out, text_at(name), |function| real::cuModuleGetFunction(function, module, name))
 }
 
-pub fn cuLibraryGetKernel(out: *mut CUfunction, library: CUmodule, name: *const c_char) -> Code {
+pub fn cuLibraryGetKernel(out: *mut sys::CUkernel, library: sys::CUlibrary, name: *const c_char) -> Code {
     look_up(out, text_at(name), |kernel| real::cuLibraryGetKernel(kernel, library, name))
 }
 
 /// The function goes by its kernel's name.
-pub fn cuKernelGetFunction(out: *mut CUfunction, kernel: CUfunction) -> Code {
+pub fn cuKernelGetFunction(out: *mut CUfunction, kernel: sys::CUkernel) -> Code {
     let remember_name = |function: CUfunction| {
-        if let Some(name) = name_of(kernel) {
+        if let Some(name) = name_of(kernel.cast()) {
             lock(&FUNCTIONS).push((function as usize, name));
         }
         function

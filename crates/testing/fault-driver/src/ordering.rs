@@ -4,7 +4,7 @@ use crate::circumstances::past;
 use crate::fault::{Effect, FAULT, Kind, fires, lock};
 use crate::host::pass_on;
 use crate::real;
-use probe_core::driver::abi::*;
+use cuda_driver::abi::*;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};

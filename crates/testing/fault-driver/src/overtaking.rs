@@ -1,9 +1,11 @@
 //! `overtake`: a call's work goes into a stream of its own, and so waits for nothing.
 
-use crate::circumstances::{argument, as_number, past};
+use crate::circumstances::{current, past};
 use crate::fault::{Effect, FAULT, Kind, fires};
 use crate::real;
-use probe_core::driver::abi::*;
+use cuda_driver::Values;
+use cuda_driver::abi::*;
+use cuda_driver::description::Call;
 use std::mem::ManuallyDrop;
 use std::sync::LazyLock;
 
@@ -26,33 +28,26 @@ impl Lane {
         self.0
     }
 
-    /// The argument that the wrapped call gets.
-    pub fn argument<T>(lane: &Option<Lane>, name: &str, value: T) -> T {
-        if name != "stream" || size_of::<T>() != size_of::<CUstream>() {
-            return value;
-        }
-        match lane.as_ref().map(Lane::stream).or_else(|| in_place_of_per_thread(as_number(&value))) {
-            // SAFETY: in the calls that queue work, the argument of this name is a stream.
-            Some(stream) => unsafe { std::mem::transmute_copy(&stream) },
-            None => value,
-        }
-    }
-
     /// Makes a blocking call by its async twin, and waits for that alone.
-    pub fn make_blocking_call(&self, call: &str) -> Option<Code> {
-        let given = |name| argument(name).unwrap_or(0);
-        let (to, from, bytes) = (given("to"), given("from"), given("bytes") as usize);
-        match call {
+    pub fn make_blocking_call(&self, call: &Call, arguments: Values) -> Option<Code> {
+        let (to, bytes) = (current().target?, current().size? as usize);
+        let from = current().source.unwrap_or(0);
+        match call.symbol {
             "cuMemcpyHtoD_v2" => real::cuMemcpyHtoDAsync_v2(to, from as _, bytes, self.0),
             "cuMemcpyDtoH_v2" => real::cuMemcpyDtoHAsync_v2(to as _, from, bytes, self.0),
             "cuMemcpyDtoD_v2" => real::cuMemcpyDtoDAsync_v2(to, from, bytes, self.0),
             "cuMemsetD8_v2" => {
-                real::cuMemsetD8Async(to, given("value") as u8, given("count") as usize, self.0)
+                real::cuMemsetD8Async(to, arguments.number(&call.arguments[1], 0)? as u8, bytes, self.0)
             }
             _ => return None,
         };
         Some(real::cuStreamSynchronize(self.0))
     }
+}
+
+/// The stream that the current call gets in place of its own, if a fault strikes.
+pub fn stream_in_place(lane: &Option<Lane>) -> Option<CUstream> {
+    lane.as_ref().map(Lane::stream).or_else(|| in_place_of_per_thread(current().stream?))
 }
 
 /// `unblock-per-thread`: one non-blocking stream of the first context stands in for every thread's own.

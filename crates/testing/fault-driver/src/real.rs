@@ -2,8 +2,8 @@
 
 use crate::any_call::hide;
 use crate::fault::{self, FAULT};
-use probe_core::driver::abi::*;
-use probe_core::driver::{Driver, Unwatched};
+use cuda_driver::abi::*;
+use cuda_driver::{Driver, Unwatched};
 use std::sync::LazyLock;
 
 pub static WRAPPED: LazyLock<Driver> = LazyLock::new(|| {
@@ -23,10 +23,9 @@ pub static WRAPPED: LazyLock<Driver> = LazyLock::new(|| {
     }
 });
 
-/// `CU_STREAM_NON_BLOCKING`
-pub const NON_BLOCKING: u32 = 1;
+pub const NON_BLOCKING: u32 = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
 
-pub fn code_of(result: probe_core::driver::Result<()>) -> Code {
+pub fn code_of(result: cuda_driver::Result<()>) -> Code {
     match result {
         Ok(()) => Code::SUCCESS,
         Err(error) => error.code,
@@ -34,7 +33,7 @@ pub fn code_of(result: probe_core::driver::Result<()>) -> Code {
 }
 
 macro_rules! forward {
-    ($($(#[$mark:ident])? $version:literal $name:ident($($argument:ident: $type:ty),*);)*) => {$(
+    ($($index:literal $version:literal $name:ident($($argument:ident: $type:ty),*);)*) => {$(
         pub fn $name($($argument: $type),*) -> Code {
             // SAFETY: the arguments are the caller's own, or ranges within the caller's.
             code_of(unsafe { WRAPPED.$name($($argument),*) })
@@ -42,4 +41,4 @@ macro_rules! forward {
     )*};
 }
 
-probe_core::call_table!(forward);
+cuda_driver::calls_made!(forward);

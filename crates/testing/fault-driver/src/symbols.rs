@@ -1,6 +1,6 @@
 //! Taking a symbol away from this library while it runs. The simulator compiles this file too.
 
-use probe_core::driver::page_size;
+use cuda_driver::page_size;
 use std::ffi::{CStr, CString, c_char};
 
 /// The start of the loader's `link_map`.

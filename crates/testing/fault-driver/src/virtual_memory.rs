@@ -3,7 +3,7 @@
 use crate::fault::{Effect, Kind, fires, lock};
 use crate::host::{give, pass_on};
 use crate::real::{self, WRAPPED};
-use probe_core::driver::abi::*;
+use cuda_driver::abi::*;
 use std::sync::Mutex;
 
 /// `recycle-memory`: a block, or an address in a pool, that is handed out next although it is in use.
@@ -18,7 +18,12 @@ pub fn cuMemRelease(handle: u64) -> Code {
     real::cuMemRelease(handle)
 }
 
-pub fn cuMemCreate(handle: *mut u64, bytes: usize, kind: *const CUmemAllocationProp, flags: u64) -> Code {
+pub fn cuMemCreate(
+    handle: *mut u64,
+    bytes: usize,
+    kind: *const sys::CUmemAllocationProp,
+    flags: u64,
+) -> Code {
     match lock(&RECYCLED).take() {
         Some(recycled) => give(handle, recycled),
         None => real::cuMemCreate(handle, bytes, kind, flags),
@@ -35,14 +40,19 @@ pub fn cuMemMap(address: u64, bytes: usize, offset: usize, handle: u64, flags: u
     real::code_of(map_another())
 }
 
-pub fn cuMemPoolTrimTo(pool: CUmemoryPool, bytes: usize) -> Code {
+pub fn cuMemPoolTrimTo(pool: sys::CUmemoryPool, bytes: usize) -> Code {
     if fires(Kind::RecycleMemory, Effect::Maybe) {
         *lock(&RECYCLED) = *lock(&FIRST_FROM_A_POOL);
     }
     real::cuMemPoolTrimTo(pool, bytes)
 }
 
-pub fn cuMemAllocFromPoolAsync(out: *mut u64, bytes: usize, pool: CUmemoryPool, stream: CUstream) -> Code {
+pub fn cuMemAllocFromPoolAsync(
+    out: *mut u64,
+    bytes: usize,
+    pool: sys::CUmemoryPool,
+    stream: CUstream,
+) -> Code {
     if let Some(recycled) = lock(&RECYCLED).take() {
         return give(out, recycled);
     }

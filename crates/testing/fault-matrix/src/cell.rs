@@ -2,6 +2,7 @@
 
 use crate::options::Options;
 use crate::plan::Fault;
+use probe_core::contract::SIMULATED_GPU;
 use std::process::{Command, Stdio};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,10 +50,6 @@ pub struct Outcome {
 }
 
 impl Cell {
-    pub fn aimed(command: String, fault: Fault) -> Cell {
-        Cell { command, fault, schedule: "", is_aimed: true }
-    }
-
     pub fn probe(&self) -> &str {
         self.command.split(' ').next().unwrap_or_default()
     }
@@ -65,7 +62,7 @@ impl Cell {
     /// their PTX says, and the CUDA runtime does not start on it.
     pub fn lacked_a_gpu(&self, output: &str) -> bool {
         (self.fault.0.starts_with("rewrite-ptx") || self.probe() == "runtime_start")
-            && output.contains("DEVICE Simulated")
+            && output.contains(SIMULATED_GPU)
     }
 
     pub fn expects_wrong_data(&self) -> bool {

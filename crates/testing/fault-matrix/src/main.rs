@@ -1,21 +1,22 @@
 //! Runs every probe against every fault, prints the matrix, and fails unless every fault that
 //! changed something was caught and rightly named.
 
-mod aimed;
 mod cell;
 mod options;
 mod plan;
 mod search;
-mod sequences;
+mod search_faults;
 
 use cell::{Cell, LEGEND, Mark, Outcome};
 use options::Options;
+use probe_core::contract::NEEDS_REAL_GPU;
 use rayon::prelude::*;
 use std::error::Error;
 use std::process::{Command, ExitCode};
 
 struct Probe {
     name: String,
+    is_port: bool,
     /// Empty for a port.
     cases: Vec<String>,
 }
@@ -31,9 +32,10 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         return Ok(if search::run(&options)? { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     }
     let probes = find_probes(&options)?;
+    let aimed = read(&options, "fault/aimed.txt")?.leak();
     let run = |cell: Cell| cell.run(&options).map(|outcome| (cell, outcome));
     let results: Vec<_> =
-        cells(&probes).into_par_iter().with_max_len(1).map(run).collect::<Result<_, _>>()?;
+        cells(&probes, aimed).into_par_iter().with_max_len(1).map(run).collect::<Result<_, _>>()?;
 
     print_matrix(&probes, &results);
     let mut problems = gaps(&probes, &results);
@@ -42,9 +44,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             .push(format!("{mark:?}: {} under '{} {}'\n{output}", cell.command, cell.fault.0, cell.schedule));
     }
     for (group, is_port) in [("ports", true), ("others", false)] {
-        let in_group = |cell: &Cell| {
-            probes.iter().any(|probe| probe.name == cell.probe() && probe.cases.is_empty() == is_port)
-        };
+        let in_group =
+            |cell: &Cell| probes.iter().any(|probe| probe.name == cell.probe() && probe.is_port == is_port);
         problems.extend(summarise(group, results.iter().filter(|(cell, _)| in_group(cell)).collect()));
     }
     for problem in &problems {
@@ -53,39 +54,36 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+/// A list that `make dist` has written.
+fn read(options: &Options, name: &str) -> Result<String, String> {
+    let path = options.dist.join(name);
+    std::fs::read_to_string(&path).map_err(|error| format!("{}: {error}", path.display()))
+}
+
 /// The ports first.
 fn find_probes(options: &Options) -> Result<Vec<Probe>, Box<dyn Error>> {
     let mut probes = Vec::new();
-    for entry in options.dist.read_dir()? {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        // Every probe, and nothing else there, has an underscore in its name and no dot.
-        if name.contains('_')
-            && !name.contains('.')
-            && (options.probe.is_empty() || options.probe.contains(&name))
-        {
-            let list = Command::new(entry.path()).arg("--list").output()?;
-            probes.push(Probe {
-                name,
-                cases: String::from_utf8(list.stdout)?.lines().map(String::from).collect(),
-            });
+    for line in read(options, "probes.txt")?.lines() {
+        let [name, kind, ..] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
+        if options.probe.is_empty() || options.probe.iter().any(|chosen| chosen == name) {
+            let list = Command::new(options.dist.join(name)).arg("--list").output()?;
+            let cases = String::from_utf8(list.stdout)?.lines().map(String::from).collect();
+            probes.push(Probe { name: name.into(), is_port: kind == "port", cases });
         }
     }
-    probes.sort_by_key(|probe| (!probe.cases.is_empty(), probe.name.clone()));
+    probes.sort_by_key(|probe| !probe.is_port);
     if probes.len() < options.probe.len().max(1) {
         return Err(format!("probes are missing from {}", options.dist.display()).into());
     }
     Ok(probes)
 }
 
-fn cells(probes: &[Probe]) -> Vec<Cell> {
+/// `aimed` has what the probes' cases declare: a command, a fault and a verdict on each line.
+fn cells(probes: &[Probe], aimed: &'static str) -> Vec<Cell> {
     let mut cells = Vec::new();
-    for Probe { name, cases } in probes {
-        let (schedules, flag) = if cases.is_empty() {
-            (&plan::SCHEDULES[..], "")
-        } else {
-            (&plan::SCHEDULES[..2], "--fail-fast")
-        };
+    for Probe { name, is_port, .. } in probes {
+        let (schedules, flag) =
+            if *is_port { (&plan::SCHEDULES[..], "") } else { (&plan::SCHEDULES[..2], "--fail-fast") };
         let command = format!("{name} {} {flag}", plan::brief_arguments(name));
         let cell = |fault, schedule| Cell { command: command.clone(), fault, schedule, is_aimed: false };
         for &fault in plan::DATA_FAULTS {
@@ -99,18 +97,14 @@ fn cells(probes: &[Probe]) -> Vec<Cell> {
                 cells.push(cell(fault, ""));
             }
         }
-        for &(command, fault) in aimed::AIMED {
-            let cell = Cell::aimed(command.into(), fault);
-            if cell.probe() == name {
-                cells.push(cell);
-            }
-        }
-        if name == "call_sequence" {
-            for case in cases {
-                if let Some(fault) = sequences::aimed_at(case) {
-                    cells.push(Cell::aimed(format!("{name} --case {case}"), fault));
-                }
-            }
+        for line in aimed.lines().filter(|line| line.split(' ').next() == Some(name)) {
+            let [command, fault, verdict] = line.split(" | ").collect::<Vec<_>>()[..] else { continue };
+            cells.push(Cell {
+                command: command.into(),
+                fault: (fault, verdict),
+                schedule: "",
+                is_aimed: true,
+            });
         }
     }
     cells
@@ -129,7 +123,7 @@ fn print_matrix(probes: &[Probe], results: &Results) {
         probes.iter().zip(1..).map(|(probe, number)| format!("{number} {}", probe.name)).collect();
     println!("{}\n{LEGEND}\nschedules: always, {}", numbered.join(", "), plan::SCHEDULES[1..].join(", "));
     let row = |title: &str, text: &dyn Fn(usize, &Probe) -> String| {
-        let width = |probe: &Probe| if probe.cases.is_empty() { 6 } else { 3 };
+        let width = |probe: &Probe| if probe.is_port { 6 } else { 3 };
         let cells: String = probes
             .iter()
             .enumerate()
@@ -161,7 +155,8 @@ fn gaps(probes: &[Probe], results: &Results) -> Vec<String> {
         let unaimed = probe.cases.iter().filter(|case| !aimed().any(|(cell, _)| cell.case() == Some(case)));
         gaps.extend(unaimed.map(|case| format!("no fault is aimed at {} --case {case}", probe.name)));
         for (cell, Outcome { output, .. }) in aimed().filter(|(_, outcome)| !outcome.mark.is_catch()) {
-            const ABSENT: [&str; 3] = ["does not advertise", "needs a second GPU", "needs a driver for CUDA"];
+            const ABSENT: [&str; 4] =
+                [NEEDS_REAL_GPU, "does not advertise", "needs a second GPU", "needs a driver for CUDA"];
             if cell.lacked_a_gpu(output) || ABSENT.iter().any(|reason| output.contains(reason)) {
                 println!("not run here: {}: {}", cell.command, cell.fault.0);
             } else {

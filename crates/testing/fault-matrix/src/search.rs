@@ -2,8 +2,8 @@
 //! tells the faulty library from the sound one.
 
 use crate::options::Options;
-use crate::sequences::FOR_THE_SEARCH;
-use probe_core::contract::field;
+use crate::search_faults::FOR_THE_SEARCH;
+use probe_core::contract::{SIMULATED_GPU, field};
 use rayon::prelude::*;
 use std::error::Error;
 use std::io::{self, BufRead, BufReader};
@@ -33,7 +33,7 @@ struct Outcome {
 pub fn run(options: &Options) -> Result<bool, Box<dyn Error>> {
     let identity =
         Command::new(options.dist.join("wedge_ab")).arg("--libcuda").arg(&options.libcuda).output()?;
-    if !String::from_utf8_lossy(&identity.stdout).contains("DEVICE Simulated") {
+    if !String::from_utf8_lossy(&identity.stdout).contains(SIMULATED_GPU) {
         return Err(
             "--search is for the simulator: some of its faults would send a real GPU into freed memory"
                 .into(),

@@ -2,12 +2,15 @@
 
 use probe_core::data::mix;
 use probe_core::harness::NoOptions;
-use probe_core::{Code, Outcome, Pair, Probe, Report, Run, Stage, Stop, Stream, TestCase, Trials, say};
+use probe_core::{
+    Code, Outcome, Pair, Probe, Report, Run, Shape, Stage, Stop, Stream, TestCase, Trials, say,
+};
 use std::process::ExitCode;
 
 pub fn run(probe: Probe, name: &str) -> Option<ExitCode> {
     let case = |name, function: fn(&Run) -> Outcome| TestCase::new(name, "", function);
     Some(match name {
+        "real_gpu" => probe.run_cases(&[case("vote", vote)]),
         "sound" => probe.run_cases(&[
             case("value", |run| run.check_value("devices", 1, run.device_count()?)),
             case("range", |run| {
@@ -102,4 +105,12 @@ fn trials(trials: &Trials, _: &Report) {
             None => say!("TRIAL impossible"),
         }
     }
+}
+
+fn vote(run: &Run) -> Outcome {
+    let (input, output) = (run.seeded("input", 32)?, run.seeded("output", 32)?);
+    let one_warp = Shape { block: [32, 1, 1], ..Shape::ONE_THREAD };
+    run.launch(crate::COUNT_ODD, one_warp, Stream::DEFAULT, (input.ptr(), output.ptr()))?;
+    output.expect(&[input.expected().iter().map(|word| word & 1).sum(); 32], Stage::Launch, &[&input]);
+    run.check(&output)
 }

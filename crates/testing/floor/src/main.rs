@@ -57,7 +57,7 @@ fn read(result: &HostMemory<u32>) {
 fn calls(driver: &Driver, iterations: usize, use_result: fn(&HostMemory<u32>)) -> Result<()> {
     const N: usize = 1 << 15;
     let ptx = PROGRAMS[0].images.last().expect("the PTX comes last");
-    let vadd = driver.module_function(&driver.module_load(ptx.bytes)?, VADD)?;
+    let vadd = driver.module_function(&driver.module_load(ptx.bytes())?, VADD)?;
     let (a, b, c) = (driver.mem_alloc(4 * N)?, driver.mem_alloc(4 * N)?, driver.mem_alloc(4 * N)?);
     let (host_a, host_b, result) = (vec![1f32; N], vec![2f32; N], HostMemory::pageable(N));
     for _ in 0..iterations {

@@ -1,6 +1,6 @@
 //! What the calls take and give.
 
-use probe_core::driver::Code;
+use cuda_driver::Code;
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 

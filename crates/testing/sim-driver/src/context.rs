@@ -6,7 +6,7 @@ use crate::queue::Stream;
 use crate::settings::SETTINGS;
 use crate::state::{CURRENT, State, in_context, initialised, lock};
 use crate::stream::wait_for_context;
-use probe_core::driver::Code;
+use cuda_driver::Code;
 use std::cell::RefCell;
 
 const DEVICE_BUSY: Code = Code(46);

@@ -8,8 +8,8 @@ use crate::region::Kind;
 use crate::settings::supported;
 use crate::state::in_context;
 use crate::stream::wait_for;
-use probe_core::driver::abi::CUDA_MEMCPY2D;
-use probe_core::driver::{Attribute, Code};
+use cuda_driver::abi::sys::CUDA_MEMCPY2D;
+use cuda_driver::{Attribute, Code};
 use std::sync::Arc;
 use std::time::Duration;
 

@@ -4,7 +4,7 @@ use crate::api::{Out, Result, ensure, give};
 use crate::settings::{MOST_SHARED_BYTES, SETTINGS, TOTAL_MEMORY, supported};
 use crate::state::{initialised, lock};
 use crate::versions;
-use probe_core::driver::{Attribute, Code};
+use cuda_driver::{Attribute, Code};
 use std::ffi::{CStr, c_char};
 
 pub fn known(device: i32) -> Result {

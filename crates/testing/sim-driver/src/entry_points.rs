@@ -7,8 +7,8 @@ use crate::launch::launch_in_own_stream;
 use crate::memory::{Exported, cuIpcOpenMemHandle_v2};
 use crate::settings::SETTINGS;
 use crate::stream::cuEventElapsedTime;
-use probe_core::driver::abi::{NAMES, base_name, version_of};
-use probe_core::driver::{Code, DefaultStream, Lookup};
+use cuda_driver::abi::{NAMES, base_name, version_of};
+use cuda_driver::{Code, DefaultStream, Lookup};
 use std::ffi::{CString, c_char, c_void};
 
 fn as_result(code: Code) -> Result {

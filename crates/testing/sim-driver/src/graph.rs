@@ -3,7 +3,7 @@
 use crate::api::{Handle, Out, Result, ensure, give};
 use crate::queue::{Capture, Fence, Launch, Node, Work, run_after};
 use crate::state::{State, in_context};
-use probe_core::driver::{CaptureStatus, Code};
+use cuda_driver::{CaptureStatus, Code};
 use std::sync::Arc;
 
 const ILLEGAL_STATE: Code = Code(401);

@@ -5,12 +5,12 @@ use crate::copy::fill;
 use crate::launch::bind;
 use crate::queue::{Launch, Node};
 use crate::state::{State, in_context};
-use probe_core::driver::Code;
-use probe_core::driver::abi::{CUDA_KERNEL_NODE_PARAMS, CUDA_MEMSET_NODE_PARAMS};
+use cuda_driver::Code;
+use cuda_driver::abi::sys::{CUDA_KERNEL_NODE_PARAMS_v1, CUDA_MEMSET_NODE_PARAMS};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-type Description<'a> = Option<&'a CUDA_KERNEL_NODE_PARAMS>;
+type Description<'a> = Option<&'a CUDA_KERNEL_NODE_PARAMS_v1>;
 
 /// A node's handle is its graph's times this, plus its index.
 const MOST_NODES: usize = 1 << 20;
@@ -57,12 +57,12 @@ fn change(graph: Handle, handle: Handle, description: Description) -> Result {
     Ok(())
 }
 
-fn describe(handle: Handle, description: Out<CUDA_KERNEL_NODE_PARAMS>) -> Result {
+fn describe(handle: Handle, description: Out<CUDA_KERNEL_NODE_PARAMS_v1>) -> Result {
     let Launch { function, shape, shared_bytes } = launch_of(handle)?.ok_or(Code::INVALID_VALUE)?;
     let [gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ] = shape;
     give(
         description,
-        CUDA_KERNEL_NODE_PARAMS {
+        CUDA_KERNEL_NODE_PARAMS_v1 {
             func: function as _,
             gridDimX,
             gridDimY,
@@ -90,7 +90,7 @@ export! {
     // Probes ask only about kernel nodes.
     fn cuGraphNodeGetType(node: Handle, kind: Out<i32>) {
         launch_of(node)?.ok_or(Code::NOT_SUPPORTED)?;
-        give(kind, probe_core::driver::Node::KERNEL)
+        give(kind, cuda_driver::Node::KERNEL)
     }
     fn cuGraphAddKernelNode(node: Out<Handle>, graph: Handle, after: *const Handle, count: usize, launch: Description) {
         add_kernel(node, graph, list_at(after, count), launch)
@@ -106,8 +106,8 @@ export! {
         let work = Arc::new(move || fill(dst, &value.to_ne_bytes(), width));
         add(node, graph, list_at(after, count), Node { work, after: Vec::new(), launch: None })
     }
-    fn cuGraphKernelNodeGetParams(node: Handle, launch: Out<CUDA_KERNEL_NODE_PARAMS>) { describe(node, launch) }
-    fn cuGraphKernelNodeGetParams_v2(node: Handle, launch: Out<CUDA_KERNEL_NODE_PARAMS>) { describe(node, launch) }
+    fn cuGraphKernelNodeGetParams(node: Handle, launch: Out<CUDA_KERNEL_NODE_PARAMS_v1>) { describe(node, launch) }
+    fn cuGraphKernelNodeGetParams_v2(node: Handle, launch: Out<CUDA_KERNEL_NODE_PARAMS_v1>) { describe(node, launch) }
     fn cuGraphKernelNodeSetParams(node: Handle, launch: Description) { change(node / MOST_NODES, node, launch) }
     fn cuGraphKernelNodeSetParams_v2(node: Handle, launch: Description) { change(node / MOST_NODES, node, launch) }
     fn cuGraphExecKernelNodeSetParams(exec: Handle, node: Handle, launch: Description) { change(exec, node, launch) }

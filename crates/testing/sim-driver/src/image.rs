@@ -3,10 +3,10 @@
 use crate::api::{Result, ensure, list_at, name_at};
 use crate::program::{PROGRAMS, Program};
 use crate::settings::SETTINGS;
+use cuda_driver::Code;
 use object::elf::FileHeader64;
 use object::read::elf::FileHeader;
 use object::{LittleEndian as LE, pod};
-use probe_core::driver::Code;
 use std::collections::BTreeSet;
 use std::io::Read;
 

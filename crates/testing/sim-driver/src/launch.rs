@@ -7,9 +7,9 @@ use crate::queue::{Launch, Work};
 use crate::settings::SETTINGS;
 use crate::state::{CURRENT, State, in_context, lock};
 use crate::stream::{PER_THREAD, wait_for};
+use cuda_driver::Code;
+use cuda_driver::abi::sys::{CUlaunchAttributeID, CUlaunchConfig};
 use object::pod;
-use probe_core::driver::abi::LaunchConfig;
-use probe_core::driver::{Code, LaunchAttribute};
 use std::sync::Arc;
 
 /// The address of each parameter.
@@ -119,13 +119,13 @@ export! {
     ) {
         queue_cooperative(Launch { function, shape: [gx, gy, gz, bx, by, bz], shared_bytes }, stream, parameters)
     }
-    fn cuLaunchKernelEx(config: Option<&LaunchConfig>, function: Handle, parameters: Parameters, _extra: usize) {
+    fn cuLaunchKernelEx(config: Option<&CUlaunchConfig>, function: Handle, parameters: Parameters, _extra: usize) {
         let config = config.ok_or(Code::INVALID_VALUE)?;
-        let LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, stream, .. } = *config;
-        let launch = Launch { function, shape: [gx, gy, gz, bx, by, bz], shared_bytes };
-        match list_at(config.attributes, config.attribute_count as usize) {
-            [] => queue(launch, stream as Handle, parameters),
-            [LaunchAttribute::COOPERATIVE] => queue_cooperative(launch, stream as Handle, parameters),
+        let shape = [config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX, config.blockDimY, config.blockDimZ];
+        let launch = Launch { function, shape, shared_bytes: config.sharedMemBytes };
+        match list_at(config.attrs, config.numAttrs as usize) {
+            [] => queue(launch, config.hStream as Handle, parameters),
+            [only] if only.id == CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE => queue_cooperative(launch, config.hStream as Handle, parameters),
             _ => Err(Code::NOT_SUPPORTED),
         }
     }

@@ -8,9 +8,9 @@
 macro_rules! export {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
         #[unsafe(no_mangle)]
-        pub extern "C" fn $name($($argument: $type),*) -> probe_core::driver::Code {
+        pub extern "C" fn $name($($argument: $type),*) -> cuda_driver::Code {
             let body = move || -> $crate::api::Result { $body };
-            body().err().unwrap_or(probe_core::driver::Code::SUCCESS)
+            body().err().unwrap_or(cuda_driver::Code::SUCCESS)
         }
     )*};
 }

@@ -1,17 +1,20 @@
-//! Allocation. Device memory is a mapped memory file, so that it can be mapped again elsewhere.
+//! Allocation. All but the largest allocations are mapped memory files, so that they can be mapped again elsewhere.
 
 use crate::api::{Handle, Out, Result, ensure, give};
 use crate::region::{Kind, Region};
 use crate::settings::{SETTINGS, TOTAL_MEMORY, supported};
 use crate::state::{CURRENT, State, in_context, lock};
 use crate::stream::wait_for_context;
-use probe_core::driver::{Attribute, Code, memory_file};
+use cuda_driver::{Attribute, Code, memory_file};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 /// This much of fresh memory is filled, so that no probe can rely on zeros. A huge block stays sparse.
 const FILLED_BYTES: usize = 16 << 20;
+
+/// From this size on, an allocation lies in huge pages, which halves the time of a suite. It cannot be exported.
+const LARGE_BYTES: usize = 8 << 20;
 
 /// What an IPC handle holds: the process, its descriptor and the size.
 #[repr(C)]
@@ -21,7 +24,7 @@ pub struct Exported([usize; 8]);
 pub fn map(at: u64, bytes: usize, file: Option<&File>) -> Result<u64> {
     let (access, kind, fd) = match file {
         Some(file) => (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, file.as_raw_fd()),
-        None => (libc::PROT_NONE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1),
+        None => (libc::PROT_NONE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1),
     };
     // SAFETY: a fixed mapping replaces only part of a reservation of ours.
     let start = unsafe {
@@ -40,6 +43,20 @@ pub fn fresh_file(bytes: usize, room: usize) -> Result<File> {
     memory_file().and_then(fill).map_err(|_| Code::OUT_OF_MEMORY)
 }
 
+fn fresh_huge_pages(bytes: usize) -> Result<u64> {
+    let start = map(0, bytes, None)?;
+    // SAFETY: the range has just been reserved, and is made writable before it is filled.
+    unsafe {
+        ensure(
+            libc::mprotect(start as _, bytes, libc::PROT_READ | libc::PROT_WRITE) == 0,
+            Code::OUT_OF_MEMORY,
+        )?;
+        libc::madvise(start as _, bytes, libc::MADV_HUGEPAGE);
+        (start as *mut u8).write_bytes(0xa5, bytes.min(FILLED_BYTES));
+    }
+    Ok(start)
+}
+
 impl State {
     pub fn add_region(&mut self, start: u64, bytes: usize, kind: Kind, file: Option<File>) -> u64 {
         let id = self.new_handle();
@@ -55,8 +72,13 @@ impl State {
     }
 
     pub fn allocate(&mut self, bytes: usize, kind: Kind) -> Result<&mut Region> {
-        let file = fresh_file(bytes, if kind == Kind::Device { self.free_bytes() } else { TOTAL_MEMORY })?;
-        let start = self.add_region(map(0, bytes, Some(&file))?, bytes, kind, Some(file));
+        let room = if kind == Kind::Device { self.free_bytes() } else { TOTAL_MEMORY };
+        let start = if (LARGE_BYTES..=room).contains(&bytes) {
+            self.add_region(fresh_huge_pages(bytes)?, bytes, kind, None)
+        } else {
+            let file = fresh_file(bytes, room)?;
+            self.add_region(map(0, bytes, Some(&file))?, bytes, kind, Some(file))
+        };
         self.region_at(start)
     }
 
@@ -143,7 +165,7 @@ export! {
         ensure_start_of(address, Kind::Device)?;
         let state = lock();
         let region = &state.regions[&address];
-        let fd = region.file.as_ref().map_or(-1, File::as_raw_fd);
+        let fd = region.file.as_ref().ok_or(Code::NOT_SUPPORTED)?.as_raw_fd();
         let fields = [std::process::id() as usize, fd as usize, region.bytes, 0, 0, 0, 0, 0].map(usize::to_ne_bytes);
         give(handle, std::array::from_fn(|index| fields[index / 8][index % 8]))
     }

@@ -6,14 +6,14 @@ use crate::program::{Kernel, Program};
 use crate::region::Kind;
 use crate::settings::MOST_SHARED_BYTES;
 use crate::state::{CURRENT, State, in_context};
-use probe_core::driver::{Code, FunctionAttribute};
+use cuda_driver::{Code, FunctionAttribute};
 use std::collections::BTreeMap;
 use std::ffi::c_char;
 use std::sync::{Mutex, PoisonError};
 
-const MAX_THREADS: i32 = FunctionAttribute::MaxThreadsPerBlock as i32;
-const STATIC_SHARED: i32 = FunctionAttribute::StaticSharedBytes as i32;
-const MAX_DYNAMIC_SHARED: i32 = FunctionAttribute::MaxDynamicSharedBytes as i32;
+const MAX_THREADS: i32 = FunctionAttribute::MAX_THREADS_PER_BLOCK.0;
+const STATIC_SHARED: i32 = FunctionAttribute::SHARED_SIZE_BYTES.0;
+const MAX_DYNAMIC_SHARED: i32 = FunctionAttribute::MAX_DYNAMIC_SHARED_SIZE_BYTES.0;
 
 /// Gives a program's variables their initial values. Modules of one program share them.
 fn reset_globals(program: &Program) {

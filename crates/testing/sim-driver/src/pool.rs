@@ -4,11 +4,7 @@ use crate::api::{Handle, Out, Result, ensure, give};
 use crate::region::{Kind, Pool};
 use crate::settings::{SETTINGS, supported};
 use crate::state::{State, in_context};
-use probe_core::driver::{Attribute, Code, PoolAttribute};
-
-const THRESHOLD: i32 = PoolAttribute::ReleaseThreshold as i32;
-const RESERVED: i32 = PoolAttribute::Reserved as i32;
-const USED: i32 = PoolAttribute::Used as i32;
+use cuda_driver::{Attribute, Code, PoolAttribute};
 
 impl State {
     fn pool(&mut self, pool: Handle) -> Result<&mut Pool> {
@@ -37,20 +33,20 @@ export! {
         region.source = pool;
         give(address, region.start)
     }
-    fn cuMemPoolGetAttribute(pool: Handle, attribute: i32, value: Out<u64>) {
+    fn cuMemPoolGetAttribute(pool: Handle, attribute: PoolAttribute, value: Out<u64>) {
         let mut state = in_context()?;
         let used = state.bytes_used_in(pool);
         let pool = state.pool(pool)?;
         give(value, match attribute {
-            THRESHOLD => pool.threshold,
+            PoolAttribute::RELEASE_THRESHOLD => pool.threshold,
             _ if SETTINGS.api < 11030 => return Err(Code::INVALID_VALUE),
-            RESERVED => pool.peak.min(pool.threshold).max(used),
-            USED => used,
+            PoolAttribute::RESERVED_MEM_CURRENT => pool.peak.min(pool.threshold).max(used),
+            PoolAttribute::USED_MEM_CURRENT => used,
             _ => return Err(Code::INVALID_VALUE),
         })
     }
-    fn cuMemPoolSetAttribute(pool: Handle, attribute: i32, value: Option<&u64>) {
-        ensure(attribute == THRESHOLD, Code::INVALID_VALUE)?;
+    fn cuMemPoolSetAttribute(pool: Handle, attribute: PoolAttribute, value: Option<&u64>) {
+        ensure(attribute == PoolAttribute::RELEASE_THRESHOLD, Code::INVALID_VALUE)?;
         in_context()?.pool(pool)?.threshold = *value.ok_or(Code::INVALID_VALUE)?;
         Ok(())
     }

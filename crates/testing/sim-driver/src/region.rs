@@ -18,7 +18,7 @@ pub struct Region {
     pub kind: Kind,
     pub start: u64,
     pub bytes: usize,
-    /// The file behind memory that is ours to unmap.
+    /// The file behind it, if it has one.
     pub file: Option<File>,
     /// Its `CU_POINTER_ATTRIBUTE_BUFFER_ID`, which is never reused.
     pub id: Handle,
@@ -36,7 +36,7 @@ pub struct Pool {
 
 impl Drop for Region {
     fn drop(&mut self) {
-        if self.file.is_some() {
+        if matches!(self.kind, Kind::Device | Kind::Imported | Kind::Pinned) {
             unmap(self.start, self.bytes);
         }
     }

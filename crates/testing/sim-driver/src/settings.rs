@@ -2,7 +2,7 @@
 //! The name of a [profile](PROFILES) stands for several.
 
 use crate::api::{Result, ensure};
-use probe_core::driver::{Attribute, Code};
+use cuda_driver::{Attribute, Code};
 use std::sync::LazyLock;
 
 pub const TOTAL_MEMORY: usize = 8 << 30;

@@ -4,7 +4,7 @@ use crate::api::{Handle, Result, ensure};
 use crate::program::{Kernel, Program};
 use crate::queue::{Event, Fence, Node, Stream};
 use crate::region::{Pool, Region};
-use probe_core::driver::Code;
+use cuda_driver::Code;
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;

@@ -4,7 +4,7 @@ use crate::api::{Handle, Out, Result, ensure, give};
 use crate::queue::{Event, Fence, Stream, Work, wait_for_each};
 use crate::settings::SETTINGS;
 use crate::state::{CURRENT, State, in_context, lock};
-use probe_core::driver::Code;
+use cuda_driver::Code;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};

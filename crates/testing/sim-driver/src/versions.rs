@@ -1,8 +1,8 @@
 //! What a driver for an older version of CUDA does not have.
 
 use crate::settings::SETTINGS;
-use probe_core::driver::Attribute;
-use probe_core::driver::abi::{NAMES, version_of};
+use cuda_driver::Attribute;
+use cuda_driver::abi::{NAMES, version_of};
 
 #[path = "../../fault-driver/src/symbols.rs"]
 mod symbols;

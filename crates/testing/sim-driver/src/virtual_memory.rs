@@ -5,7 +5,7 @@ use crate::memory::{fresh_file, map, release};
 use crate::region::{Kind, unmap};
 use crate::settings::supported;
 use crate::state::{State, in_context};
-use probe_core::driver::{Attribute, Code};
+use cuda_driver::{Attribute, Code};
 use std::fs::File;
 use std::os::fd::{IntoRawFd, RawFd};
 

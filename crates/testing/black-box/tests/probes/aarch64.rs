@@ -1,7 +1,6 @@
 //! The build for Arm, under qemu, in a root that holds only glibc 2.17.
 
-use crate::support::*;
-use black_box::{dist_aarch64, say_skipped};
+use crate::kit::*;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use tempfile::TempDir;

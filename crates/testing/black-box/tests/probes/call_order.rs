@@ -1,6 +1,6 @@
 //! The bugs depend on the sequence of driver calls, so each port's is pinned.
 
-use crate::support::*;
+use crate::kit::*;
 
 const START: &str =
     "dlopen cuDriverGetVersion cuInit cuDeviceGet cuDeviceGetName cuDeviceGetAttribute*3 cuDeviceTotalMem_v2
@@ -94,7 +94,7 @@ fn victory_atomics() {
 
 #[test]
 fn extras_come_after_the_original_experiment() {
-    for name in PORTS {
+    for name in ports().iter().map(String::as_str) {
         let (plain, full) =
             (probe(&format!("{name} --trace --no-extras")).run(), probe(&format!("{name} --trace")).run());
         let is_teardown =

@@ -1,6 +1,6 @@
 //! Named cases: choosing them, skipping them, and going on after one fails.
 
-use crate::support::*;
+use crate::kit::*;
 use nix::sys::signal::Signal;
 
 fn on(settings: &str, line: &str) -> Done {
@@ -60,7 +60,7 @@ fn describe_adds_a_claim_to_each_name_that_list_prints() {
     for name in all_probes() {
         let [listed, described] =
             ["--list", "--describe"].map(|flag| probe(&format!("{name} {flag}")).env_clear().run());
-        assert_eq!(described.status.code(), Some(if PORTS.contains(&name.as_str()) { 2 } else { 0 }));
+        assert_eq!(described.status.code(), Some(if ports().contains(&name) { 2 } else { 0 }));
         let claimed: Vec<_> = described
             .lines(r"\w+  +\S+ \S+ \S+")
             .iter()

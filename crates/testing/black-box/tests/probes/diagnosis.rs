@@ -1,6 +1,6 @@
 //! What the ports say about a failure. The matrix covers the stages.
 
-use crate::support::*;
+use crate::kit::*;
 
 #[test]
 fn diag_gives_the_first_wrong_values_and_the_blocks() {

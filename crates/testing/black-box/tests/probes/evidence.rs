@@ -1,6 +1,6 @@
 //! What a probe says of where it ran, and of a hang, a crash and the kernel's log.
 
-use crate::support::*;
+use crate::kit::*;
 use nix::sys::ptrace;
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use probe_core::contract::field;

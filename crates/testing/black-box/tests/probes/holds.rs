@@ -1,6 +1,6 @@
 //! Ordering checks, on layers that make a stream hard to hold.
 
-use crate::support::*;
+use crate::kit::*;
 
 const HELD: [&str; 4] =
     ["stream_order", "streams_events_probe", "graph_replay", "host_memory --case round_trip"];

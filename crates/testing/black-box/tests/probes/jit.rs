@@ -1,6 +1,6 @@
 //! PTX is compiled by the JIT of the library under test, or is not tested.
 
-use crate::support::*;
+use crate::kit::*;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;

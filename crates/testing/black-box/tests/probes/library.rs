@@ -1,6 +1,6 @@
 //! Which library and image a probe picks, and what it says when there is nothing to test.
 
-use crate::support::*;
+use crate::kit::*;
 use std::fs;
 use std::process::Command;
 

@@ -1,6 +1,6 @@
 //! The originals' output, which existing scripts read.
 
-use crate::support::*;
+use crate::kit::*;
 use regex_lite::Regex;
 use std::collections::BTreeSet;
 

@@ -1,6 +1,6 @@
 //! Long and large runs must see and say as much as short ones.
 
-use crate::support::*;
+use crate::kit::*;
 
 #[test]
 fn a_wedge_after_many_healthy_rounds_is_diagnosed_like_an_early_one() {

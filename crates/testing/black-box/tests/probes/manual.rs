@@ -1,6 +1,6 @@
 //! What the manual says that a program can check.
 
-use crate::support::*;
+use crate::kit::*;
 use regex_lite::Regex;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -65,7 +65,7 @@ fn make_run_ends_with_a_summary_that_names_the_probes_that_failed() {
 #[test]
 fn make_run_leaves_out_runtime_start_on_the_simulator_and_says_so() {
     if !probe("wedge_ab").env_clear().run().stdout.contains("reason=no-library") {
-        return black_box::say_skipped("a test of make run", "this machine has a libcuda");
+        return say_skipped("a test of make run", "this machine has a libcuda");
     }
     let done = Command::new(root().join("scripts/run-probes.sh")).env_remove("LD_LIBRARY_PATH").run();
     done.has("RUN ok=16 failed=0 ").has("Left out: runtime_start").has("SIMULATED");

@@ -1,6 +1,6 @@
 //! Starting a probe from the template, and building it alone.
 
-use crate::support::*;
+use crate::kit::*;
 use std::path::Path;
 use std::process::Command;
 
@@ -13,6 +13,7 @@ fn make_probe(probe: &str) -> Done {
 }
 
 #[test]
+#[ignore = "run by `make release-check`"]
 fn a_probe_outside_the_workspace_builds_portably_passes_and_fails() {
     let elsewhere = tempfile::tempdir().unwrap();
     let folder = elsewhere.path().join("my probes/outside_example");
@@ -32,7 +33,8 @@ fn a_probe_outside_the_workspace_builds_portably_passes_and_fails() {
 }
 
 #[test]
-fn a_probe_inside_the_workspace_gets_a_kernel_of_its_own_and_a_place_in_the_lock_file() {
+#[ignore = "run by `make release-check`"]
+fn a_probe_inside_the_workspace_gets_a_kernel_of_its_own_which_only_its_own_edits_compile_again() {
     let copy = tempfile::tempdir().unwrap();
     let mut cp = Command::new("cp");
     cp.args(["-r", "Cargo.toml", "Cargo.lock", "crates", "kernels", "scripts"]).arg(copy.path());
@@ -41,10 +43,19 @@ fn a_probe_inside_the_workspace_gets_a_kernel_of_its_own_and_a_place_in_the_lock
     assert!(made.status.success(), "{}", made.stderr);
     shell(copy.path(), "grep -q '^KERNEL inside_example_add(' kernels/inside_example.cu");
 
-    let mut check = Command::new(env!("CARGO"));
-    check.args(["check", "--quiet", "--locked", "--package", "inside_example"]).current_dir(copy.path());
-    let checked = check.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("inside")).run();
-    assert!(checked.status.success(), "{}", checked.stderr);
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("inside");
+    let check = format!(
+        "CARGO_TARGET_DIR='{}' cargo check --quiet --locked --package inside_example",
+        target.display()
+    );
+    shell(copy.path(), &check);
+    let compiles_kernels_after = |file: &str| {
+        let newer = format!("find '{}' -name 'inside_example*.cubin' -newer {file}", target.display());
+        !shell(copy.path(), &format!("echo '// An edit.' >>{file}; {check}; {newer}")).stdout.is_empty()
+    };
+    assert!(!compiles_kernels_after("crates/probe-core/src/lab/run.rs"));
+    assert!(!compiles_kernels_after("crates/probe-core/src/lib.rs"));
+    assert!(compiles_kernels_after("kernels/include/common.cuh"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Emulated guests may have nothing beyond the first x86-64 CPUs.
 
-use crate::support::*;
+use crate::kit::*;
 use std::process::Command;
 
 fn emulated(line: &str, fault: &str) -> Done {
@@ -13,7 +13,7 @@ fn emulated(line: &str, fault: &str) -> Done {
 #[test]
 fn the_programs_run_on_sse2_alone_and_make_the_same_data() {
     if Command::new("qemu-x86_64").arg("--version").output().is_err() {
-        return black_box::say_skipped("the old CPU test", "qemu-x86_64 is missing");
+        return say_skipped("the old CPU test", "qemu-x86_64 is missing");
     }
     for name in all_probes().iter().map(String::as_str).chain(["cuprobe"]) {
         assert!(emulated(&format!("{name} --version"), "none").has(name).status.success());

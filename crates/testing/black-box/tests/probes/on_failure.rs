@@ -1,6 +1,6 @@
 //! `--on-failure`, and the pause with which `cuprobe` does the same.
 
-use crate::support::*;
+use crate::kit::*;
 use nix::sys::signal::Signal::SIGTERM;
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -25,7 +25,7 @@ fn it_runs_once_with_the_verdict_and_straight_after_the_diagnosis() {
         let done = with_hook(faulty(&format!("{name} {arguments} --trace"), "drop-launch"), LOOK);
         let verdict = done.lines("VERDICT wrong-data")[0].strip_prefix("VERDICT ").unwrap();
         let case = done.lines("CASE .* FAIL").first().and_then(|line| line.split(' ').nth(1));
-        let case = case.filter(|_| !PORTS.contains(&&*name)).unwrap_or("");
+        let case = case.filter(|_| !ports().contains(&name)).unwrap_or("");
         assert_eq!(hook_lines(&done), [format!("{case}/{verdict}/alive")], "{name}");
 
         let before_the_hook = done.stdout.lines().take_while(|line| !line.starts_with("ON_FAILURE "));

@@ -1,6 +1,6 @@
 //! What a readback returned is looked at once, and nothing on the host delays it.
 
-use crate::support::*;
+use crate::kit::*;
 
 #[test]
 fn data_that_arrives_just_after_it_was_found_wrong_still_fails_every_probe() {

@@ -1,6 +1,6 @@
 //! A fault of the probe itself is never OK, and never the driver's.
 
-use crate::support::*;
+use crate::kit::*;
 
 /// Asserts the verdict, and that the line which is blamed is the one marked with this slip's name.
 #[track_caller]

@@ -1,6 +1,6 @@
 //! `context_hold`.
 
-use crate::support::*;
+use crate::kit::*;
 use nix::sys::signal::Signal::SIGUSR1;
 use std::io::Write;
 use std::process::Stdio;

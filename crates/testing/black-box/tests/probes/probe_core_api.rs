@@ -1,6 +1,6 @@
 //! What probe-core offers to a probe's author, tried with the probes in `faulty-probes`.
 
-use crate::support::*;
+use crate::kit::*;
 use std::collections::BTreeSet;
 
 fn sound(case: &str, fault: &str) -> Done {

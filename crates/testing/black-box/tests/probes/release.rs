@@ -1,6 +1,6 @@
 //! The two ways of getting a probe: the archive, and cargo.
 
-use crate::support::*;
+use crate::kit::*;
 use std::path::Path;
 use std::process::Command;
 
@@ -34,6 +34,7 @@ fn the_archive_holds_the_programs_and_their_checksums_and_runs_anywhere() {
 
 /// Unlike a portable build, this one shares its unwinder with libcuda.
 #[test]
+#[ignore = "run by `make release-check`"]
 fn an_installed_probe_leaves_a_drivers_own_exceptions_alone() {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("installed");
     std::fs::create_dir_all(&folder).unwrap();
@@ -57,7 +58,7 @@ fn the_tests_refuse_a_dist_that_was_built_from_other_source() {
     let copy = tempfile::tempdir().unwrap();
     let is_current_after = |script: &str| {
         shell(copy.path(), script);
-        black_box::is_built_from_its_source(copy.path(), "dist")
+        is_built_from_its_source(copy.path(), "dist")
     };
     let checkout = root().display().to_string();
     assert!(!is_current_after(&format!(

@@ -1,6 +1,6 @@
 //! `--route runtime`: calls from `cuGetProcAddress_v2`, and kernels from libraries.
 
-use crate::support::*;
+use crate::kit::*;
 use probe_core::contract::field;
 use std::collections::BTreeSet;
 use std::process::Command;

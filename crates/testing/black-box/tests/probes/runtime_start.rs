@@ -1,6 +1,6 @@
 //! `runtime_start`, as far as it can be tested where the CUDA runtime cannot start.
 
-use crate::support::*;
+use crate::kit::*;
 use std::path::{Path, PathBuf};
 
 /// The simulator, with a `cuGetExportTable` that has no table. It says when the runtime looks a call up.

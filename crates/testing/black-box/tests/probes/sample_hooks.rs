@@ -1,6 +1,6 @@
 //! The hooks in `examples/hooks/`, against stand-ins for a layer and a guest.
 
-use crate::support::*;
+use crate::kit::*;
 use std::net::TcpListener;
 
 #[test]

@@ -1,6 +1,6 @@
 //! `call_sequence --script`: what it runs, what it says of a failure, and what it refuses.
 
-use crate::support::*;
+use crate::kit::*;
 use std::fs::File;
 
 fn example(name: &str) -> String {

@@ -1,6 +1,6 @@
 //! `call_sequence --search` and `--shrink`. `matrix --search` measures them under every fault.
 
-use crate::support::*;
+use crate::kit::*;
 use nix::sys::signal::Signal;
 use std::process::Command;
 

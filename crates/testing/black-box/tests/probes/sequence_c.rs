@@ -1,6 +1,6 @@
 //! `call_sequence --emit-c`: the program must stand in for its script.
 
-use crate::support::*;
+use crate::kit::*;
 use sequence::{Plan, SetAside, generate};
 use std::path::{Path, PathBuf};
 use std::process::Command;

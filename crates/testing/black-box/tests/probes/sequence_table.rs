@@ -1,6 +1,6 @@
 //! The fixed cases of `call_sequence`, and their controls. The matrix aims a fault at each case.
 
-use crate::support::*;
+use crate::kit::*;
 
 const COMMONEST: &str = "--case launch_in_null_then_blocking_download";
 

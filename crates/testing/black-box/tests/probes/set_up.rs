@@ -1,6 +1,6 @@
 //! A set-up that leaves nothing to test, and a driver that fails in its first calls.
 
-use crate::support::*;
+use crate::kit::*;
 
 #[test]
 fn a_code_that_blames_the_set_up_cannot_test_and_gets_a_hint() {
@@ -70,7 +70,7 @@ fn a_driver_error_names_its_file_and_line() {
             "crates/probes/device_memory/src/ranges.rs",
             "copy_rows",
         ),
-        ("wedge_ab", "cuInit", "crates/probe-core/src/lab/set_up.rs", "init()"),
+        ("wedge_ab", "cuInit", "crates/probe-core/src/suite/set_up.rs", "init()"),
     ] {
         let done = faulty(line, &format!("error call={call}")).run();
         let number = done.has("CUDA_ERROR").lines("CUDA_ERROR")[0].rsplit(' ').next().unwrap();

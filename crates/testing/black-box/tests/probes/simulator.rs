@@ -1,6 +1,6 @@
 //! The simulator must be as strict as a driver, or the other tests prove little.
 
-use crate::support::*;
+use crate::kit::*;
 use probe_core::driver::{Code, Driver, HostMemory, Kernel, Ptr, Result, Shape, Stream, Unwatched};
 
 const PTX: &[u8] = b".visible .entry mix(";

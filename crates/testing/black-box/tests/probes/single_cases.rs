@@ -1,6 +1,6 @@
 //! What the matrix cannot show about single cases: when they run, and what they are called.
 
-use crate::support::*;
+use crate::kit::*;
 
 #[test]
 fn the_gpu_is_faulted_only_when_asked_for() {
@@ -56,7 +56,7 @@ fn cluster_kernels_are_built_for_hopper_and_later_alone() {
         .env("CUPROBE_SIM", "cc=7.5")
         .run()
         .verdict("pass")
-        .has("CASE cluster_shape SKIP the device does not advertise CLUSTER_LAUNCH$");
+        .has("CASE cluster_shape SKIP it needs a real GPU$");
 }
 
 #[test]

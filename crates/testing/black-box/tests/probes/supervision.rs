@@ -1,6 +1,6 @@
 //! There is always a verdict, and never a worker left behind.
 
-use crate::support::*;
+use crate::kit::*;
 use nix::sys::ptrace;
 use nix::sys::signal::Signal::{SIGCONT, SIGINT, SIGKILL, SIGPIPE, SIGSTOP, SIGTERM, SIGUSR1};
 use nix::sys::wait::{WaitPidFlag, waitpid};

@@ -1,6 +1,6 @@
 //! `--trace` has what it takes to find a call in the log of a device.
 
-use crate::support::*;
+use crate::kit::*;
 use probe_core::contract::field;
 
 #[test]
@@ -21,7 +21,7 @@ fn a_call_has_its_time_and_its_arguments_after_its_name() {
     let function = first("RETURN cuLibraryGetKernel", "kernel");
     done.has("TRACE cuLibraryGetKernel .* name=vadd$").has(&format!(
         "TRACE cuLaunchKernel .* function={function} grid_x=256 grid_y=1 grid_z=1 block_x=256 block_y=1 block_z=1 \
-         shared_bytes=0 stream={stream}$"
+         shared_bytes=0 stream={stream} parameters={address},0x[0-9a-f]+,0x[0-9a-f]+,0x10000$"
     ));
 }
 
@@ -33,11 +33,32 @@ fn a_shape_that_lies_in_a_structure_is_shown_too() {
         .verdict("pass")
         .has(&format!("TRACE cuLaunchKernelEx .* {shape} stream=0x"));
     let graphs = probe("graph_replay --trace").run();
-    graphs.verdict("pass").has(&format!("TRACE cuGraphAddKernelNode_v2 .* function=0x[0-9a-f]+ {shape}$"));
-    graphs.has(r"TRACE cuGraphAddMemsetNode .* to=0x[0-9a-f]+ count=\d+ ");
+    graphs
+        .verdict("pass")
+        .has(&format!("TRACE cuGraphAddKernelNode_v2 .* function=0x[0-9a-f]+ {shape} parameters=0x"));
+    graphs.has(r"TRACE cuGraphAddMemsetNode .* to=0x[0-9a-f]+ .* count=\d+ ");
     probe("device_memory --size 4M --trace")
         .run()
         .has("TRACE cuMemcpy2DUnaligned_v2 .* to=0x.* width_bytes=");
+}
+
+#[test]
+fn flags_have_their_names_and_parameters_their_values() {
+    probe("host_memory --case mapped --trace")
+        .run()
+        .has("TRACE cuMemHostAlloc .* flags=CU_MEMHOSTALLOC_DEVICEMAP$")
+        .has("TRACE cuDeviceGetAttribute .* attribute=CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY device=0$")
+        .has("RETURN cuDeviceGetAttribute .* value=9$");
+    probe("launch_abi --case parameters_320 --trace")
+        .run()
+        .has("TRACE cuLaunchKernel .* parameters=.*320_bytes:[0-9a-f]{32}");
+    probe("launch_config --case packed_parameters --case cooperative_attribute --trace")
+        .run()
+        .has(r"TRACE cuLaunchKernel .* extra=\d+_bytes:")
+        .has("TRACE cuLaunchKernelEx .* attribute=CU_LAUNCH_ATTRIBUTE_COOPERATIVE is_cooperative=1 ");
+    probe("context_churn --case primary_flags --trace")
+        .run()
+        .has("TRACE cuDevicePrimaryCtxSetFlags_v2 .* flags=CU_CTX_SCHED_");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `wedge_ab` claims only what it has shown.
 
-use crate::support::*;
+use crate::kit::*;
 
 #[test]
 fn each_trigger_gets_its_conclusion_and_a_second_process_only_where_several_fit() {

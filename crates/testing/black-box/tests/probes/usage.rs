@@ -1,4 +1,4 @@
-use crate::support::*;
+use crate::kit::*;
 
 #[test]
 fn bad_usage_exits_2_and_names_the_argument() {

@@ -1,0 +1,136 @@
+//! Splits the text of rows/ into its rows. `field.rs` reads what stands between their parentheses.
+
+use crate::facts::Form;
+
+/// A kind of handle, or an enum whose constants get a Rust type.
+pub struct Type {
+    /// Empty for an enum.
+    pub kind: String,
+    pub c_type: String,
+    /// Empty if it has none that is generated.
+    pub rust_type: String,
+    pub doc: String,
+}
+
+#[derive(Default)]
+pub struct CallRow {
+    pub symbol: String,
+    pub arguments: String,
+    pub effects: Vec<String>,
+    pub opaque: Option<String>,
+    /// The `fn` and `raw` lines below it.
+    pub methods: Vec<String>,
+}
+
+/// A `struct`, `union`, `value` or `words` row.
+pub struct StructureRow {
+    pub keyword: String,
+    pub name: String,
+    /// The enum that chooses among its parts.
+    pub selector: String,
+    pub members: String,
+}
+
+#[derive(Default)]
+pub struct Rows {
+    pub types: Vec<Type>,
+    pub calls: Vec<CallRow>,
+    pub structures: Vec<StructureRow>,
+}
+
+/// All files of rows/, in the order of their names.
+pub fn text() -> std::io::Result<String> {
+    let mut files = Vec::new();
+    for entry in std::fs::read_dir("rows")? {
+        files.push(entry?.path());
+    }
+    files.retain(|file| file.extension().is_some_and(|ending| ending == "txt"));
+    files.sort();
+    files.iter().map(|file| Ok(std::fs::read_to_string(file)? + "\n")).collect()
+}
+
+/// The pieces between the separators that no parentheses enclose.
+pub fn split(text: &str, separator: char) -> Vec<&str> {
+    let mut depth = 0;
+    let is_separator = |letter| {
+        depth += i32::from(letter == '(') - i32::from(letter == ')');
+        letter == separator && depth == 0
+    };
+    text.split(is_separator).map(str::trim).filter(|piece| !piece.is_empty()).collect()
+}
+
+/// What stands before, in and after the outermost parentheses.
+pub fn around_parentheses(text: &str) -> (&str, &str, &str) {
+    let Some((before, rest)) = text.split_once('(') else { return (text, "", "") };
+    let (inside, after) = rest.rsplit_once(')').unwrap_or_else(|| panic!("`{text}` lacks a )"));
+    (before, inside, after)
+}
+
+impl Rows {
+    pub fn read(text: &str) -> Rows {
+        let mut rows = Rows::default();
+        // A line that is indented by eight spaces continues the one before it.
+        for line in text.replace("\n        ", " ").lines().map(str::trim) {
+            let (keyword, rest) = line.split_once(' ').unwrap_or((line, ""));
+            let (head, doc) = rest.split_once(": ").unwrap_or((rest, ""));
+            match keyword {
+                "" | "#" => {}
+                "fn" | "raw" => {
+                    rows.calls.last_mut().expect("a method follows its row").methods.push(line.into())
+                }
+                "handle" | "constants" => {
+                    let (names, rust_type) = head.split_once(" as ").unwrap_or((head, ""));
+                    let (kind, c_type) = names.split_once(' ').unwrap_or(("", names));
+                    let [kind, c_type, rust_type, doc] = [kind, c_type, rust_type, doc].map(String::from);
+                    rows.types.push(Type { kind, c_type, rust_type, doc });
+                }
+                "opaque" => {
+                    for symbol in head.split_whitespace() {
+                        let opaque = Some(doc.into());
+                        rows.calls.push(CallRow { symbol: symbol.into(), opaque, ..CallRow::default() });
+                    }
+                }
+                "struct" | "union" | "value" | "words" => {
+                    let (names, members, _) = around_parentheses(rest);
+                    let (names, selector) = names.split_once(" by ").unwrap_or((names, ""));
+                    for name in names.split(' ') {
+                        let [keyword, name, selector, members] =
+                            [keyword, name, selector, members].map(String::from);
+                        rows.structures.push(StructureRow { keyword, name, selector, members });
+                    }
+                }
+                _ => {
+                    let (symbol, arguments, effects) = around_parentheses(line);
+                    let effects = split(effects, ',').into_iter().map(String::from).collect();
+                    let row = CallRow {
+                        symbol: symbol.into(),
+                        arguments: arguments.into(),
+                        effects,
+                        ..CallRow::default()
+                    };
+                    rows.calls.push(row);
+                }
+            }
+        }
+        rows
+    }
+
+    /// A row describes the form that it names, and the later ones up to the next that has a row.
+    pub fn describing(&self, form: &Form) -> &CallRow {
+        let name = form.symbol.split('_').next().unwrap_or_default();
+        let prefix = format!("{name}_v");
+        let is_of_the_call = |row: &&CallRow| row.symbol == name || row.symbol.starts_with(&prefix);
+        let earlier = self.calls.iter().filter(is_of_the_call).filter(|row| *row.symbol <= *form.symbol);
+        earlier.max_by_key(|row| &row.symbol).unwrap_or_else(|| panic!("{} has no row", form.symbol))
+    }
+
+    /// A row names a structure by its tag, without the ending.
+    pub fn structure(&self, c_type: &str) -> Option<&StructureRow> {
+        let name = c_type.replace("_st", "").replace("_union", "");
+        self.structures.iter().find(|row| row.name == name)
+    }
+
+    pub fn type_of(&self, c_type: &str) -> Option<&Type> {
+        self.types.iter().find(|known| known.c_type == c_type)
+    }
+}

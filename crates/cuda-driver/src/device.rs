@@ -1,0 +1,23 @@
+//! Asking about a device.
+
+use crate::code::output;
+use crate::{Attribute, Device, Driver, Result, description};
+
+impl Attribute {
+    /// The name of its constant, without the prefix.
+    pub fn name(self) -> &'static str {
+        description::CUdevice_attribute.of(self.0.into()).unwrap_or("this attribute")
+    }
+}
+
+impl Driver {
+    /// As in `NVIDIA H100 80GB HBM3`.
+    #[doc(alias = "cuDeviceGetName")]
+    pub fn device_name(&self, device: Device) -> Result<String> {
+        // SAFETY: the driver writes at most the 256 bytes that it is given.
+        let name =
+            output([0u8; 256], |name| unsafe { self.cuDeviceGetName(name.cast(), 256, device.handle) })?;
+        let end = name.iter().position(|&byte| byte == 0).unwrap_or(name.len());
+        Ok(String::from_utf8_lossy(&name[..end]).into_owned())
+    }
+}

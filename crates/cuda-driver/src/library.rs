@@ -1,0 +1,189 @@
+//! Opening libcuda and finding its symbols.
+//!
+//! cudarc's loader is not used: it prefers a stray `libcuda.so`, and panics on a missing symbol.
+
+use crate::abi::{VERSIONS, index_of, name_at};
+use crate::description::Work;
+use crate::loader::{Library, file_of};
+use crate::{Code, Error, Result, Route, Values, jit, trace};
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+/// Hears of each call before it is entered and after it returns.
+pub trait Watcher: Sync {
+    /// This thread is about to enter a call. `arguments` has a space and `name=value` for each.
+    fn enter(&self, _call: &str, _arguments: &str) {}
+    /// The call has returned this code, and given these answers.
+    fn leave(&self, _call: &str, _code: i32, _answers: &str) {}
+    /// The call that is entered next queues this.
+    fn queue(&self, _work: Work) {}
+    /// Whether the arguments and answers are to be given. Formatting them takes time, which may hide a race.
+    fn wants_arguments(&self) -> bool {
+        false
+    }
+}
+
+/// For a [`Driver`] whose calls nobody needs to hear of.
+pub struct Unwatched;
+
+impl Watcher for Unwatched {}
+
+thread_local! {
+    static LATEST_CALL: Cell<&'static str> = const { Cell::new("none") };
+}
+
+/// An open libcuda. It is never closed.
+pub struct Driver {
+    library: Library,
+    /// Where the direct route finds its calls: the library, or all that is linked.
+    scope: Library,
+    pub(crate) route: Route,
+    entries: [AtomicPtr<c_void>; VERSIONS.len()],
+    /// The calls whose look-up has failed. That is reported only if the call is needed.
+    pub(crate) failed_lookups: Vec<(usize, Error)>,
+    watcher: &'static dyn Watcher,
+}
+
+impl Driver {
+    /// Opens `path` with the [JIT libraries](jit::beside) that lie beside it. Without a path, the calls are
+    /// those that a program linked with `libcuda.so.1` would get, so a preloaded library comes first. Fails with
+    /// the loader's text.
+    #[doc(alias = "dlopen")]
+    pub fn open(path: Option<&Path>, watcher: &'static dyn Watcher) -> std::result::Result<Driver, String> {
+        // Without a slash, the loader would search for the name instead of opening that file.
+        let name = path.map_or("libcuda.so.1".into(), |path| Path::new(".").join(path));
+        watcher.enter("dlopen", "");
+        let opened = if path.is_some() {
+            jit::load_beside(&name);
+            Library::open(&name)
+        } else {
+            Library::link(&name)
+        };
+        watcher.leave("dlopen", opened.is_err().into(), "");
+        let library = opened?;
+        let scope = if path.is_some() { library } else { Library::ALL_LINKED };
+        if scope.symbol("cuInit").is_null() {
+            return Err(format!("{} has no cuInit, so it is not a CUDA driver", name.display()));
+        }
+        Ok(Driver::new(library, scope, Route::Direct, watcher))
+    }
+
+    fn new(library: Library, scope: Library, route: Route, watcher: &'static dyn Watcher) -> Driver {
+        let entries = [const { AtomicPtr::new(null_mut()) }; VERSIONS.len()];
+        Driver { library, scope, route, entries, failed_lookups: Vec::new(), watcher }
+    }
+
+    /// The library's own exported calls, whatever is preloaded. The CUDA runtime starts from these. Makes no call.
+    pub fn without_preloads(&self) -> Driver {
+        Driver::new(self.library, self.library, Route::Direct, self.watcher)
+    }
+
+    /// The file that the library's `cuInit` comes from, with links resolved.
+    pub fn path(&self) -> Option<PathBuf> {
+        file_of(self.library.symbol("cuInit"))
+    }
+
+    /// The address at which the direct route finds a symbol, or null.
+    pub fn symbol(&self, name: &str) -> *mut c_void {
+        self.scope.symbol(name)
+    }
+
+    /// The symbol of the latest call that this thread made, or could not find.
+    pub fn latest_call(&self) -> &'static str {
+        LATEST_CALL.get()
+    }
+
+    /// The same library, with no entry point known yet.
+    pub(crate) fn without_entries(&self, route: Route) -> Driver {
+        Driver::new(self.library, self.scope, route, self.watcher)
+    }
+
+    /// A copy of this driver, with these entry points replaced.
+    pub(crate) fn with_entries(&self, replaced: &[(usize, *mut c_void)]) -> Driver {
+        let driver =
+            Driver { failed_lookups: self.failed_lookups.clone(), ..self.without_entries(self.route) };
+        for (index, entry) in self.entries.iter().enumerate() {
+            driver.set_entry(index, entry.load(Relaxed));
+        }
+        for &(index, entry) in replaced {
+            driver.set_entry(index, entry);
+        }
+        driver
+    }
+
+    /// Null if it is not known yet, or was not given.
+    pub(crate) fn entry(&self, index: usize) -> *mut c_void {
+        self.entries[index].load(Relaxed)
+    }
+
+    pub(crate) fn set_entry(&self, index: usize, entry: *mut c_void) {
+        self.entries[index].store(entry, Relaxed);
+    }
+
+    /// Whether one of [`NAMES`](crate::abi::NAMES) can be made by this driver's route. Makes no call.
+    pub fn has(&self, symbol: &str) -> bool {
+        match (self.route, index_of(symbol)) {
+            (Route::Runtime, Some(index)) => {
+                !self.entries[index].load(Relaxed).is_null() || self.failed_lookup(index).is_some()
+            }
+            _ => !self.symbol(symbol).is_null(),
+        }
+    }
+
+    fn failed_lookup(&self, index: usize) -> Option<Error> {
+        self.failed_lookups.iter().find(|(failed, _)| *failed == index).map(|(_, error)| *error)
+    }
+
+    /// Makes a call that has no row, such as one of the CUDA runtime. It is traced, and named in a verdict, like
+    /// any other.
+    pub fn watched_call(&self, name: &'static str, call: impl FnOnce() -> Code) -> Result<()> {
+        self.watcher.enter(name, "");
+        self.leave_by_name(name, call(), "")
+    }
+
+    /// [`Driver::watched_call`] for one that queues work.
+    pub fn watched_work(&self, name: &'static str, work: Work, call: impl FnOnce() -> Code) -> Result<()> {
+        self.watcher.queue(work);
+        self.watched_call(name, call)
+    }
+
+    pub(crate) fn watcher(&self) -> &'static dyn Watcher {
+        self.watcher
+    }
+
+    #[inline(never)]
+    pub(crate) fn enter(&self, index: usize, work: Option<Work>, values: Values) -> Result<*mut c_void> {
+        let (name, entry) = (name_at(index), &self.entries[index]);
+        if let Some(work) = work {
+            self.watcher.queue(work);
+        }
+        let inputs = if self.watcher.wants_arguments() { trace::inputs(values) } else { String::new() };
+        // Before the look-up, since layers that hook dlsym can hang there too.
+        self.watcher.enter(name, &inputs);
+        if entry.load(Relaxed).is_null() && self.route == Route::Direct {
+            entry.store(self.symbol(name), Relaxed);
+        }
+        if entry.load(Relaxed).is_null() {
+            LATEST_CALL.set(name);
+            self.watcher.leave(name, Code::NOT_FOUND.0, "");
+            return Err(self.failed_lookup(index).unwrap_or(Error::missing(name)));
+        }
+        Ok(entry.load(Relaxed))
+    }
+
+    #[inline(never)]
+    pub(crate) fn leave(&self, index: usize, code: Code, values: Values) -> Result<()> {
+        let has_answers = code == Code::SUCCESS && self.watcher.wants_arguments();
+        let answers = if has_answers { trace::answers(values) } else { String::new() };
+        self.leave_by_name(name_at(index), code, &answers)
+    }
+
+    fn leave_by_name(&self, call: &'static str, code: Code, answers: &str) -> Result<()> {
+        LATEST_CALL.set(call);
+        self.watcher.leave(call, code.0, answers);
+        if code == Code::SUCCESS { Ok(()) } else { Err(Error { call, code, missing: false }) }
+    }
+}

@@ -1,0 +1,72 @@
+//! The command line: the subcommands, and what argh lacks.
+
+pub mod console;
+pub mod interruption;
+pub mod seconds;
+pub mod select;
+pub mod text;
+
+use crate::error::{Error, Result};
+use crate::{bisect, compare, doctor, run};
+use argh::FromArgs;
+use std::ffi::OsString;
+
+/// Check a guest, run the probes, compare two systems, bisect a driver.
+#[derive(FromArgs)]
+#[argh(help_triggers("-h", "--help", "help"))]
+struct Arguments {
+    /// print the version and the known probes
+    #[argh(switch)]
+    version: bool,
+    #[argh(subcommand)]
+    subcommand: Option<Subcommand>,
+}
+
+#[derive(FromArgs)]
+#[argh(subcommand)]
+pub enum Subcommand {
+    Doctor(doctor::Options),
+    Run(run::Options),
+    Compare(compare::Options),
+    Bisect(bisect::Options),
+}
+
+/// The subcommand and the untouched words after `--`, or `None` once help has been printed.
+pub fn parse(words: Vec<OsString>) -> Result<Option<(Subcommand, Vec<OsString>)>> {
+    let mut words = words.into_iter();
+    let mut own: Vec<String> = Vec::new();
+    while let Some(word) = words.next() {
+        if word == "--" {
+            if words.len() == 0 {
+                return Err(Error::usage("`--` must be followed by a command"));
+            }
+            break;
+        }
+        let word = word.into_string().map_err(|word| Error::usage(format!("{word:?} is not UTF-8")))?;
+        let is_free_text = own.last().is_some_and(|flag| flag == "--bad" || flag == "--label");
+        match word.split_once('=') {
+            Some((flag, value)) if flag.starts_with("--") && !is_free_text => {
+                own.extend([flag.into(), value.into()])
+            }
+            _ => own.push(word),
+        }
+    }
+    let own: Vec<&str> = own.iter().map(String::as_str).collect();
+    match Arguments::from_args(&["cuprobe"], &own) {
+        Ok(Arguments { version: true, .. }) => {
+            console::say(&format!("cuprobe {}", crate::report::CUPROBE_VERSION));
+            console::say(&format!("probes: {}", crate::machine::program::KNOWN.join(" ")));
+            Ok(None)
+        }
+        Ok(Arguments { subcommand, .. }) => match subcommand {
+            Some(subcommand) => Ok(Some((subcommand, words.collect()))),
+            None => Err(Error::usage("give one of doctor, run, compare and bisect; --help says more")),
+        },
+        Err(exit) if exit.status.is_ok() => {
+            // argh doubles the braces in a subcommand's description.
+            console::say(&exit.output.trim_end().replace("{{}}", "{}"));
+            Ok(None)
+        }
+        Err(exit) => Err(Error::usage(exit.output.trim_end())),
+    }
+}

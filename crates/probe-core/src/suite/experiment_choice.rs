@@ -1,0 +1,46 @@
+//! For a probe whose own options can ask for an experiment in place of its cases.
+
+use super::probe::Probe;
+use super::set_up::alone;
+use super::test_case::TestCase;
+use super::trials::Trials;
+use crate::harness::{Flags, Report};
+use crate::lab::run::Run;
+use crate::lab::stop::Outcome;
+use argh::FromArgs;
+use std::process::ExitCode;
+
+/// A command line that has been read, and not yet acted on.
+pub struct CommandLine<O: 'static> {
+    /// The flags of every probe.
+    pub flags: Flags,
+    /// The probe's own.
+    pub options: &'static O,
+    probe: Probe,
+}
+
+impl<O: FromArgs + Sync> CommandLine<O> {
+    /// Fails with the exit code if there is nothing more to do, as after `--help` or a mistake.
+    pub fn read(probe: Probe, cases: &[TestCase]) -> Result<CommandLine<O>, ExitCode> {
+        let (flags, options) = probe.read_flags_for_cases(cases)?;
+        Ok(CommandLine { flags, options, probe })
+    }
+
+    /// Like [`Probe::run_cases`], with `then` as for [`Probe::then`].
+    #[track_caller]
+    pub fn run_cases(&self, cases: &[TestCase], then: &dyn Fn(&Trials, &Report)) -> ExitCode {
+        self.probe.supervise_cases(self.flags.clone(), self.options, cases, Some(then))
+    }
+
+    /// Runs one experiment in place of the cases.
+    #[track_caller]
+    pub fn run_instead(
+        &self,
+        experiment: &dyn Fn(&Run) -> Outcome,
+        then: &dyn Fn(&Trials, &Report),
+    ) -> ExitCode {
+        let mut flags = self.flags.clone();
+        flags.cases.clear();
+        self.probe.supervise(flags, self.probe.plan(Vec::new()), &alone, experiment, Some(then))
+    }
+}

@@ -1,0 +1,16 @@
+//! A probe's cases: declaring them, setting up for them, and running them in workers and trials.
+
+mod cases;
+mod experiment_choice;
+mod opening;
+mod peers;
+mod probe;
+mod set_up;
+mod test_case;
+mod trials;
+
+pub use experiment_choice::CommandLine;
+pub use probe::Probe;
+pub use set_up::compute_mode_explains;
+pub use test_case::{Need, TestCase};
+pub use trials::Trials;

@@ -1,0 +1,32 @@
+//! The companion.
+
+mod bisect;
+mod bisect_lists;
+mod bisect_one_bug;
+mod bisect_state;
+mod cases;
+mod compare;
+mod console_log;
+mod damage;
+mod deadlines;
+mod doctor;
+mod doctor_chroot;
+mod doctor_kernel;
+mod doctor_libraries;
+mod doctor_machine;
+mod doctor_suspects;
+mod expect;
+mod fleet;
+mod gate;
+mod judging;
+mod layers;
+mod on_failure;
+mod other_systems;
+mod real_probes;
+mod run;
+mod saving;
+mod secrets;
+mod soak;
+mod ssh;
+mod sshd;
+mod via;
