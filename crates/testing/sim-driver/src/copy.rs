@@ -32,6 +32,11 @@ fn is_pageable(host: u64, bytes: usize) -> Result<bool> {
     Ok(in_context()?.kind_of(host, bytes).is_err())
 }
 
+fn blocking_upload(to: u64, from: u64, bytes: usize) -> Result {
+    ensure(from != 0, Code::INVALID_VALUE)?;
+    wait_for(&[queue(0, &[(to, bytes)], move || transfer(to, from, bytes))?])
+}
+
 fn upload(to: u64, from: u64, bytes: usize, stream: Handle) -> Result<Fence> {
     if !is_pageable(from, bytes)? {
         return queue(stream, &[(to, bytes)], move || transfer(to, from, bytes));
@@ -60,7 +65,7 @@ fn generic(to: u64, from: u64, bytes: usize, stream: Option<Handle>) -> Result {
     };
     match (is_host(from)?, is_host(to)?, stream) {
         (true, true, _) => wait_for(&[queue(stream.unwrap_or(0), &[], move || transfer(to, from, bytes))?]),
-        (true, false, None) => wait_for(&[upload(to, from, bytes, 0)?]),
+        (true, false, None) => blocking_upload(to, from, bytes),
         (true, false, Some(stream)) => upload(to, from, bytes, stream).map(drop),
         (false, true, _) => download(to, from, bytes, stream.unwrap_or(0), stream.is_none()),
         (false, false, _) => on_device(to, from, bytes, stream.unwrap_or(0)),
@@ -93,7 +98,7 @@ fn wait_for_value<const WIDTH: usize>(stream: Handle, address: u64, value: [u8; 
 }
 
 export! {
-    fn cuMemcpyHtoD_v2(to: u64, from: u64, bytes: usize) { wait_for(&[upload(to, from, bytes, 0)?]) }
+    fn cuMemcpyHtoD_v2(to: u64, from: u64, bytes: usize) { blocking_upload(to, from, bytes) }
     fn cuMemcpyDtoH_v2(to: u64, from: u64, bytes: usize) { download(to, from, bytes, 0, true) }
     fn cuMemcpyHtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle) { upload(to, from, bytes, stream).map(drop) }
     fn cuMemcpyDtoHAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle) { download(to, from, bytes, stream, false) }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 /// This much of fresh memory is filled, so that no probe can rely on zeros. A huge block stays sparse.
 const FILLED_BYTES: usize = 16 << 20;
 
-/// From this size on, an allocation lies in huge pages, which halves the time of a suite. It cannot be exported.
+/// From this size on, an allocation lies in huge pages, which spares the tests many page faults. It cannot be exported.
 const LARGE_BYTES: usize = 8 << 20;
 
 /// What an IPC handle holds: the process, its descriptor and the size.
