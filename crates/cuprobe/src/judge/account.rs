@@ -43,12 +43,12 @@ pub struct Said {
 pub struct Account {
     pub facts: Facts,
     pub results: Results,
-    pub guesses: Guesses,
+    guesses: Guesses,
     pub said: Said,
     /// The first VERDICT that is neither a pass nor a skip.
     pub verdict: Option<Verdict>,
     /// A failure from an ON_FAILURE line, until the line with its result follows.
-    pub announced: Option<Failure>,
+    announced: Option<Failure>,
     /// All the lines that explain a failure.
     pub diagnosis: Vec<String>,
     /// A probe, an original or a program that printed BEGIN has started.
@@ -80,12 +80,21 @@ impl Account {
         }
     }
 
-    pub fn is_in_a_probe(&self) -> bool {
-        self.probe.is_some()
+    /// A failure still counts if the connection breaks, or the user interrupts, before its result is printed.
+    pub fn settle_what_was_cut_short(&mut self) {
+        if self.probe.is_some() {
+            // Nothing shows which case these belong to.
+            self.guesses.error = None;
+            self.results.further.clear();
+        }
+        if let Some(failure) = self.announced.take() {
+            self.add_failure(&failure.case, failure.verdict);
+        }
     }
 
     /// Counts what is still open as the program's own failures. Call this after the last line.
     pub fn close(&mut self) {
+        let ended_at_an_error = self.guesses.error.is_some();
         if self.said_fail_mid_line {
             self.read_status("FAIL");
         }
@@ -95,10 +104,13 @@ impl Account {
         }
         self.settle_guesses();
         self.results.add_further(OWN_RESULT);
+        if ended_at_an_error {
+            self.owes_status = false;
+        }
     }
 
     /// A failure that the program has stated. It takes the place of what was guessed from the lines before.
-    pub fn add_failure(&mut self, name: &str, signature: Verdict) {
+    fn add_failure(&mut self, name: &str, signature: Verdict) {
         self.results.add_failure(name, signature.clone());
         self.note_stated(signature);
     }
@@ -211,12 +223,7 @@ impl Account {
         if is_damaged {
             let diagnosis = vec!["Some of its lines were lost or damaged on the way.".into()];
             self.guesses.take();
-            self.results.add(CaseJudgement::new(
-                OWN_RESULT,
-                Status::Untested,
-                DAMAGED_OUTPUT.into(),
-                diagnosis,
-            ));
+            self.results.add(CaseJudgement::own(Status::Untested, DAMAGED_OUTPUT.into(), diagnosis));
         }
         is_damaged
     }

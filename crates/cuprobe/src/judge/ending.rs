@@ -13,14 +13,9 @@ pub fn failed(exit_code: i32) -> Verdict {
 
 /// A problem that no line accounts for. It counts even after other failures, or an expectations file that
 /// accepts those would hide it.
-pub fn problem(
-    account: &Account,
-    ending: &Ending,
-    is_ours: bool,
-    ended_at_an_error: bool,
-) -> Option<(Status, Verdict)> {
+pub fn problem(account: &Account, ending: &Ending, is_ours: bool) -> Option<(Status, Verdict)> {
     let (status, signature) = match ending {
-        Ending::Exited(code) => return problem_at_exit(account, *code, is_ours, ended_at_an_error),
+        Ending::Exited(code) => return problem_at_exit(account, *code, is_ours),
         Ending::NotFound | Ending::NotStarted(_) => (Status::Untested, NOT_STARTED),
         Ending::LinkLost(_) => (Status::Untested, LINK_LOST),
         Ending::Interrupted if account.results.has_problem() => return None,
@@ -36,16 +31,11 @@ pub fn problem(
     Some((status, signature.into()))
 }
 
-fn problem_at_exit(
-    account: &Account,
-    code: i32,
-    is_ours: bool,
-    ended_at_an_error: bool,
-) -> Option<(Status, Verdict)> {
+fn problem_at_exit(account: &Account, code: i32, is_ours: bool) -> Option<(Status, Verdict)> {
     let Said { ok, skip, fail, unexplained_fail } = account.said;
     let has_status = ok || skip || fail;
     let has_problem = account.results.has_problem();
-    let owes_status = account.owes_status && !ended_at_an_error;
+    let owes_status = account.owes_status;
     let (status, signature) = match code {
         125 if has_problem || (skip && !ok && !fail && !owes_status) => return None,
         125 => (Status::Untested, "cannot-test"),

@@ -60,14 +60,13 @@ impl Transcript {
         let (mut account, last_lines) = self.finish(is_ours);
         account.facts.unkillable |= ending == Ending::Unkillable;
         if matches!(ending, Ending::LinkLost(_) | Ending::Interrupted) {
-            settle_what_was_cut_short(&mut account);
+            account.settle_what_was_cut_short();
         }
-        let ended_at_an_error = account.guesses.error.is_some();
         let evidence = account.results.evidence.clone();
         account.close();
-        if let Some((status, signature)) = ending::problem(&account, &ending, is_ours, ended_at_an_error) {
+        if let Some((status, signature)) = ending::problem(&account, &ending, is_ours) {
             let diagnosis = ending::explain(evidence, &last_lines, &account.said, &ending);
-            account.results.add(CaseJudgement::new(OWN_RESULT, status, signature, diagnosis));
+            account.results.add(CaseJudgement::own(status, signature, diagnosis));
         }
         let only_skipped = account.said.skip && !account.said.ok && !account.results.has_problem();
         if !only_skipped {
@@ -75,11 +74,9 @@ impl Transcript {
         }
 
         let mut whole = match worst_problem(&account, &ending) {
-            Some((status, signature)) => CaseJudgement::new(OWN_RESULT, status, signature, Vec::new()),
-            None if only_skipped => {
-                CaseJudgement::new(OWN_RESULT, Status::Skip, Verdict::Unsupported, Vec::new())
-            }
-            None => CaseJudgement::new(OWN_RESULT, Status::Pass, Verdict::Pass, Vec::new()),
+            Some((status, signature)) => CaseJudgement::own(status, signature, Vec::new()),
+            None if only_skipped => CaseJudgement::own(Status::Skip, Verdict::Unsupported, Vec::new()),
+            None => CaseJudgement::passed(OWN_RESULT),
         };
         if whole.status != Status::Pass {
             // Without a verdict, where the output stops is the best clue.
@@ -88,18 +85,6 @@ impl Transcript {
             whole.diagnosis = ending::explain(account.diagnosis, last_lines, &account.said, &ending);
         }
         Judgement { cases: list(account.results, &whole), whole, ending, facts: account.facts }
-    }
-}
-
-/// A failure still counts if the connection breaks, or the user interrupts, before its result is printed.
-fn settle_what_was_cut_short(account: &mut Account) {
-    if account.is_in_a_probe() {
-        // Nothing shows which case these belong to.
-        account.guesses.error = None;
-        account.results.further.clear();
-    }
-    if let Some(failure) = account.announced.take() {
-        account.add_failure(&failure.case, failure.verdict);
     }
 }
 

@@ -30,6 +30,15 @@ impl CaseJudgement {
         Self { name: name.into(), status, signature, diagnosis, only_by: None, replay: String::new() }
     }
 
+    /// A result of the program itself.
+    pub fn own(status: Status, signature: Verdict, diagnosis: Vec<String>) -> Self {
+        Self::new(OWN_RESULT, status, signature, diagnosis)
+    }
+
+    pub fn passed(name: &str) -> Self {
+        Self::new(name, Status::Pass, Verdict::Pass, Vec::new())
+    }
+
     fn failed(name: &str, signature: Verdict, diagnosis: Vec<String>) -> Self {
         let says_nothing_of_the_driver = signature == Verdict::InternalError || signature.is_no_driver();
         let status = if says_nothing_of_the_driver { Status::Untested } else { Status::Fail };
@@ -104,7 +113,7 @@ impl Results {
     pub fn add_pass(&mut self, name: &str) {
         self.evidence.clear();
         self.latest_evidence.clear();
-        self.add(CaseJudgement::new(name, Status::Pass, Verdict::Pass, Vec::new()));
+        self.add(CaseJudgement::passed(name));
     }
 
     /// Adds a failure with the evidence so far, and the further failures that came before its line.

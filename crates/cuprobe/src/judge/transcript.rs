@@ -9,6 +9,7 @@ const MOST_LAST_LINES: usize = 10;
 #[derive(Default)]
 pub struct Transcript {
     of_output: Account,
+    /// Kept up only until standard output shows a beginning, since it no longer counts after that.
     of_both_streams: Account,
     last_lines: VecDeque<String>,
 }
@@ -18,7 +19,9 @@ impl Transcript {
         if stream == Stream::Output {
             self.of_output.read(line);
         }
-        self.of_both_streams.read(line);
+        if !self.of_output.has_begun {
+            self.of_both_streams.read(line);
+        }
         if self.last_lines.len() == MOST_LAST_LINES {
             self.last_lines.pop_front();
         }

@@ -193,10 +193,7 @@ impl ProbeResult {
         let runs = self.outcomes.runs();
         if let Some(own) = self.cases.iter_mut().find(|case| case.name == OWN_RESULT) {
             for _ in own.outcomes.runs()..runs {
-                own.outcomes.add(outcome(
-                    &CaseJudgement::new(OWN_RESULT, Status::Pass, Verdict::Pass, Vec::new()),
-                    false,
-                ));
+                own.outcomes.add(outcome(&CaseJudgement::passed(OWN_RESULT), false));
             }
         }
     }
