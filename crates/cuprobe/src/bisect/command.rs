@@ -5,30 +5,26 @@ use super::options::Options;
 use super::placeholder;
 use super::run::{CaseRun, Run};
 use super::verify::{self, Verify};
-use crate::cli::seconds::{DEFAULT_TIMEOUT, Seconds};
+use crate::cli::seconds::{self, DEFAULT_TIMEOUT};
 use crate::cli::select::Selection;
 use crate::error::Result;
 use crate::judge::{CaseJudgement, Judgement};
 use crate::machine::Invocation;
 use crate::machine::program::{KNOWN, Program, limit_on_hangs};
-use std::ffi::OsString;
+use std::{ffi::OsString, time::Duration};
 
 pub struct Command<'a> {
     words: &'a [OsString],
     identity: &'a Identity,
-    timeout: Option<Seconds>,
+    timeout: Option<Duration>,
     verify: Verify,
     /// The driver version that each label names, if it does.
     pub driver_versions: Vec<Option<&'a str>>,
 }
 
 impl<'a> Command<'a> {
-    pub fn new(
-        words: &'a [OsString],
-        options: &Options,
-        identity: &'a Identity,
-        timeout: Option<Seconds>,
-    ) -> Result<Self> {
+    pub fn new(words: &'a [OsString], options: &Options, identity: &'a Identity) -> Result<Self> {
+        let timeout = seconds::timeout(options.timeout)?;
         let verify =
             options.verify.unwrap_or(if options.installs() { Verify::Both } else { Verify::Library });
         let driver_versions = verify::driver_versions(&identity.versions);
@@ -61,7 +57,7 @@ impl<'a> Command<'a> {
             env.push(limit_on_hangs());
         }
         program.pass_timeout(&mut args, self.timeout);
-        let deadline = self.timeout.unwrap_or(DEFAULT_TIMEOUT).0;
+        let deadline = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
         Ok(Invocation { program, args, env, deadline, pauses_on_failure: false })
     }
 

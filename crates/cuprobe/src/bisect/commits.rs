@@ -55,7 +55,7 @@ fn hashes(args: &[&str]) -> Result<std::result::Result<Vec<String>, String>> {
 
 fn git(args: &[&str]) -> Result<(bool, Vec<String>)> {
     let mut lines = Vec::new();
-    match process::execute(&Job::new("git", args, DEFAULT_TIMEOUT.0), &mut |line, _| {
+    match process::execute(&Job::new("git", args, DEFAULT_TIMEOUT), &mut |line, _| {
         lines.push(line.to_owned())
     })? {
         Ending::Exited(code) => Ok((code == 0, lines)),

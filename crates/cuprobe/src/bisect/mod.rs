@@ -19,7 +19,7 @@ mod tally;
 mod testbed;
 mod verify;
 
-use crate::cli::{interruption, seconds};
+use crate::cli::interruption;
 use crate::error::{Error, Exit, Result};
 use crate::files::secrets;
 use command::Command;
@@ -43,7 +43,7 @@ pub fn main(options: &Options, words: &[OsString]) -> Result<Exit> {
         via: options.via.as_deref().map(secrets::via_as_stored),
         commits: options.commits.clone(),
     };
-    let command = Command::new(words, options, &identity, seconds::timeout(options.timeout)?)?;
+    let command = Command::new(words, options, &identity)?;
     let testbed = Testbed::new(address.as_ref(), options);
     let session = Session::open(options, command, &identity, testbed)?;
     interruption::catch()?;

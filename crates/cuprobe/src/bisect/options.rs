@@ -2,11 +2,11 @@
 
 use super::placeholder;
 use super::verify::Verify;
-use crate::cli::seconds::{Seconds, positive_seconds};
+use crate::cli::seconds::{positive_seconds, seconds};
 use crate::error::{Error, Result};
 use crate::machine::guest::with_guest_flags;
 use argh::FromArgs;
-use std::{ffi::OsString, num::NonZeroU16, path::PathBuf};
+use std::{ffi::OsString, num::NonZeroU16, path::PathBuf, time::Duration};
 
 const DEFAULT_END_RUNS: NonZeroU16 = NonZeroU16::new(60).unwrap();
 
@@ -33,8 +33,8 @@ with_guest_flags! {
         #[argh(option)]
         pub switch: Option<String>,
         /// seconds that the --switch command may take (default 14400)
-        #[argh(option, from_str_fn(positive_seconds), default = "Seconds::new(14_400)")]
-        pub switch_timeout: Seconds,
+        #[argh(option, from_str_fn(positive_seconds), default = "Duration::from_secs(14_400)")]
+        pub switch_timeout: Duration,
         /// say which version to install, and go on when run again
         #[argh(switch)]
         pub manual: bool,
@@ -57,13 +57,13 @@ with_guest_flags! {
         /// seconds that a probe may go without progress, and that any other program may take
         /// (default 60)
         #[argh(option, from_str_fn(positive_seconds))]
-        pub timeout: Option<Seconds>,
+        pub timeout: Option<Duration>,
         /// seconds to wait for a guest to come back, or for an earlier --switch command to end (default 600)
-        #[argh(option, default = "Seconds::new(600)")]
-        pub wait: Seconds,
+        #[argh(option, from_str_fn(seconds), default = "Duration::from_secs(600)")]
+        pub wait: Duration,
         /// seconds to watch, after the switch, whether the guest starts to reboot (default 10)
-        #[argh(option, default = "Seconds::new(10)")]
-        pub settle: Seconds,
+        #[argh(option, from_str_fn(seconds), default = "Duration::from_secs(10)")]
+        pub settle: Duration,
     }
 }
 

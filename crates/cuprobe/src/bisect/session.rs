@@ -83,7 +83,7 @@ impl<'a> Session<'a> {
     }
 
     fn resume(&mut self) -> Result<()> {
-        hook::await_earlier(&self.options.state, self.options.wait.0)?;
+        hook::await_earlier(&self.options.state, self.options.wait)?;
         if let Some(bug) = self.history.followed.last() {
             self.announce(bug);
         }
@@ -220,7 +220,7 @@ impl<'a> Session<'a> {
         console::say(&format!("SWITCH {}", text::quote(&version)));
         self.record(Event::Switching { version: version.clone(), boot_id: self.testbed.boot_id() })?;
         let hook = self.options.switch.as_deref().unwrap_or_default();
-        let Some(status) = hook::run(hook, &version, &self.options.state, self.options.switch_timeout.0)?
+        let Some(status) = hook::run(hook, &version, &self.options.state, self.options.switch_timeout)?
         else {
             self.record(Event::Lost { version, machine_down: false })?;
             return Err(Error::CannotTest(

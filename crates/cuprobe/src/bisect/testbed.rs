@@ -19,7 +19,7 @@ pub struct Testbed<'a> {
 
 impl<'a> Testbed<'a> {
     pub fn new(address: Option<&'a Address>, options: &Options) -> Self {
-        let (wait, settle) = (options.wait.0, options.settle.0);
+        let (wait, settle) = (options.wait, options.settle);
         Self { installed: None, address, wait, settle, machine: None, boot_id: None }
     }
 

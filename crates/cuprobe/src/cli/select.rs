@@ -156,7 +156,7 @@ fn list_cases(program: &Program) -> Result<Cases> {
 
 /// `None` if the probe does not know the flag.
 fn ask_for_list(program: &Program, flag: &str) -> Result<Option<Vec<String>>> {
-    let mut job = Job::new(program.local_path(), [flag], DEFAULT_TIMEOUT.0);
+    let mut job = Job::new(program.local_path(), [flag], DEFAULT_TIMEOUT);
     // What a preloaded layer prints must not be taken for a name.
     job.env.push(("LD_PRELOAD".into(), String::new()));
     let (mut lines, mut complaints) = (Vec::new(), Vec::new());

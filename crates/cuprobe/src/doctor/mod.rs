@@ -18,7 +18,7 @@ mod startup;
 mod steer;
 mod words;
 
-use crate::cli::seconds::{self, DEFAULT_TIMEOUT, Seconds, positive_seconds};
+use crate::cli::seconds::{self, DEFAULT_TIMEOUT, positive_seconds};
 use crate::cli::text::table;
 use crate::cli::{console, interruption};
 use crate::error::{Error, Exit, Result};
@@ -46,7 +46,7 @@ with_guest_flags! {
         device: u16,
         /// seconds that starting CUDA may take (default 60)
         #[argh(option, from_str_fn(positive_seconds))]
-        timeout: Option<Seconds>,
+        timeout: Option<Duration>,
         /// look for /proc, /sys, /dev, logs and other copies of libraries under this folder
         #[argh(option)]
         root: Option<PathBuf>,
@@ -84,7 +84,7 @@ fn exit(startup: &Startup) -> Exit {
 
 pub fn main(options: &Options) -> Result<Exit> {
     interruption::catch()?;
-    let deadline = seconds::timeout(options.timeout)?.unwrap_or(DEFAULT_TIMEOUT).0;
+    let deadline = seconds::timeout(options.timeout)?.unwrap_or(DEFAULT_TIMEOUT);
     if let Some(address) = options.address()? {
         return in_guest::run(&address, options.flags_for_the_guest(deadline), deadline);
     }

@@ -1,7 +1,6 @@
 //! Finds the program that a word on the command line stands for.
 
 use crate::cli::console;
-use crate::cli::seconds::Seconds;
 use crate::cli::text::bytes_contain;
 use crate::error::{Error, Result};
 use crate::files;
@@ -10,6 +9,7 @@ use probe_core::contract::{MAX_HANGS_VARIABLE, PROBE_MARK};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::{ffi::OsStrExt, fs::MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub const KNOWN: &[&str] = include!(concat!(env!("OUT_DIR"), "/probes.rs"));
 
@@ -64,9 +64,9 @@ impl Program {
     }
 
     /// Our probes time themselves, so they are told; any other program only gets a deadline.
-    pub fn pass_timeout(&self, args: &mut Vec<OsString>, timeout: Option<Seconds>) {
+    pub fn pass_timeout(&self, args: &mut Vec<OsString>, timeout: Option<Duration>) {
         if let Some(timeout) = timeout.filter(|_| self.is_ours && !has_flag(args, "--timeout")) {
-            args.extend(["--timeout".into(), timeout.0.as_secs_f64().to_string().into()]);
+            args.extend(["--timeout".into(), timeout.as_secs_f64().to_string().into()]);
         }
     }
 

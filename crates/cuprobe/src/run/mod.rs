@@ -14,7 +14,7 @@ mod summary;
 mod vanished;
 mod visit;
 
-use crate::cli::{console, interruption, seconds};
+use crate::cli::{console, interruption};
 use crate::error::{Error, Exit, Result};
 use crate::files::secrets;
 use crate::machine::guest::Address;
@@ -45,7 +45,7 @@ pub fn show_refusal_in(words: &[OsString], error: &Error) {
 fn prepare(options: &Options, command: &[OsString]) -> Result<(Option<Address>, Gate, Plan, SavedFiles)> {
     let address = options.address()?;
     let gate = Gate::new(options)?;
-    let plan = Plan::new(options, seconds::timeout(options.timeout)?, command, &gate.files())?;
+    let plan = Plan::new(options, command, &gate.files())?;
     let files = SavedFiles::claim(options, gate.destination())?;
     Ok((address, gate, plan, files))
 }

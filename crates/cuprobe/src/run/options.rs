@@ -1,9 +1,9 @@
 //! The command line of `cuprobe run`.
 
-use crate::cli::seconds::{Seconds, length_of_time, positive_seconds};
+use crate::cli::seconds::{length_of_time, positive_seconds};
 use crate::machine::guest::with_guest_flags;
 use argh::FromArgs;
-use std::{num::NonZeroU32, path::PathBuf, str::FromStr};
+use std::{num::NonZeroU32, path::PathBuf, str::FromStr, time::Duration};
 
 with_guest_flags! {
     /// Run the probes beside cuprobe, or the ones named, or `-- COMMAND ARGS`.
@@ -20,7 +20,7 @@ with_guest_flags! {
         pub probes: Vec<String>,
         /// soak: take the probes in turn for this long, as in 90s, 30m or 8h
         #[argh(option, long = "for", arg_name = "time", from_str_fn(length_of_time))]
-        pub soak: Option<Seconds>,
+        pub soak: Option<Duration>,
         /// a shell command to run on this side at the first unexpected failure, while the worker is still
         /// alive; it gets $PROBE_WORKER, $PROBE_VERDICT, $PROBE_NAME and $PROBE_CASE
         #[argh(option, arg_name = "command")]
@@ -46,7 +46,7 @@ with_guest_flags! {
         /// seconds that a probe may go without progress, and that any other program may take
         /// (default 60)
         #[argh(option, from_str_fn(positive_seconds))]
-        pub timeout: Option<Seconds>,
+        pub timeout: Option<Duration>,
         /// the library to test, as a path where the probes run
         #[argh(option)]
         pub libcuda: Option<String>,

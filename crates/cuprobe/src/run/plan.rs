@@ -1,7 +1,7 @@
 //! Turns the options of `run` into command lines.
 
 use super::options::{Devices, Options};
-use crate::cli::seconds::{DEFAULT_TIMEOUT, Seconds};
+use crate::cli::seconds::{self, DEFAULT_TIMEOUT};
 use crate::cli::select::Selection;
 use crate::cli::text::{printable, quote};
 use crate::error::{Error, Result};
@@ -45,12 +45,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(
-        options: &Options,
-        timeout: Option<Seconds>,
-        command: &[OsString],
-        expectations: &[&Expectations],
-    ) -> Result<Self> {
+    pub fn new(options: &Options, command: &[OsString], expectations: &[&Expectations]) -> Result<Self> {
+        let timeout = seconds::timeout(options.timeout)?;
         let mut absent = Vec::new();
         let mut selections = Vec::new();
         match (command.first(), options.probes.as_slice()) {
@@ -97,10 +93,10 @@ impl Plan {
             devices: options.device,
             repeat: options.repeat.get(),
             has_own_arguments: !command.is_empty(),
-            soak: options.soak.map(|time| time.0),
+            soak: options.soak,
             ends_at_first_failure: options.fail_fast && options.soak.is_some(),
             stops_probes_at_a_failure: options.fail_fast && options.expect.is_none(),
-            deadline: timeout.unwrap_or(DEFAULT_TIMEOUT).0,
+            deadline: timeout.unwrap_or(DEFAULT_TIMEOUT),
         })
     }
 
@@ -153,8 +149,8 @@ impl Plan {
 
 impl Item {
     /// The search that a soak adds after this item, if the item is [`SEARCHER`] with all its cases.
-    fn search(&self, soak: Option<Seconds>, expectations: &[&Expectations]) -> Option<Item> {
-        let Seconds(soak) =
+    fn search(&self, soak: Option<Duration>, expectations: &[&Expectations]) -> Option<Item> {
+        let soak =
             soak.filter(|_| self.name == SEARCHER && self.is_whole && self.selection.program.is_ours)?;
         let seconds = (soak.as_secs() / 10).clamp(1, LONGEST_SEARCH_SECONDS);
         let is_omitted =
@@ -250,7 +246,7 @@ fn select(words: &[String]) -> Result<Vec<Selection>> {
 fn arguments(
     program: &Program,
     options: &Options,
-    timeout: Option<Seconds>,
+    timeout: Option<Duration>,
     command: &[OsString],
 ) -> Result<Vec<OsString>> {
     let mut args = command.get(1..).unwrap_or_default().to_vec();

@@ -1,6 +1,5 @@
 //! How a guest is reached, and how long it may be silent.
 
-use crate::cli::seconds::Seconds;
 use crate::cli::text::quote_all;
 use crate::error::{Error, Result};
 use crate::files::secrets;
@@ -8,7 +7,7 @@ use crate::machine::process;
 use std::process::Command;
 use std::time::Duration;
 
-pub const DEFAULT_SILENCE: Seconds = Seconds::new(30);
+pub const DEFAULT_SILENCE: Duration = Duration::from_secs(30);
 const DEFAULT_FOLDER: &str = "/tmp";
 
 /// Declares a subcommand's options, and adds the flags that lead to a guest. argh has no shared groups.
@@ -29,7 +28,7 @@ macro_rules! with_guest_flags {
             remote_dir: Option<String>,
             /// seconds of silence after which the guest counts as gone (default 30)
             #[argh(option, from_str_fn(positive_seconds), default = "crate::machine::guest::DEFAULT_SILENCE")]
-            guest_timeout: Seconds,
+            guest_timeout: Duration,
         }
 
         impl $name {
@@ -65,7 +64,7 @@ impl Address {
         ssh: Option<&str>,
         via: Option<&str>,
         folder: Option<&str>,
-        silence: Seconds,
+        silence: Duration,
     ) -> Result<Option<Self>> {
         let (way, destination) = match (ssh, via.map(str::trim)) {
             (None, None) if folder.is_some() => {
@@ -86,7 +85,7 @@ impl Address {
             (None, Some(command)) => (Way::Via, command),
         };
         let folder = folder.unwrap_or(DEFAULT_FOLDER).into();
-        Ok(Some(Self { way, destination: destination.into(), folder, silence: silence.0 }))
+        Ok(Some(Self { way, destination: destination.into(), folder, silence }))
     }
 
     /// What starts `sh` in the guest. It stays in our process group, where it may ask for a password.
@@ -122,7 +121,7 @@ impl Address {
         if self.folder != DEFAULT_FOLDER {
             flags += &format!(" {}", quote_all(["--remote-dir", &self.folder]));
         }
-        if self.silence != DEFAULT_SILENCE.0 {
+        if self.silence != DEFAULT_SILENCE {
             flags += &format!(" --guest-timeout {}", self.silence.as_secs_f64());
         }
         flags
