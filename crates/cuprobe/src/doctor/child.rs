@@ -1,6 +1,7 @@
 //! The steps that can hang or crash. They run in a copy of cuprobe, which names each step before
 //! taking it.
 
+use super::startup::Obstacle;
 use crate::error::{Error, Exit, Result};
 use crate::machine::process::{self, Ending, Job};
 use probe_core::driver::{self, Attribute, Code, Driver, Watcher};
@@ -51,17 +52,11 @@ pub enum Message {
     Begins(Step),
     Entering(String),
     Loaded(Option<String>),
-    NotLoaded(String),
     /// What the step has found.
     Passed(String),
     Counted(i32),
     Named(String),
-    Failed {
-        call: String,
-        code: i32,
-        text: Option<String>,
-    },
-    NoSuchDevice,
+    Stopped(Obstacle),
     BarredByComputeMode,
     /// The errno from opening the next node, or 0.
     Opened(i32),
@@ -104,7 +99,7 @@ pub fn serve(task: &OsStr) -> Result<Exit> {
             }
         }
         Task::StartCuda { libcuda, device } => match Driver::open(libcuda.as_deref(), &Announcer) {
-            Err(text) => send(&Message::NotLoaded(text)),
+            Err(text) => send(&Message::Stopped(Obstacle::NotLoaded(text))),
             Ok(driver) => {
                 send(&Message::Loaded(driver.path().map(|path| path.display().to_string())));
                 if let Err(driver::Error { call, code, missing }) =
@@ -115,7 +110,7 @@ pub fn serve(task: &OsStr) -> Result<Exit> {
                         (false, Code::SUCCESS) => Some("success, but no memory".into()),
                         (false, _) => driver.error_text(code),
                     };
-                    send(&Message::Failed { call: call.into(), code: code.0, text });
+                    send(&Message::Stopped(Obstacle::Failed { call: call.into(), code: code.0, text }));
                 }
             }
         },
@@ -157,7 +152,7 @@ fn start(driver: &Driver, ordinal: i32) -> driver::Result<Option<i32>> {
     let count = driver.device_count()?;
     send(&Message::Counted(count));
     if ordinal >= count {
-        send(&Message::NoSuchDevice);
+        send(&Message::Stopped(Obstacle::NoSuchDevice { count }));
         return Ok(None);
     }
     let device = driver.device_get(ordinal)?;

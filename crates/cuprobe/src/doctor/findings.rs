@@ -1,5 +1,6 @@
 //! All that `doctor` has found out about a machine.
 
+use super::Options;
 use super::child::Step;
 use super::codes::{OLD_STUB, STUB};
 use super::jit::{self, Jit};
@@ -31,15 +32,11 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn gather(
-        root: Root,
-        libcuda_flag: Option<PathBuf>,
-        device: u16,
-        deadline: Duration,
-    ) -> Result<Self> {
+    pub fn gather(root: Root, options: &Options, deadline: Duration) -> Result<Self> {
+        let libcuda_flag = options.libcuda.clone();
         let progress = console::progress("starting CUDA");
         // First, since starting CUDA may load the module, make the nodes and add to the log.
-        let startup = Startup::attempt(libcuda_flag.clone(), device, deadline)?;
+        let startup = Startup::attempt(libcuda_flag.clone(), options.device, deadline)?;
         let system = System::read(&root);
         let mut winner = startup.library.as_ref().and_then(|path| Library::at(path, true));
         let mut copies = libraries::other_copies(&root, winner.as_ref());

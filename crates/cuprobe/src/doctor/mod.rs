@@ -93,7 +93,7 @@ pub fn main(options: &Options) -> Result<Exit> {
         Some(root) => Root(root.clone()),
         None => Root::real(),
     };
-    let found = Findings::gather(root, options.libcuda.clone(), options.device, deadline)?;
+    let found = Findings::gather(root, options, deadline)?;
     let rows = found.rows().into_iter().map(|(name, value)| vec![name.into(), value]);
     console::say(&(table(&rows.collect::<Vec<_>>()) + "\n"));
     for (kind, all) in [("PROBLEM", advice::problems(&found)), ("WARNING", advice::warnings(&found))] {

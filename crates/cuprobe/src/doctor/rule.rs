@@ -65,7 +65,10 @@ impl Sign {
     fn observe(&self, found: &Findings) -> Option<String> {
         let startup = &found.startup;
         let holds = match *self {
-            Self::Logged(text) => return latest(found, |message| message.0.contains(text)),
+            Self::Logged(text) => {
+                let messages = &found.log.as_ref()?.0;
+                return messages.iter().rfind(|message| message.0.contains(text)).map(Message::to_string);
+            }
             Self::FatalXid => return found.log.as_ref()?.fatal().map(Message::to_string),
             Self::Nodes(opening) => {
                 let nodes = found.nodes.iter().filter(|node| node.opening == opening);
@@ -91,8 +94,4 @@ impl Sign {
 
 fn is_any(guests: &[Guest], found: &Findings) -> bool {
     guests.iter().any(|guest| guest.describes(found))
-}
-
-fn latest(found: &Findings, fits: impl Fn(&Message) -> bool) -> Option<String> {
-    found.log.as_ref()?.0.iter().rfind(|message| fits(message)).map(Message::to_string)
 }

@@ -3,8 +3,10 @@
 use super::child::{self, Message, Step, Task};
 use crate::error::Result;
 use crate::machine::process::Ending;
+use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
+#[derive(Serialize, Deserialize)]
 pub enum Obstacle {
     NotLoaded(String),
     Failed { call: String, code: i32, text: Option<String> },
@@ -48,13 +50,7 @@ impl Startup {
                 }
                 Message::Counted(count) => startup.gpu_count = count,
                 Message::Named(name) => startup.gpu_name = Some(name),
-                Message::NotLoaded(text) => startup.obstacle = Some(Obstacle::NotLoaded(text)),
-                Message::Failed { call, code, text } => {
-                    startup.obstacle = Some(Obstacle::Failed { call, code, text });
-                }
-                Message::NoSuchDevice => {
-                    startup.obstacle = Some(Obstacle::NoSuchDevice { count: startup.gpu_count });
-                }
+                Message::Stopped(obstacle) => startup.obstacle = Some(obstacle),
                 Message::BarredByComputeMode => startup.is_barred_by_compute_mode = true,
                 Message::ByRuntimeRoute => startup.is_by_runtime_route = true,
                 Message::Opened(_) | Message::NotACharacterDevice => {}
