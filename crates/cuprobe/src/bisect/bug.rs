@@ -61,6 +61,7 @@ pub enum Sighting {
 }
 
 /// What a search counts as bad.
+#[derive(Default)]
 pub struct Target {
     /// `--bad`
     pub text: Option<String>,

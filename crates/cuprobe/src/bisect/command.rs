@@ -15,7 +15,7 @@ use std::{ffi::OsString, time::Duration};
 
 pub struct Command<'a> {
     words: &'a [OsString],
-    identity: &'a Identity,
+    pub identity: &'a Identity,
     timeout: Option<Duration>,
     verify: Verify,
     /// The driver version that each label names, if it does.

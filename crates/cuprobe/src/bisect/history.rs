@@ -18,6 +18,7 @@ pub struct InFlight {
     pub boot_id: Option<String>,
 }
 
+#[derive(Default)]
 pub struct History {
     pub evidence: Vec<Evidence>,
     /// Derived from the evidence and the target.
@@ -46,15 +47,9 @@ impl History {
             evidence: vec![Evidence::default(); labels.len()],
             tallies: vec![Tally::default(); labels.len()],
             target: Target { text: identity.bad.clone(), bug: None },
-            followed: Vec::new(),
-            in_flight: None,
-            switched_to: None,
-            asked_for: None,
-            switches: 0,
-            runs: 0,
-            hidden: None,
             is_manual: identity.manual,
             indices: labels.iter().cloned().zip(0..).collect(),
+            ..Self::default()
         }
     }
 

@@ -45,7 +45,7 @@ pub fn main(options: &Options, words: &[OsString]) -> Result<Exit> {
     };
     let command = Command::new(words, options, &identity)?;
     let testbed = Testbed::new(address.as_ref(), options);
-    let session = Session::open(options, command, &identity, testbed)?;
+    let session = Session::open(options, command, testbed)?;
     interruption::catch()?;
     session.search()
 }

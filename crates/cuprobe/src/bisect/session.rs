@@ -3,7 +3,7 @@
 use super::bug::Bug;
 use super::command::Command;
 use super::history::{History, InFlight};
-use super::journal::{Event, Identity, Journal};
+use super::journal::{Event, Journal};
 use super::options::Options;
 use super::search::Step;
 use super::survey::{Next, Survey};
@@ -27,7 +27,6 @@ const IF_NO_TYPO: &str = "If this version alone is at fault, run the same comman
 pub struct Session<'a> {
     options: &'a Options,
     command: Command<'a>,
-    identity: &'a Identity,
     labels: &'a [String],
     journal: Journal,
     history: History,
@@ -39,20 +38,14 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     /// Starts the state file, or reads back what it holds.
-    pub fn open(
-        options: &'a Options,
-        command: Command<'a>,
-        identity: &'a Identity,
-        testbed: Testbed<'a>,
-    ) -> Result<Self> {
-        let labels = &identity.versions;
+    pub fn open(options: &'a Options, command: Command<'a>, testbed: Testbed<'a>) -> Result<Self> {
+        let identity = command.identity;
         let mut history = History::new(identity);
         let journal = Journal::open(&options.state, identity, |event| history.apply(event))?;
         Ok(Self {
             options,
             command,
-            identity,
-            labels,
+            labels: &identity.versions,
             journal,
             history,
             testbed,
@@ -148,7 +141,7 @@ impl<'a> Session<'a> {
             let index = match step {
                 Step::Run(index) => index,
                 Step::Done(answer) => {
-                    let (page, exit) = answer::conclude(self.identity, &self.history, &answer);
+                    let (page, exit) = answer::conclude(self.command.identity, &self.history, &answer);
                     console::say(&page);
                     return Ok(exit);
                 }
@@ -218,7 +211,7 @@ impl<'a> Session<'a> {
         self.testbed.disconnect();
         self.testbed.installed = None;
         console::say(&format!("SWITCH {}", text::quote(&version)));
-        self.record(Event::Switching { version: version.clone(), boot_id: self.testbed.boot_id() })?;
+        self.record(Event::Switching { version: version.clone(), boot_id: self.testbed.boot_id.clone() })?;
         let hook = self.options.switch.as_deref().unwrap_or_default();
         let Some(status) = hook::run(hook, &version, &self.options.state, self.options.switch_timeout)?
         else {
@@ -258,7 +251,7 @@ impl<'a> Session<'a> {
             }
             call => call?,
         };
-        self.record(Event::Running { version: version.clone(), boot_id: self.testbed.boot_id() })?;
+        self.record(Event::Running { version: version.clone(), boot_id: self.testbed.boot_id.clone() })?;
         let mut matched = false;
         let bad = self.options.bad.as_deref();
         let mut watch = |line: &str| matched |= bad.is_some_and(|text| line.contains(text));

@@ -14,17 +14,13 @@ pub struct Testbed<'a> {
     settle: Duration,
     machine: Option<Machine>,
     /// As of the last connection.
-    boot_id: Option<String>,
+    pub boot_id: Option<String>,
 }
 
 impl<'a> Testbed<'a> {
     pub fn new(address: Option<&'a Address>, options: &Options) -> Self {
         let (wait, settle) = (options.wait, options.settle);
         Self { installed: None, address, wait, settle, machine: None, boot_id: None }
-    }
-
-    pub fn boot_id(&self) -> Option<String> {
-        self.boot_id.clone()
     }
 
     pub fn is_a_guest(&self) -> bool {
