@@ -2,15 +2,10 @@
 
 use super::file::{Expectations, Rule};
 use crate::cli::text::first_word;
+use std::collections::BTreeMap;
 
 const HEADING: &str = "# Known results, for `cuprobe run --expect`. A case that no line covers must pass.
 # A line is a case or a pattern, and then: fail [KIND], flaky [KIND], skip or omit.";
-
-/// A line, and the comments that move with it.
-struct Entry {
-    key: String,
-    lines: Vec<String>,
-}
 
 /// No comment is lost.
 pub fn rewrite(file: &Expectations, removed: &[&Rule], mut added: Vec<String>) -> String {
@@ -24,10 +19,12 @@ pub fn rewrite(file: &Expectations, removed: &[&Rule], mut added: Vec<String>) -
         None => top = std::mem::take(&mut bottom),
     }
 
-    let mut entries = Vec::new();
+    // The lines of each pattern, with the comments that move with them.
+    let mut by_pattern = BTreeMap::<String, Vec<String>>::new();
     for (index, rule) in file.rules.iter().enumerate() {
         let key = rule.pattern.text.to_lowercase();
-        let mut lines = rule.above[if index == 0 { top.len() } else { 0 }..].to_vec();
+        let lines = by_pattern.entry(key.clone()).or_default();
+        lines.extend_from_slice(&rule.above[if index == 0 { top.len() } else { 0 }..]);
         let comment = &rule.line.comment;
         if !removed.contains(&rule.line.number) {
             lines.push(rule.line.text.clone());
@@ -36,14 +33,12 @@ pub fn rewrite(file: &Expectations, removed: &[&Rule], mut added: Vec<String>) -
         } else if !comment.is_empty() {
             lines.push(format!("# {}  {comment}", rule.pattern.text));
         }
-        entries.push(Entry { key, lines });
     }
-    entries.extend(
-        added.into_iter().map(|line| Entry { key: first_word(&line).to_lowercase(), lines: vec![line] }),
-    );
-    entries.sort_by(|a, b| a.key.cmp(&b.key));
+    for line in added {
+        by_pattern.entry(first_word(&line).to_lowercase()).or_default().push(line);
+    }
 
-    let lines = top.into_iter().chain(entries.into_iter().flat_map(|entry| entry.lines)).chain(bottom);
+    let lines = top.into_iter().chain(by_pattern.into_values().flatten()).chain(bottom);
     lines.map(|line| line + "\n").collect()
 }
 

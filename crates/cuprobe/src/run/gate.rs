@@ -92,7 +92,7 @@ impl Gate {
     pub fn finish(&self, plan: &Plan, report: &Report) -> Result<Option<String>> {
         for file in self.files() {
             for rule in vanished::unmatched_rules(file, plan, report) {
-                if rule.expect != Expect::Omit && !vanished::is_about_this_run(rule, plan) {
+                if !vanished::is_about_this_run(rule, plan) {
                     file.warn_of(rule, "matches no case");
                 }
             }

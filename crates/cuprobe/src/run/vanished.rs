@@ -1,14 +1,31 @@
 //! Holds an expectations file against the plan: the probes that are gone, and the cases that have a line but no result.
 
 use super::plan::Plan;
-use crate::expect::{Edit, Expect, Expectations, Inventory, Known, Rule};
+use crate::expect::{Edit, Expect, Expectations, Known, Rule};
 use crate::report::Report;
 use crate::result::pattern::OWN_RESULT;
 
-/// The lines that match nothing, although every case that they could match is known.
+/// The lines, `omit` aside, that match nothing, although every case that they could match is known.
 pub fn unmatched_rules<'a>(file: &'a Expectations, plan: &Plan, report: &Report) -> Vec<&'a Rule> {
-    let (inventories, others) = inventories(plan, report);
-    file.unmatched_rules(&inventories, &others)
+    // The probes that have shown all their cases, and the names of the others.
+    let (mut complete, mut others) = (Vec::new(), Vec::new());
+    for item in &plan.items {
+        let results = || report.results.iter().filter(|result| result.probe == item.name);
+        let mut inventory = item.inventory();
+        let is_listed = !inventory.cases.is_empty();
+        inventory
+            .cases
+            .extend(results().flat_map(|result| result.named_cases()).map(|case| case.name.as_str()));
+        let may_lack_cases = results()
+            .any(|result| result.outcomes.runs() == 0 || result.may_have_broken_off())
+            || (item.has_own_arguments && item.selection.program.is_ours);
+        if may_lack_cases && !is_listed {
+            others.push(item.name.as_str());
+        } else {
+            complete.push(inventory);
+        }
+    }
+    file.unmatched_rules(&complete, &others).into_iter().filter(|rule| rule.expect != Expect::Omit).collect()
 }
 
 /// Whether the line is about a program of this run. Other lines may be for another job that shares the file.
@@ -28,32 +45,10 @@ pub fn edits<'a>(file: &'a Expectations, plan: &Plan, report: &Report) -> Vec<Ed
         }
     }
     for rule in unmatched_rules(file, plan, report) {
-        if rule.expect != Expect::Omit && is_about_this_run(rule, plan) {
+        if is_about_this_run(rule, plan) {
             let name = rule.pattern.text.clone();
             edits.push(Edit { name, surprise: Some("no such case"), remove: vec![rule], add: Vec::new() });
         }
     }
     edits
-}
-
-/// The probes that have shown all their cases, and the names of the others.
-fn inventories<'a>(plan: &'a Plan, report: &'a Report) -> (Vec<Inventory<'a>>, Vec<&'a str>) {
-    let (mut complete, mut others) = (Vec::new(), Vec::new());
-    for item in &plan.items {
-        let results = || report.results.iter().filter(|result| result.probe == item.name);
-        let mut inventory = item.inventory();
-        let is_listed = !inventory.cases.is_empty();
-        inventory
-            .cases
-            .extend(results().flat_map(|result| result.named_cases()).map(|case| case.name.as_str()));
-        let may_lack_cases = results()
-            .any(|result| result.outcomes.runs() == 0 || result.may_have_broken_off())
-            || (item.has_own_arguments && item.selection.program.is_ours);
-        if may_lack_cases && !is_listed {
-            others.push(item.name.as_str());
-        } else {
-            complete.push(inventory);
-        }
-    }
-    (complete, others)
 }
