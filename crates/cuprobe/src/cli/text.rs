@@ -86,6 +86,11 @@ pub fn group_by<K: PartialEq, T>(all: impl Iterator<Item = (K, T)>) -> Vec<(K, V
     groups
 }
 
+/// Each item once, in order of appearance.
+pub fn distinct<T: PartialEq>(all: impl Iterator<Item = T>) -> Vec<T> {
+    group_by(all.map(|item| (item, ()))).into_iter().map(|(item, _)| item).collect()
+}
+
 pub fn table(rows: &[Vec<String>]) -> String {
     let mut widths = Vec::new();
     for row in rows {

@@ -2,7 +2,7 @@
 
 use super::Report;
 use super::results::{CaseResult, Outcome, Outcomes, ProbeResult};
-use crate::cli::text::{first_word, group_by};
+use crate::cli::text::{distinct, first_word, group_by};
 use crate::result::kind::Kind;
 use crate::result::pattern::OWN_RESULT;
 use std::cmp::Reverse;
@@ -93,8 +93,8 @@ impl<'a> Finding<'a> {
                 lines.push(line.clone());
             }
         }
-        let signatures = group_by(self.hits.iter().map(|hit| (&hit.outcome.signature, ())));
-        for (signature, _) in &signatures[1..] {
+        let signatures = distinct(self.hits.iter().map(|hit| &hit.outcome.signature));
+        for signature in &signatures[1..] {
             lines.push(format!("also as: {signature}"));
         }
         if self.hits.len() > 1 {

@@ -27,7 +27,7 @@ pub struct Stamp {
     pub format_version: u32,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Report {
     format: String,
     format_version: u32,
@@ -96,13 +96,7 @@ impl Report {
             started_unix: now.as_secs(),
             ssh,
             via: via.map(|_| secrets::HIDDEN.into()),
-            system: System::default(),
-            exit: None,
-            running: None,
-            stopped: None,
-            expect: None,
-            soak: None,
-            results: Vec::new(),
+            ..Self::default()
         }
     }
 

@@ -1,6 +1,6 @@
 //! A run as JUnit XML. Whatever keeps the exit code from 0 is a failure or an error here too.
 
-use crate::cli::text::printable;
+use crate::cli::text::{distinct, printable};
 use crate::report::{CaseResult, Outcome, Outcomes, ProbeResult, Report, Unexpected};
 use crate::result::pattern::{OWN_RESULT, full_name};
 use crate::result::status::Status;
@@ -105,13 +105,9 @@ fn properties(report: &Report) -> Vec<(String, String)> {
         let driver = result.driver.iter().flat_map(|driver| driver.fields());
         let driver = driver.map(|(name, value)| (format!("driver.{name}"), value.into()));
         let gpu = result.gpu.clone().map(|gpu| (format!("device.{}", result.device), gpu));
-        for property in driver.chain(gpu) {
-            if !properties.contains(&property) {
-                properties.push(property);
-            }
-        }
+        properties.extend(driver.chain(gpu));
     }
-    properties
+    distinct(properties.into_iter())
 }
 
 pub fn render(report: &Report) -> io::Result<Vec<u8>> {

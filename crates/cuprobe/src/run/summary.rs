@@ -1,6 +1,6 @@
 //! What `run` prints: a table, each kind of failure once, what was unexpected, and a last line to believe.
 
-use crate::cli::text::{shorten, table};
+use crate::cli::text::{distinct, shorten, table};
 use crate::error::Exit;
 use crate::expect::Review;
 use crate::machine::program::MOST_HANGS;
@@ -12,12 +12,7 @@ use std::collections::BTreeSet;
 /// `notes` are further lines about the run as a whole.
 pub fn render(report: &Report, review: Option<&Review>, notes: &[String], exit: Exit) -> String {
     let with_device = report.covers_several_devices();
-    let mut lines = Vec::new();
-    for line in report.results.iter().flat_map(|result| identity(result, with_device)) {
-        if !lines.contains(&line) {
-            lines.push(line);
-        }
-    }
+    let mut lines = distinct(report.results.iter().flat_map(|result| identity(result, with_device)));
     let routes: BTreeSet<_> =
         report.results.iter().flat_map(|result| &result.routes).map(String::as_str).collect();
     if !routes.is_empty() {
