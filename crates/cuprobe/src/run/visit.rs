@@ -171,26 +171,23 @@ impl Runner<'_> {
         self.files.console()(&format!("DROPOUT time={} {probe} {ending}", time_now()));
         let before = machine.system();
         let patience = self.time_left().max(self.address.map_or(Duration::ZERO, |address| address.silence));
-        self.reconnection = match Machine::connect(self.address, patience) {
-            Ok(again) => {
-                *machine = again;
-                let now = machine.system();
-                let has_rebooted =
-                    before.boot_id.is_some() && now.boot_id.is_some() && !now.is_same_boot(&before);
-                Some(Ok(Reconnected { has_rebooted }))
+        *machine = match Machine::connect(self.address, patience) {
+            Ok(again) => again,
+            Err(mut error) => {
+                // A plain interruption would let the earlier rounds pass the soak.
+                if matches!(error, Error::Interrupted) {
+                    error =
+                        Error::CannotTest(format!("{probe}: interrupted, and the guest had not come back"));
+                }
+                self.reconnection = Some(Err(error));
+                return ending;
             }
-            // A plain interruption would let the earlier rounds pass the soak.
-            Err(Error::Interrupted) => {
-                Some(Err(Error::CannotTest(format!("{probe}: interrupted, and the guest had not come back"))))
-            }
-            Err(error) => Some(Err(error)),
         };
+        let now = machine.system();
+        let has_rebooted = before.boot_id.is_some() && now.boot_id.is_some() && !now.is_same_boot(&before);
+        self.reconnection = Some(Ok(Reconnected { has_rebooted }));
         match ending {
-            Ending::GuestLost(how)
-                if matches!(self.reconnection, Some(Ok(_))) && machine.system().is_same_boot(&before) =>
-            {
-                Ending::LinkLost(how)
-            }
+            Ending::GuestLost(how) if now.is_same_boot(&before) => Ending::LinkLost(how),
             other => other,
         }
     }

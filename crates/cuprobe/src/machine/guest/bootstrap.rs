@@ -56,7 +56,7 @@ fn attempt(address: &Address, ssh_options: &[&str]) -> Result<std::result::Resul
             link.send(pieces.next().unwrap_or_default().into());
             None
         } else if message.starts_with(|first: char| first.is_ascii_digit()) {
-            return Ok(match link.open_reply(&message) {
+            return Ok(match link.replies.open(&message) {
                 Some(Reply::Hello(hello)) if hello.checksum == crc32fast::hash(&own_code) => {
                     Ok((link, *hello))
                 }

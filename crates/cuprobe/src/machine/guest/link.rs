@@ -1,6 +1,5 @@
 //! The process that leads to the guest, as a connection on which no read or write can block for ever.
 
-use super::agent::{Reply, Request};
 use super::envelope::Envelopes;
 use crate::cli::interruption::{self, TICK};
 use crate::cli::text::{printable, shorten};
@@ -55,8 +54,8 @@ pub struct Link {
     last_words: VecDeque<String>,
     /// What must not show in those, since they are saved with the results.
     secret_words: Vec<String>,
-    requests: Envelopes,
-    replies: Envelopes,
+    pub requests: Envelopes,
+    pub replies: Envelopes,
     is_open: bool,
 }
 
@@ -115,15 +114,6 @@ impl Link {
     pub fn send(&mut self, bytes: Vec<u8>) {
         // A failure shows as the end of the connection in `receive`.
         let _ = self.outgoing.as_ref().map(|queue| queue.send(bytes));
-    }
-
-    pub fn seal_request(&mut self, request: &Request) -> Vec<u8> {
-        self.requests.seal(request).into()
-    }
-
-    /// `None` if it is damaged, or one before it is lost.
-    pub fn open_reply(&mut self, message: &str) -> Option<Reply> {
-        self.replies.open(message)
     }
 
     /// The next message, without its mark. After a [`Loss`], the link is closed.

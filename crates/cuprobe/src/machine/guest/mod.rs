@@ -79,7 +79,7 @@ impl Guest {
         while start.elapsed() < length {
             let Ok(heartbeat) = self.link.receive(self.address.silence)? else { return Ok(false) };
             // If it is damaged, the next reply is refused too.
-            self.link.open_reply(&heartbeat);
+            self.link.replies.open::<Reply>(&heartbeat);
         }
         Ok(true)
     }
@@ -123,8 +123,8 @@ impl Guest {
     }
 
     fn request(&mut self, request: &Request) {
-        let line = self.link.seal_request(request);
-        self.send(line);
+        let line = self.link.requests.seal(request);
+        self.send(line.into());
     }
 
     fn send(&mut self, bytes: Vec<u8>) {
@@ -141,7 +141,7 @@ impl Guest {
                 Ok(message) => message,
                 Err(loss) => return self.blame(&loss, has_started).map(Answer::Ended),
             };
-            match self.link.open_reply(&message) {
+            match self.link.replies.open(&message) {
                 Some(Reply::Stored(path)) => return Ok(Answer::Stored(path)),
                 Some(Reply::Ended(ending)) => return Ok(Answer::Ended(ending)),
                 Some(Reply::Started) => has_started = true,
