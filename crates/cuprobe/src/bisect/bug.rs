@@ -1,9 +1,7 @@
 //! The one bug that a search follows, and what a run shows of it.
 
 use super::run::{CaseRun, Run};
-use crate::result::kind::Kind;
-use crate::result::pattern::{OWN_RESULT, full_name};
-use crate::result::status::Status;
+use crate::result::{Kind, OWN_RESULT, Status, full_name};
 use probe_core::Verdict;
 use serde::{Deserialize, Serialize};
 

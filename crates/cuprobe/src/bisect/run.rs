@@ -1,9 +1,8 @@
 //! One run of the command, as the state file has it.
 
 use crate::judge::Driver;
-use crate::result::pattern::OWN_RESULT;
 use crate::result::signature::GUEST_LOST;
-use crate::result::status::Status;
+use crate::result::{OWN_RESULT, Status};
 use probe_core::Verdict;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;

@@ -14,7 +14,7 @@ use crate::error::{Error, Exit, Result};
 use crate::judge::{CaseJudgement, Judgement};
 use crate::machine::Machine;
 use crate::machine::process::Ending;
-use crate::result::pattern::OWN_RESULT;
+use crate::result::OWN_RESULT;
 use crate::result::signature::{BAD_USAGE, GUEST_LOST, NOT_STARTED};
 use indicatif::ProgressBar;
 

@@ -5,7 +5,7 @@ use super::history::History;
 use super::search::{Answer, Search, Step};
 use super::tally::Tally;
 use crate::cli::text::group_by;
-use crate::result::kind::Kind;
+use crate::result::Kind;
 use std::cmp::Reverse;
 
 pub enum Next {

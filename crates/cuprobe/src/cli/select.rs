@@ -4,7 +4,7 @@ use crate::cli::seconds::DEFAULT_TIMEOUT;
 use crate::error::{Error, Result};
 use crate::machine::process::{self, Ending, Job, Stream};
 use crate::machine::program::{KNOWN, Program};
-use crate::result::pattern::{Pattern, full_name};
+use crate::result::{Pattern, full_name};
 use probe_core::contract::is_banner;
 use std::ffi::{OsStr, OsString};
 

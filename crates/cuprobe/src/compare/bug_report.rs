@@ -3,7 +3,7 @@
 use super::page::{Page, code_block};
 use super::run::{UNFINISHED, environment};
 use crate::report::{Report, findings};
-use crate::result::pattern::OWN_RESULT;
+use crate::result::OWN_RESULT;
 
 pub fn page(report: &Report) -> String {
     let mut page = Page { is_markdown: true, blocks: Vec::new() };

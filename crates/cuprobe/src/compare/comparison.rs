@@ -1,8 +1,7 @@
 //! What changed between runs: case by case, or probe by probe where a file has no cases.
 
 use super::run::{Cell, Run};
-use crate::result::kind::Kind;
-use crate::result::status::Status;
+use crate::result::{Kind, Status};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,8 +1,7 @@
 //! A saved run, in the form in which it is compared.
 
 use crate::report::{Outcome, Outcomes, ProbeResult, Report};
-use crate::result::pattern::{OWN_RESULT, full_name};
-use crate::result::status::Status;
+use crate::result::{OWN_RESULT, Status, full_name};
 use probe_core::Verdict;
 use std::collections::{BTreeMap, BTreeSet};
 

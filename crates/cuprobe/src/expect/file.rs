@@ -3,8 +3,7 @@
 use crate::cli::text::shorten;
 use crate::error::{Error, Result};
 use crate::files::{self, TypedLine};
-use crate::result::kind::Kind;
-use crate::result::pattern::{OWN_RESULT, Pattern, full_name};
+use crate::result::{Kind, OWN_RESULT, Pattern, full_name};
 use std::path::{Path, PathBuf};
 
 const LARGEST_FILE_MIB: u64 = 1;

@@ -4,9 +4,7 @@ use super::file::{Expect, Expectations, Known, Rule};
 use crate::cli::text::group_by;
 use crate::judge::CaseJudgement;
 use crate::report::{Expected, Outcome, Report, Unexpected};
-use crate::result::kind::Kind;
-use crate::result::pattern::{OWN_RESULT, full_name};
-use crate::result::status::Status;
+use crate::result::{Kind, OWN_RESULT, Status, full_name};
 use probe_core::contract::Failure;
 
 /// The results of one case, over all runs and devices.

@@ -3,7 +3,7 @@
 use super::file::{Expectations, Rule};
 use crate::cli::console;
 use crate::machine::program::{KNOWN, SEARCH};
-use crate::result::pattern::full_name;
+use crate::result::full_name;
 
 /// A probe of which all cases are known.
 pub struct Inventory<'a> {

@@ -3,8 +3,7 @@
 use crate::cli::console;
 use crate::cli::text::bytes_contain;
 use crate::error::{Error, Result};
-use crate::files::drafts;
-use crate::files::{self, Destination};
+use crate::files::{self, Destination, drafts};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;

@@ -5,9 +5,8 @@ use super::guesses::{Guesses, wrong_count};
 use super::kept::{keep, keep_diagnosis};
 use super::results::{CaseJudgement, Results};
 use crate::cli::text::first_word;
-use crate::result::pattern::OWN_RESULT;
 use crate::result::signature::{DAMAGED_OUTPUT, NO_STATUS};
-use crate::result::status::Status;
+use crate::result::{OWN_RESULT, Status};
 use probe_core::contract::{BEGIN_LINE, Failure, Head, Verdict, field, is_banner};
 
 /// The lines of one probe, from PROBE to STATUS. A script may run several.

@@ -3,8 +3,8 @@
 use super::account::{Account, Said};
 use super::kept::keep;
 use crate::machine::process::Ending;
+use crate::result::Status;
 use crate::result::signature::{BAD_USAGE, GUEST_LOST, LINK_LOST, NO_STATUS, NOT_STARTED};
-use crate::result::status::Status;
 use probe_core::Verdict;
 
 pub fn failed(exit_code: i32) -> Verdict {

@@ -10,9 +10,8 @@ mod routes;
 mod transcript;
 
 use crate::machine::process::Ending;
-use crate::result::pattern::OWN_RESULT;
 use crate::result::signature::{LINK_LOST, NO_RESULT};
-use crate::result::status::Status;
+use crate::result::{OWN_RESULT, Status};
 use account::Account;
 pub use facts::{Driver, Facts};
 use probe_core::Verdict;

@@ -2,8 +2,7 @@
 
 use super::kept::{keep, keep_diagnosis};
 use crate::cli::text::first_word;
-use crate::result::pattern::OWN_RESULT;
-use crate::result::status::Status;
+use crate::result::{OWN_RESULT, Status};
 use probe_core::Route;
 use probe_core::contract::sameness::is_same_across_runs;
 use probe_core::contract::{Head, NOT_RUN, Verdict};

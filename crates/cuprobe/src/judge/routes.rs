@@ -2,7 +2,7 @@
 
 use super::{CaseJudgement, Judgement};
 use crate::cli::text::group_by;
-use crate::result::status::Status;
+use crate::result::Status;
 use probe_core::Route;
 
 impl Judgement {

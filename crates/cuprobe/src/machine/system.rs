@@ -1,7 +1,6 @@
 //! What a machine says about itself without CUDA being started.
 
-use crate::files;
-use crate::files::secrets;
+use crate::files::{self, secrets};
 use probe_core::driver::identity::kernel_module_version;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

@@ -3,8 +3,7 @@
 use super::Report;
 use super::results::{CaseResult, Outcome, Outcomes, ProbeResult};
 use crate::cli::text::{distinct, first_word, group_by};
-use crate::result::kind::Kind;
-use crate::result::pattern::OWN_RESULT;
+use crate::result::{Kind, OWN_RESULT};
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 

@@ -5,11 +5,9 @@ mod findings;
 mod results;
 
 use crate::error::{Error, Result};
-use crate::files;
-use crate::files::secrets;
+use crate::files::{self, secrets};
 use crate::machine::system::System;
-use crate::result::pattern::full_name;
-use crate::result::status::Status;
+use crate::result::{Status, full_name};
 pub use findings::findings;
 pub use results::{CaseResult, Outcome, Outcomes, ProbeResult};
 use serde::{Deserialize, Serialize};

@@ -1,9 +1,8 @@
 //! What the runs of one probe add up to, as a whole and case by case.
 
 use crate::judge::{CaseJudgement, Driver, Judgement};
-use crate::result::pattern::{OWN_RESULT, full_name};
 use crate::result::signature::LINK_LOST;
-use crate::result::status::Status;
+use crate::result::{OWN_RESULT, Status, full_name};
 use probe_core::Verdict;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;

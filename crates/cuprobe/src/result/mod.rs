@@ -1,6 +1,10 @@
 //! The words of a result: which case it is of, what became of it, and how it failed.
 
-pub mod kind;
-pub mod pattern;
+mod kind;
+mod pattern;
 pub mod signature;
-pub mod status;
+mod status;
+
+pub use kind::Kind;
+pub use pattern::{OWN_RESULT, Pattern, full_name};
+pub use status::Status;

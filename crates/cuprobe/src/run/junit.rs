@@ -2,8 +2,7 @@
 
 use crate::cli::text::{distinct, printable};
 use crate::report::{CaseResult, Outcome, Outcomes, ProbeResult, Report, Unexpected};
-use crate::result::pattern::{OWN_RESULT, full_name};
-use crate::result::status::Status;
+use crate::result::{OWN_RESULT, Status, full_name};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use std::io;

@@ -2,8 +2,7 @@
 
 use crate::cli::text::first_word;
 use crate::judge::{CaseJudgement, Judgement};
-use crate::result::pattern::full_name;
-use crate::result::status::Status;
+use crate::result::{Status, full_name};
 use std::collections::BTreeSet;
 
 /// A device, and whether the program was told to take the direct route.

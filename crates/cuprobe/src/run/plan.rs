@@ -9,7 +9,7 @@ use crate::expect::{Expectations, Inventory};
 use crate::machine::Invocation;
 use crate::machine::program::{KNOWN, Program, SEARCH, SEARCHER, has_flag, limit_on_hangs};
 use crate::report::{CaseResult, ProbeResult};
-use crate::result::pattern::OWN_RESULT;
+use crate::result::OWN_RESULT;
 use std::{ffi::OsString, time::Duration};
 
 /// Each round of a soak searches for a tenth of the soak, but for no longer than this, which is about as

@@ -7,7 +7,7 @@ use crate::machine::Invocation;
 use crate::machine::guest::Address;
 use crate::machine::process::Ending;
 use crate::machine::program::has_flag;
-use crate::result::status::Status;
+use crate::result::Status;
 use std::{ffi::OsString, path::Path};
 
 /// A failure that needs more cases than this is replayed with all of them.

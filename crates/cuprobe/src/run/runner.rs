@@ -15,7 +15,7 @@ use crate::machine::Machine;
 use crate::machine::guest::Address;
 use crate::machine::process::Ending;
 use crate::report::{ProbeResult, Report};
-use crate::result::status::Status;
+use crate::result::Status;
 use indicatif::ProgressBar;
 use probe_core::contract::{Verdict, set_up};
 use std::time::{Duration, Instant};

@@ -5,8 +5,7 @@ use crate::error::Exit;
 use crate::expect::Review;
 use crate::machine::program::MOST_HANGS;
 use crate::report::{CaseResult, Outcome, ProbeResult, Report, Soak, findings};
-use crate::result::pattern::OWN_RESULT;
-use crate::result::status::Status;
+use crate::result::{OWN_RESULT, Status};
 use std::collections::BTreeSet;
 
 /// `notes` are further lines about the run as a whole.

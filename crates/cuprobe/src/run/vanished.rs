@@ -3,7 +3,7 @@
 use super::plan::Plan;
 use crate::expect::{Edit, Expect, Expectations, Known, Rule};
 use crate::report::Report;
-use crate::result::pattern::OWN_RESULT;
+use crate::result::OWN_RESULT;
 
 /// The lines, `omit` aside, that match nothing, although every case that they could match is known.
 pub fn unmatched_rules<'a>(file: &'a Expectations, plan: &Plan, report: &Report) -> Vec<&'a Rule> {

@@ -12,7 +12,7 @@ use crate::machine::Machine;
 use crate::machine::process::{Ending, Stream};
 use crate::machine::program::has_flag;
 use crate::report::Running;
-use crate::result::status::Status;
+use crate::result::Status;
 use indicatif::ProgressBar;
 use probe_core::contract::AlsoDirect;
 use probe_core::contract::set_up::TIME_TO_RETURN;
