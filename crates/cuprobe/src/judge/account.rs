@@ -103,6 +103,7 @@ impl Account {
         }
         self.settle_guesses();
         self.results.add_further(OWN_RESULT);
+        // An original exits after a CUDA_ERROR line, without a STATUS.
         if ended_at_an_error {
             self.owes_status = false;
         }
