@@ -18,8 +18,8 @@ ARM_TARGET := aarch64-unknown-linux-gnu
 ARM_BUILT := $(or $(CARGO_TARGET_DIR),target)/$(ARM_TARGET)/release
 PROBES := $(shell scripts/list-probes.py | cut -d ' ' -f 1)
 # Building the others' empty test programs would take half a minute.
-TESTED_CRATES := $(foreach manifest,$(wildcard crates/*/Cargo.toml crates/*/*/Cargo.toml),\
-	$(if $(shell grep -rlF '[test]' $(dir $(manifest))),--package $(shell sed -n '2s/.*= //p' $(manifest))))
+TESTED_CRATES := $(strip $(foreach manifest,$(wildcard crates/*/Cargo.toml crates/*/*/Cargo.toml),\
+	$(if $(shell grep -rlF '[test]' $(dir $(manifest))),--package $(shell sed -n '2s/.*= //p' $(manifest)))))
 BLACK_BOX := cargo test --locked $(TESTED_CRATES) --test main --
 RELEASE_CRATES := --locked --workspace --exclude probe_template
 
@@ -30,7 +30,7 @@ export CARGO_ZIGBUILD_ZIG_PATH := $(TOOLCHAIN)/ziglang/zig
 export CARGO_ZIGBUILD_CACHE_DIR := $(TOOLCHAIN)/cache
 export ZIG_GLOBAL_CACHE_DIR := $(TOOLCHAIN)/cache
 
-.PHONY: dist dist-aarch64 probe gpu-kit run test test-aarch64 test-libraries release-check release facts lint clean
+.PHONY: dist dist-aarch64 probe gpu-kit run test test-units test-binaries test-aarch64 test-libraries release-check release facts lint clean
 
 dist: .toolchain/installed
 	mkdir -p dist && rm -f dist/source.sum && scripts/source-sum.sh >dist/source.sum.new
@@ -72,8 +72,16 @@ run: dist
 # Many tests spend their time waiting, as for a timeout, so two share each core.
 test test-aarch64: export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(nproc))))
 
+# The unit tests run beside the others, which often wait.
 test: dist
-	cargo test --locked $(TESTED_CRATES) --no-fail-fast
+	cargo test --locked $(TESTED_CRATES) --no-run
+	$(MAKE) --jobs=2 --keep-going --output-sync --no-print-directory test-units test-binaries
+
+test-units:
+	cargo test --locked $(TESTED_CRATES) --no-fail-fast -- --skip probes:: --skip cuprobe::
+
+test-binaries:
+	$(BLACK_BOX)
 
 test-aarch64: dist dist-aarch64 .toolchain/aarch64-glibc/installed
 	$(BLACK_BOX) --ignored aarch64::

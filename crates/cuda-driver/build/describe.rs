@@ -82,8 +82,7 @@ fn call(facts: &Facts, rows: &Rows, form: &Form) -> String {
             _ => panic!("in the row of {symbol}, `{effect}` is no effect"),
         }
     }
-    let arguments =
-        fields(symbol, &Scope { facts, rows, roles: &roles, effects: &row.effects, is_call: true }, &members);
+    let arguments = fields(symbol, &Scope { facts, rows, roles: &roles, call: Some(row) }, &members);
     format!(
         "#[doc = \"`{symbol}({})`\"] pub static {symbol}: Call = Call {{ symbol: {symbol:?}, version: {version}, per_thread: {per_thread:?}, \
          arguments: &[{arguments}], work: {work}, wait: Wait::{wait}, opaque: {:?} }};\n",
@@ -109,7 +108,7 @@ fn structure(facts: &Facts, rows: &Rows, row: &StructureRow, c_type: &str) -> St
             Some(unused) => unused.split_off(..roles.len().min(unused.len())).unwrap_or_default().to_vec(),
             None => vec![Member { offset: 0, c_type: type_of_value(rows, &roles[0]).leak(), count: 1 }],
         };
-        let scope = Scope { facts, rows, roles: &roles, effects: &[], is_call: false };
+        let scope = Scope { facts, rows, roles: &roles, call: None };
         parts += &format!("Part {{ when: {when}, fields: &[{}] }},", fields(c_type, &scope, &members));
     }
     assert!(unused.unwrap_or_default().is_empty(), "the row of {c_type} has too few names");

@@ -73,6 +73,13 @@ impl Facts {
         facts
     }
 
+    pub fn form(&self, symbol: &str) -> &Form {
+        self.forms
+            .iter()
+            .find(|form| form.symbol == symbol)
+            .unwrap_or_else(|| panic!("the headers have no {symbol}"))
+    }
+
     /// A plain `void` is one byte, as in a buffer.
     pub fn bytes(&self, c_type: &str) -> usize {
         match c_type {

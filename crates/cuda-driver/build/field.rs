@@ -2,13 +2,13 @@
 
 use crate::describe::{camel_case, constant_name};
 use crate::facts::{Facts, Member};
-use crate::rows::{Rows, around_parentheses, split};
+use crate::rows::{CallRow, Rows, around_parentheses, split};
 
 /// `DIRECTION NAME?[COUNT]: KIND(DETAIL) as TYPE`, of which all but the name may be empty.
 pub struct Roles<'a> {
     pub direction: &'a str,
     pub name: &'a str,
-    is_optional: bool,
+    pub is_optional: bool,
     count: &'a str,
     pub kind: &'a str,
     detail: &'a str,
@@ -42,8 +42,8 @@ pub struct Scope<'a> {
     pub facts: &'a Facts,
     pub rows: &'a Rows,
     pub roles: &'a [Roles<'a>],
-    pub effects: &'a [String],
-    pub is_call: bool,
+    /// `None` in a structure.
+    pub call: Option<&'a CallRow>,
 }
 
 impl Scope<'_> {
@@ -71,19 +71,16 @@ impl Scope<'_> {
             "inout" => ("InOut", "None"),
             other => return Err(format!("`{other}` is no direction")),
         };
-        if self.is_call && direction != "In" && (shape == "Value" || member.c_type.starts_with('&')) {
+        if self.call.is_some() && direction != "In" && (shape == "Value" || member.c_type.starts_with('&')) {
             return Err("the driver cannot write to it".into());
         }
-        if self.is_call && direction == "In" && shape == "Pointer" && !kind.starts_with("Structure") {
+        if self.call.is_some() && direction == "In" && shape == "Pointer" && !kind.starts_with("Structure") {
             return Err("a pointer to a plain value must be out, inout or a list".into());
         }
-        let has = |verb: &str| self.effects.contains(&format!("{verb} {}", roles.name));
-        let life = if has("makes") {
-            "Made"
-        } else if has("destroys") {
-            "Destroyed"
-        } else {
-            "Kept"
+        let life = match self.call {
+            Some(call) if call.has("makes", roles.name) => "Made",
+            Some(call) if call.has("destroys", roles.name) => "Destroyed",
+            _ => "Kept",
         };
         let extent = match split(roles.detail, ',')[..] {
             _ if kind.starts_with("Structure") => "Unstated".into(),
@@ -91,12 +88,8 @@ impl Scope<'_> {
             ["box"] => "Box".into(),
             [bytes] => format!("Bytes({})", self.amount(bytes)?),
             [width, height, pitch] => {
-                format!(
-                    "Rows {{ width: {}, height: {}, pitch: {} }}",
-                    self.amount(width)?,
-                    self.index(height)?,
-                    self.index(pitch)?
-                )
+                let (height, pitch) = (self.index(height)?, self.index(pitch)?);
+                format!("Rows {{ width: {}, height: {height}, pitch: {pitch} }}", self.amount(width)?)
             }
             _ => return Err("an extent is `box`, a number of bytes, or a width, a height and a pitch".into()),
         };
@@ -112,6 +105,8 @@ impl Scope<'_> {
     fn kind(&self, roles: &Roles, base: &str, pointers: usize) -> Result<(String, usize), String> {
         let handle = self.rows.type_of(base).filter(|known| !known.kind.is_empty());
         let is_integer = ["u8", "u16", "i32", "u32", "u64", "i64", "usize", "CUlogIterator"].contains(&base);
+        let is_device_address = base.starts_with("CUdeviceptr");
+        let is_callback = base.ends_with("Callback") || ["CUhostFn", "CUoccupancyB2DSize"].contains(&base);
         let is_void = base == "c_void";
         let is_list = roles.is_list();
         let (kind, own_pointers) = match roles.kind {
@@ -120,24 +115,15 @@ impl Scope<'_> {
             name if handle.is_some_and(|handle| handle.kind == name) => {
                 (format!("Handle(Handle::{})", camel_case(name)), 0)
             }
-            place @ ("on_device" | "on_host" | "anywhere")
-                if base.starts_with("CUdeviceptr") || pointers > 0 =>
-            {
-                (
-                    format!("Address(Place::{})", camel_case(place)),
-                    usize::from(!base.starts_with("CUdeviceptr")),
-                )
+            "on_device" | "on_host" | "anywhere" if is_device_address || pointers > 0 => {
+                (format!("Address(Place::{})", camel_case(roles.kind)), usize::from(!is_device_address))
             }
             "text" if base == "c_char" && is_list => ("Letter".into(), 0),
             "text" if base == "c_char" => ("Text".into(), 1),
             name @ ("image" | "user") if is_void => (camel_case(name), 1),
             name @ ("parameters" | "extra") if is_void => (camel_case(name), 2),
             name @ ("boolean" | "file") if is_integer => (camel_case(name), 0),
-            "callback"
-                if base.ends_with("Callback") || ["CUhostFn", "CUoccupancyB2DSize"].contains(&base) =>
-            {
-                ("Callback".into(), 0)
-            }
+            "callback" if is_callback => ("Callback".into(), 0),
             "" | "by" if self.facts.layouts.contains_key(base) => {
                 self.rows.structure(base).ok_or("its structure has no row")?;
                 (self.structure(base, roles.detail)?, 0)

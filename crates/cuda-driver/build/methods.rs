@@ -1,28 +1,30 @@
 //! Writes what Rust code calls: the types of handles and constants, the plain methods, and the list of raw ones.
 
 use crate::facts::{Facts, Form};
-use crate::field::roles_in;
-use crate::rows::{CallRow, Rows, Type, around_parentheses, split};
+use crate::field::{Roles, roles_in};
+use crate::rows::{CallRow, Rows, Type, around_parentheses, base_name, split};
+use std::collections::BTreeMap;
 
 pub fn all(facts: &Facts, rows: &Rows) -> String {
     let mut code: String = rows.types.iter().map(|known| rust_type(facts, known)).collect();
     let mut made: Vec<&Form> = Vec::new();
-    for row in rows.calls.iter().filter(|row| !row.methods.is_empty()) {
-        let of_the_call =
-            facts.forms.iter().filter(|form| form.symbol.split('_').next() == row.symbol.split('_').next());
-        let forms: Vec<_> = of_the_call.filter(|form| rows.describing(form).symbol == row.symbol).collect();
-        let newest = forms[forms.len() - 1];
+    for row in &rows.calls {
         for line in &row.methods {
-            if let Some(method) = line.strip_prefix("fn ") {
-                code += &plain_method(facts, rows, row, newest, method);
-            }
-            let named = |symbol| {
-                *forms.iter().find(|form| form.symbol == symbol).expect("`raw` names a form of its row")
+            let (head, doc) = line.split_once(": ").unwrap_or((line, ""));
+            let (head, symbols) = match head.strip_prefix("raw") {
+                Some(symbols) => ("", symbols),
+                None => head.split_once(" by ").unwrap_or((head, "")),
             };
-            match line.strip_prefix("raw ") {
-                Some(symbols) => made.extend(symbols.split(' ').map(named)),
-                None => made.push(newest),
+            let mut forms: Vec<_> = symbols.split_whitespace().map(|symbol| facts.form(symbol)).collect();
+            if forms.is_empty() {
+                let mut of_the_call =
+                    facts.forms.iter().filter(|form| base_name(form.symbol) == base_name(&row.symbol));
+                forms.extend(of_the_call.rfind(|form| rows.describing(form).symbol == row.symbol));
             }
+            if let Some(signature) = head.strip_prefix("fn ") {
+                code += &Method::of(facts, rows, forms[0], signature).as_rust(&forms, doc);
+            }
+            made.extend(forms);
         }
     }
     made.dedup_by_key(|form| form.symbol);
@@ -81,66 +83,123 @@ fn list_of_raw_methods(facts: &Facts, rows: &Rows, made: &[&Form]) -> String {
     )
 }
 
-/// `method` is `name(parameter, fixed=VALUE, ...): doc`.
-fn plain_method(facts: &Facts, rows: &Rows, row: &CallRow, form: &Form, method: &str) -> String {
-    let (head, doc) = method.split_once(": ").expect("a method has a doc comment");
-    let (name, listed, _) = around_parentheses(head);
-    let listed = split(listed, ',');
-    let mut parameters = vec![String::new(); listed.len()];
-    let (mut outputs, mut arguments, mut results, mut result_types) =
-        (String::new(), String::new(), Vec::new(), Vec::new());
-    for (roles, c_type) in roles_in(&row.arguments, rows).iter().zip(&form.parameters) {
-        let variable = format!("r#{}", roles.name);
-        let has = |verb: &str| row.effects.contains(&format!("{verb} {}", roles.name));
-        let fixed = listed.iter().find_map(|word| word.strip_prefix(roles.name)?.strip_prefix('='));
-        let value_type = if roles.direction == "out" { &c_type[1..] } else { c_type };
-        let known = rows.type_of(value_type);
-        let is_handle = known.is_some_and(|known| !known.kind.is_empty());
-        let rust_type = match known {
-            _ if roles.kind == "function" => "Function<impl Sized>".into(),
-            _ if roles.kind == "on_device" => "u64".into(),
-            Some(known) if is_handle => known.rust_type.clone(),
-            _ => raw_type(facts, rows, value_type),
+/// The pieces of a plain method, as Rust.
+struct Method<'a> {
+    rows: &'a Rows,
+    row: &'a CallRow,
+    name: &'a str,
+    parameters: Vec<String>,
+    /// They declare the variables that the driver fills in.
+    statements: String,
+    /// What is passed for each argument of the row.
+    arguments: BTreeMap<&'a str, String>,
+    results: Vec<String>,
+    result_types: Vec<String>,
+}
+
+impl<'a> Method<'a> {
+    /// `signature` is `name(parameter, fixed=VALUE, ...)`.
+    fn of(facts: &Facts, rows: &'a Rows, form: &Form, signature: &'a str) -> Method<'a> {
+        let row = rows.describing(form);
+        let (name, listed, _) = around_parentheses(signature);
+        let listed = split(listed, ',');
+        let mut method = Method {
+            rows,
+            row,
+            name,
+            parameters: vec![String::new(); listed.len()],
+            statements: String::new(),
+            arguments: BTreeMap::new(),
+            results: Vec::new(),
+            result_types: Vec::new(),
+        };
+        for (roles, c_type) in roles_in(&row.arguments, rows).iter().zip(&form.parameters) {
+            let fixed = listed.iter().find_map(|word| word.strip_prefix(roles.name)?.strip_prefix('='));
+            let argument = match (listed.iter().position(|word| *word == roles.name), fixed) {
+                _ if roles.direction == "out" => method.add_result(facts, roles, &c_type[1..], fixed),
+                (Some(place), _) => method.add_parameter(facts, roles, c_type, place),
+                (_, Some(value)) => {
+                    let family = if roles.kind.is_empty() { c_type } else { roles.kind };
+                    format!("{} as _", value.parse().unwrap_or_else(|_| facts.value(family, value)))
+                }
+                _ => panic!("{name} must take `{}`, or give it a value", roles.name),
+            };
+            method.arguments.insert(roles.name, argument);
+        }
+        method
+    }
+
+    /// The type that the method's caller sees, and whether it is a handle.
+    fn plain_type(&self, facts: &Facts, roles: &Roles, c_type: &str) -> (String, bool) {
+        let handle = self.rows.type_of(c_type).filter(|known| !known.kind.is_empty());
+        let rust_type = match (roles.kind, handle) {
+            ("function", _) => "Function<impl Sized>".into(),
+            ("on_device", _) => "u64".into(),
+            (_, Some(handle)) => handle.rust_type.clone(),
+            _ => raw_type(facts, self.rows, c_type),
         };
         let is_plain = !rust_type.is_empty() && !rust_type.contains(['*', ':']) && !roles.is_list();
-        assert!(
-            is_plain || fixed.is_some(),
-            "`{}` of {name} is no plain value, so write that method by hand",
-            roles.name
-        );
-        if roles.direction == "out" {
-            let start =
-                format!("{} as _", fixed.unwrap_or(if has("makes") { "0_u64" } else { "UNANSWERED" }));
-            let start = if known.is_some() && !is_handle { format!("{rust_type}({start})") } else { start };
-            outputs += &format!("let mut {variable} = {start};");
-            arguments += &format!("&raw mut {variable},");
-            let (result, result_type) = match roles.kind {
-                "boolean" => (format!("{variable} != 0"), "bool".into()),
-                _ if is_handle => (format!("{rust_type} {{ handle: {variable} }}"), rust_type),
-                _ => (variable, rust_type),
-            };
-            results.push(result);
-            result_types.push(result_type);
-        } else if let Some(value) = fixed {
-            let family = if roles.kind.is_empty() { c_type } else { roles.kind };
-            arguments += &format!("{} as _,", value.parse().unwrap_or_else(|_| facts.value(family, value)));
-        } else {
-            let place = listed.iter().position(|word| *word == roles.name);
-            let is_borrowed = is_handle && !has("destroys") && !matches!(roles.kind, "device" | "function");
-            parameters[place.unwrap_or_else(|| panic!("{name} must take or fix `{}`", roles.name))] =
-                format!("{variable}: {}{rust_type},", if is_borrowed { "&" } else { "" });
-            arguments += &format!("{variable}{},", if is_handle { ".handle" } else { " as _" });
-        }
+        assert!(is_plain, "`{}` is no plain value, so write {} by hand", roles.name, self.name);
+        (rust_type, handle.is_some())
     }
-    // It is sound because each pointer that it passes leads to a variable of its own, of the right type.
-    let call = format!("unsafe {{ self.{}({arguments}) }}", form.symbol);
-    let (result_type, body) = match row.effects.contains(&"polls".into()) {
-        true => ("bool".into(), format!("is_done({call})")),
-        false => (result_types.join(","), format!("{outputs} {call}?; Ok(({}))", results.join(","))),
-    };
-    format!(
-        "impl Driver {{ #[doc = {doc:?}] #[doc(alias = {:?})] pub fn {name}(&self, {}) -> Result<({result_type})> {{ {body} }} }}\n",
-        row.symbol,
-        parameters.concat()
-    )
+
+    fn add_parameter(&mut self, facts: &Facts, roles: &Roles, c_type: &str, place: usize) -> String {
+        let (rust_type, is_handle) = self.plain_type(facts, roles, c_type);
+        let is_copied = matches!(roles.kind, "device" | "function");
+        let is_borrowed = is_handle && !is_copied && !self.row.has("destroys", roles.name);
+        self.parameters[place] =
+            format!("r#{}: {}{rust_type},", roles.name, if is_borrowed { "&" } else { "" });
+        format!("r#{}{}", roles.name, if is_handle { ".handle" } else { " as _" })
+    }
+
+    /// `start` is what the variable holds if the driver writes nothing.
+    fn add_result(&mut self, facts: &Facts, roles: &Roles, c_type: &str, start: Option<&str>) -> String {
+        let (rust_type, is_handle) = self.plain_type(facts, roles, c_type);
+        let start = start.unwrap_or(if self.row.has("makes", roles.name) { "0_u64" } else { "UNANSWERED" });
+        let is_constant = !is_handle && self.rows.type_of(c_type).is_some();
+        let wrapper = if is_constant { &*rust_type } else { "" };
+        let name = roles.name;
+        self.statements +=
+            &format!("let mut r#{name} = {wrapper}({start} as _); let to_{name} = &raw mut r#{name};");
+        let (result, result_type) = match roles.kind {
+            "boolean" => (format!("r#{name} != 0"), "bool".into()),
+            _ if is_handle => (format!("{rust_type} {{ handle: r#{name} }}"), rust_type),
+            _ => (format!("r#{name}"), rust_type),
+        };
+        self.results.push(result);
+        self.result_types.push(result_type);
+        format!("to_{name}")
+    }
+
+    /// The call is sound because each pointer leads to a variable of the method's own, or is null and optional.
+    fn call(&self, form: &Form) -> String {
+        let argument = |roles: Roles| match self.arguments.get(roles.name) {
+            Some(argument) => format!("{argument},"),
+            None if roles.is_optional => "std::ptr::null_mut(),".into(),
+            None => panic!("{} has nothing for `{}` of {}", self.name, roles.name, form.symbol),
+        };
+        let arguments = roles_in(&self.rows.describing(form).arguments, self.rows).into_iter().map(argument);
+        format!("unsafe {{ self.{}({}) }}", form.symbol, String::from_iter(arguments))
+    }
+
+    fn as_rust(&self, forms: &[&Form], doc: &str) -> String {
+        let Method { name, statements, .. } = self;
+        let call = match forms {
+            [older, newer] => {
+                format!("self.older_or_newer(|| {}, || {})", self.call(older), self.call(newer))
+            }
+            _ => self.call(forms[0]),
+        };
+        let (result_type, body) = if self.row.effects.contains(&"polls".into()) {
+            ("bool".into(), format!("is_done({call})"))
+        } else {
+            (self.result_types.join(","), format!("{statements} {call}?; Ok(({}))", self.results.join(",")))
+        };
+        let alias = base_name(&self.row.symbol);
+        let parameters = self.parameters.concat();
+        format!(
+            "impl Driver {{ #[doc = {doc:?}] #[doc(alias = {alias:?})] \
+             pub fn {name}(&self, {parameters}) -> Result<({result_type})> {{ {body} }} }}\n"
+        )
+    }
 }

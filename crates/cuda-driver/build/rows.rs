@@ -22,6 +22,13 @@ pub struct CallRow {
     pub methods: Vec<String>,
 }
 
+impl CallRow {
+    /// Whether it has an effect such as `makes stream`.
+    pub fn has(&self, verb: &str, argument: &str) -> bool {
+        self.effects.contains(&format!("{verb} {argument}"))
+    }
+}
+
 /// A `struct`, `union`, `value` or `words` row.
 pub struct StructureRow {
     pub keyword: String,
@@ -47,6 +54,10 @@ pub fn text() -> std::io::Result<String> {
     files.retain(|file| file.extension().is_some_and(|ending| ending == "txt"));
     files.sort();
     files.iter().map(|file| Ok(std::fs::read_to_string(file)? + "\n")).collect()
+}
+
+pub fn base_name(symbol: &str) -> &str {
+    symbol.split('_').next().unwrap_or_default()
 }
 
 /// The pieces between the separators that no parentheses enclose.
@@ -117,7 +128,7 @@ impl Rows {
 
     /// A row describes the form that it names, and the later ones up to the next that has a row.
     pub fn describing(&self, form: &Form) -> &CallRow {
-        let name = form.symbol.split('_').next().unwrap_or_default();
+        let name = base_name(form.symbol);
         let prefix = format!("{name}_v");
         let is_of_the_call = |row: &&CallRow| row.symbol == name || row.symbol.starts_with(&prefix);
         let earlier = self.calls.iter().filter(is_of_the_call).filter(|row| *row.symbol <= *form.symbol);

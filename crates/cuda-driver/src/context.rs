@@ -1,6 +1,6 @@
 //! Contexts, and the calls that involve two.
 
-use crate::code::{UNANSWERED, or_if_missing, output};
+use crate::code::or_if_missing;
 use crate::{Context, Device, Driver, Result, Stream};
 use std::ptr::null_mut;
 
@@ -31,40 +31,10 @@ impl Driver {
         }
     }
 
-    /// Creates a context and makes it current.
-    #[doc(alias = "cuCtxCreate")]
-    pub fn context_create(&self, device: Device) -> Result<Context> {
-        // SAFETY: the driver writes one handle.
-        output(null_mut(), |context| unsafe {
-            self.older_or_newer(
-                || self.cuCtxCreate_v2(context, 0, device.handle),
-                || self.cuCtxCreate_v4(context, null_mut(), 0, device.handle),
-            )
-        })
-        .map(|handle| Context { handle })
-    }
-
-    /// Waits for all work in the current context.
-    #[doc(alias = "cuCtxSynchronize")]
-    pub fn context_synchronize(&self) -> Result<()> {
-        // SAFETY: a null context stands for the current one.
-        unsafe { self.older_or_newer(|| self.cuCtxSynchronize(), || self.cuCtxSynchronize_v2(null_mut())) }
-    }
-
     /// Leaves this thread with no context.
     #[doc(alias = "cuCtxSetCurrent")]
     pub fn context_clear_current(&self) -> Result<()> {
         self.context_set_current(&Context::NONE)
-    }
-
-    /// The device of the current context.
-    #[doc(alias = "cuCtxGetDevice")]
-    pub fn context_device(&self) -> Result<Device> {
-        // SAFETY: the driver writes one integer, and a null context stands for the current one.
-        output(UNANSWERED as i32, |device| unsafe {
-            self.older_or_newer(|| self.cuCtxGetDevice(device), || self.cuCtxGetDevice_v2(device, null_mut()))
-        })
-        .map(|handle| Device { handle })
     }
 
     /// Copies from an address in one context to one in another; async if there is a stream.
@@ -76,18 +46,14 @@ impl Driver {
         bytes: usize,
         stream: Option<&Stream>,
     ) -> Result<()> {
+        let (to_context, from_context) = (to_context.handle, from_context.handle);
         // SAFETY: the handles are live, and the driver checks device addresses.
         unsafe {
             match stream {
-                None => self.cuMemcpyPeer(to, to_context.handle, from, from_context.handle, bytes),
-                Some(stream) => self.cuMemcpyPeerAsync(
-                    to,
-                    to_context.handle,
-                    from,
-                    from_context.handle,
-                    bytes,
-                    stream.handle,
-                ),
+                None => self.cuMemcpyPeer(to, to_context, from, from_context, bytes),
+                Some(stream) => {
+                    self.cuMemcpyPeerAsync(to, to_context, from, from_context, bytes, stream.handle)
+                }
             }
         }
     }

@@ -16,11 +16,11 @@ pub struct Call {
     pub per_thread: Option<(&'static str, i32)>,
     /// Their offsets are those of a row of [`Slot`](crate::abi::Slot)s.
     pub arguments: &'static [Field],
-    /// What it queues, in the default stream if it names none.
+    /// What it queues: in the stream or the context that it names, or else in the default stream.
     pub work: Option<Work>,
     /// Whether it waits for the device.
     pub wait: Wait,
-    /// Why its arguments are not described, if they are not.
+    /// Why it is not described, if it is not. Then only its symbols, versions and sizes mean anything.
     pub opaque: Option<&'static str>,
 }
 
@@ -129,7 +129,7 @@ pub enum Shape {
     Array(u16),
     /// The field points to one.
     Pointer,
-    /// It points to this many.
+    /// It points to this many. Within a structure, the driver sets the pointer of an output too.
     List(Amount),
     /// It points to this many pointers, each to one.
     ListOfPointers(Amount),

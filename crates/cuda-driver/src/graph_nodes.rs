@@ -80,17 +80,10 @@ impl Driver {
         let new = kernel_node(function.handle, shape, addresses.as_mut_ptr());
         // SAFETY: `P` is the kernel's own parameter list, which the driver copies; it writes one handle.
         output(null_mut(), |node| unsafe {
+            let (list, count) = (list_of(after), after.len());
             self.older_or_newer(
-                || {
-                    self.cuGraphAddKernelNode(
-                        node,
-                        graph.handle,
-                        list_of(after),
-                        after.len(),
-                        from_ref(&new).cast(),
-                    )
-                },
-                || self.cuGraphAddKernelNode_v2(node, graph.handle, list_of(after), after.len(), &new),
+                || self.cuGraphAddKernelNode(node, graph.handle, list, count, from_ref(&new).cast()),
+                || self.cuGraphAddKernelNode_v2(node, graph.handle, list, count, &new),
             )
         })
         .map(|handle| Node { handle })

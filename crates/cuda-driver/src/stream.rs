@@ -1,6 +1,5 @@
 //! Streams, events and host callbacks.
 
-use crate::code::output;
 use crate::{Driver, Event, Result, Stream};
 use cudarc::driver::sys::CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_EQ;
 use std::ffi::c_void;
@@ -61,17 +60,5 @@ impl Driver {
         unsafe {
             self.cuLaunchHostFunc(stream.handle, Some(call::<F>), Box::into_raw(Box::new(function)).cast())
         }
-    }
-
-    /// The milliseconds between two events that are done.
-    #[doc(alias = "cuEventElapsedTime")]
-    pub fn event_elapsed_ms(&self, start: &Event, end: &Event) -> Result<f32> {
-        // SAFETY: both events are live; the driver writes one float.
-        output(0.0, |milliseconds| unsafe {
-            self.older_or_newer(
-                || self.cuEventElapsedTime(milliseconds, start.handle, end.handle),
-                || self.cuEventElapsedTime_v2(milliseconds, start.handle, end.handle),
-            )
-        })
     }
 }

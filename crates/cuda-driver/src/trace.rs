@@ -72,9 +72,10 @@ fn word(field: &Field, number: u64) -> Option<String> {
             names.of(signed).map_or(signed.to_string(), |name| [names.prefix, name].concat())
         }
         Kind::Flags(names) => flags(names, signed),
-        // SAFETY: the description says that it is a C string.
         Kind::Text => {
-            unsafe { CStr::from_ptr(number as _) }.to_string_lossy().replace(char::is_whitespace, "_")
+            // SAFETY: the description says that it is a C string.
+            let text = unsafe { CStr::from_ptr(number as _) };
+            text.to_string_lossy().replace(char::is_whitespace, "_")
         }
         Kind::Parameters => {
             // Those that come out of the driver have no known sizes.

@@ -9,6 +9,9 @@ use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::time::Duration;
 
+/// The addresses of a kernel's parameters, or what stands in for them.
+type List = *mut *mut c_void;
+
 pub fn cuLaunchKernel(
     function: CUfunction,
     mut grid_x: u32,
@@ -19,10 +22,11 @@ pub fn cuLaunchKernel(
     block_z: u32,
     shared_bytes: u32,
     mut stream: CUstream,
-    parameters: *mut *mut c_void,
-    extra: *mut *mut c_void,
+    parameters: List,
+    extra: List,
 ) -> Code {
     let mut copies = None;
+    let shape = [grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes];
     match FAULT.kind {
         // A null function must still be refused: the driver does that before the device could lose the launch.
         _ if function.is_null() || !is_targeted(function) => {}
@@ -37,13 +41,9 @@ pub fn cuLaunchKernel(
         }
         kind @ Kind::NarrowBlock if block_x > 256 && fires(kind, Effect::Maybe) => block_x = 256,
         Kind::CacheGrid => [grid_x, grid_y, grid_z] = cached_grid(function, [grid_x, grid_y, grid_z]),
-        Kind::SwapLaunches => {
-            let shape = [grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes];
-            return swap(Launch::of(function, shape, stream, parameters));
-        }
+        Kind::SwapLaunches => return swap(Launch::of(function, shape, stream, parameters)),
         kind @ Kind::StrayLaunch if fires(kind, Effect::Maybe) => _ = real::cuStreamCreate(&mut stream, 0),
         kind @ Kind::LateLaunch if fires(kind, Effect::Yes) => {
-            let shape = [grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes];
             return launch_later(Launch::of(function, shape, null_mut(), parameters));
         }
         Kind::EmptyParameters => copies = Copies::of(function, parameters).zeroing(|bytes| bytes > 256),
@@ -52,26 +52,26 @@ pub fn cuLaunchKernel(
     }
     let mut pointers = copies.as_mut().map(Copies::pointers);
     let parameters = pointers.as_mut().map_or(parameters, |pointers| pointers.as_mut_ptr());
-    real::cuLaunchKernel(
+    launch(
         function,
-        grid_x,
-        grid_y,
-        grid_z,
-        block_x,
-        block_y,
-        block_z,
-        shared_bytes,
+        [grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes],
         stream,
         parameters,
         extra,
     )
 }
 
+/// `shape` has the grid, the block and the shared memory.
+fn launch(function: CUfunction, shape: [u32; 7], stream: CUstream, parameters: List, extra: List) -> Code {
+    let [gx, gy, gz, bx, by, bz, shared_bytes] = shape;
+    real::cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared_bytes, stream, parameters, extra)
+}
+
 pub fn cuLaunchKernelEx(
     config: *const sys::CUlaunchConfig,
     function: CUfunction,
-    parameters: *mut *mut c_void,
-    extra: *mut *mut c_void,
+    parameters: List,
+    extra: List,
 ) -> Code {
     // SAFETY: the API demands a whole description.
     let mut config = unsafe { *config };
@@ -96,14 +96,13 @@ fn cached_grid(function: CUfunction, grid: [u32; 3]) -> [u32; 3] {
 /// A launch that can be made later.
 struct Launch {
     function: usize,
-    /// The grid, the block and the shared memory.
     shape: [u32; 7],
     stream: usize,
     parameters: Copies,
 }
 
 impl Launch {
-    fn of(function: CUfunction, shape: [u32; 7], stream: CUstream, parameters: *mut *mut c_void) -> Launch {
+    fn of(function: CUfunction, shape: [u32; 7], stream: CUstream, parameters: List) -> Launch {
         Launch {
             function: function as usize,
             shape,
@@ -113,22 +112,8 @@ impl Launch {
     }
 
     fn make(mut self) -> Code {
-        let [gx, gy, gz, bx, by, bz, shared_bytes] = self.shape;
-        let (function, stream, mut pointers) =
-            (self.function as _, self.stream as _, self.parameters.pointers());
-        real::cuLaunchKernel(
-            function,
-            gx,
-            gy,
-            gz,
-            bx,
-            by,
-            bz,
-            shared_bytes,
-            stream,
-            pointers.as_mut_ptr(),
-            null_mut(),
-        )
+        let mut pointers = self.parameters.pointers();
+        launch(self.function as _, self.shape, self.stream as _, pointers.as_mut_ptr(), null_mut())
     }
 }
 
@@ -173,7 +158,7 @@ fn launch_later(launch: Launch) -> Code {
 struct Copies(Vec<Vec<u8>>);
 
 impl Copies {
-    fn of(function: CUfunction, parameters: *mut *mut c_void) -> Copies {
+    fn of(function: CUfunction, parameters: List) -> Copies {
         type Describe = Option<extern "C" fn(CUfunction, usize, &mut usize, &mut usize) -> Code>;
         // SAFETY: this is the signature of both symbols.
         let find = |name| unsafe { std::mem::transmute::<*mut c_void, Describe>(WRAPPED.symbol(name)) };

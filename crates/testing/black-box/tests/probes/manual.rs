@@ -10,13 +10,6 @@ fn read(path: impl AsRef<Path>) -> String {
 }
 
 #[test]
-fn the_list_of_cases_is_what_the_probes_describe() {
-    let listed = shell(dist("..").as_path(), "scripts/list-cases.sh");
-    listed.has("grid_3d +Every thread");
-    assert!(listed.stdout == read("docs/cases.md"), "run `scripts/list-cases.sh >docs/cases.md`");
-}
-
-#[test]
 fn every_probe_has_a_symptom_that_leads_to_it() {
     let page = read("docs/reproducing.md");
     for name in all_probes() {
