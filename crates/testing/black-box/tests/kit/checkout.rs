@@ -13,6 +13,10 @@ pub fn root() -> PathBuf {
         .expect("this crate lies in the checkout")
 }
 
+pub fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")
+}
+
 /// A file in `dist/`. Panics if that was built from other source, since a test of it would prove nothing.
 pub fn dist(name: &str) -> PathBuf {
     static IS_CURRENT: LazyLock<bool> = LazyLock::new(|| is_built_from_its_source(&root(), "dist"));

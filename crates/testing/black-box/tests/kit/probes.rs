@@ -1,6 +1,6 @@
 //! Commands that run a probe from dist/ on the simulator.
 
-use super::{Done, Launch, dist, root};
+use super::{Done, Launch, dist, fixtures, root};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -19,6 +19,11 @@ pub fn probe(line: &str) -> Command {
 
 pub fn faulty(line: &str, fault: &str) -> Command {
     with_fault(probe(line), fault)
+}
+
+pub fn with_simulator(mut command: Command) -> Command {
+    command.env("LD_LIBRARY_PATH", dist("sim")).env("CUPROBE_FAULT_LIBCUDA", dist("sim/libcuda.so.1"));
+    command
 }
 
 pub fn with_fault(mut command: Command, fault: &str) -> Command {
@@ -44,9 +49,28 @@ pub fn run_script(steps: &str, flags: &str, fault: &str) -> Done {
 pub fn compile(source: &Path) -> PathBuf {
     let program = source.with_extension("out");
     let mut cc = Command::new("cc");
-    let built = cc.args(["-Wall", "-Wextra", "-Werror"]).arg(source).args(["-ldl", "-o"]).arg(&program).run();
-    assert!(built.status.success(), "{}", built.stderr);
+    cc.args(["-Wall", "-Wextra", "-Werror"]).arg(source).args(["-ldl", "-o"]).arg(&program).run().exits(0);
     program
+}
+
+/// The program that `call_sequence --emit-c` makes of a script, built in `folder`.
+pub fn program_for(folder: &Path, route: &str, script: &Path) -> PathBuf {
+    let emitted = probe(&format!("call_sequence --route {route} --emit-c --script")).arg(script).run();
+    std::fs::write(folder.join("repro.c"), emitted.stdout).unwrap();
+    compile(&folder.join("repro.c"))
+}
+
+/// Builds a shared library. `args` has the flags and the sources, which are looked for among the fixtures.
+pub fn compile_library(library: &Path, args: &[&str]) {
+    std::fs::create_dir_all(library.parent().unwrap()).unwrap();
+    let mut cc = Command::new("cc");
+    cc.current_dir(fixtures()).args(["-shared", "-fPIC", "-o"]).arg(library).args(args).run().exits(0);
+}
+
+/// Builds a library that is the simulator, but for the functions in its own source.
+pub fn compile_layer(library: &Path, args: &[&str]) {
+    let simulator = dist("sim/libcuda.so.1").display().to_string();
+    compile_library(library, &[args, &["-Wl,--no-as-needed", &simulator]].concat());
 }
 
 /// One of the probes in `faulty-probes`, under a fault.
@@ -60,15 +84,9 @@ pub fn test_probe(name: &str, flags: &str, fault: &str) -> Command {
 pub fn tricks() -> &'static Path {
     static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/tricks.c");
-        let mut cc = Command::new("cc");
-        cc.args(["-std=gnu11", "-shared", "-fPIC", "-pthread", "-Wl,--no-as-needed"])
-            .arg(source)
-            .arg(dist("sim/libcuda.so.1"));
         // Another test process may be using the library of that name.
         let draft = folder.join(format!("tricks.{}", std::process::id()));
-        let built = cc.args(["-ldl", "-o"]).arg(&draft).run();
-        assert!(built.status.success(), "{}", built.stderr);
+        compile_layer(&draft, &["-std=gnu11", "-pthread", "tricks.c", "-ldl"]);
         std::fs::rename(draft, folder.join("libcuda-tricks.so")).unwrap();
         folder.join("libcuda-tricks.so")
     });

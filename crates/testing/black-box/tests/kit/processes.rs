@@ -1,6 +1,8 @@
 //! Running a command, and asserting on what it prints.
 
+use nix::sys::ptrace;
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 use regex_lite::Regex;
 use std::io::{BufRead, BufReader, Read};
@@ -11,6 +13,8 @@ use std::time::{Duration, Instant};
 pub trait Launch {
     fn start(&mut self) -> Running;
     fn run(&mut self) -> Done;
+    /// Runs with these settings of the simulator, such as `devices=2`.
+    fn run_on(&mut self, settings: &str) -> Done;
 }
 
 impl Launch for Command {
@@ -18,6 +22,10 @@ impl Launch for Command {
         let output = self.output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr).into();
         Done { stdout: String::from_utf8(output.stdout).unwrap(), stderr, status: output.status }
+    }
+
+    fn run_on(&mut self, settings: &str) -> Done {
+        self.env("CUPROBE_SIM", settings).run()
     }
 
     fn start(&mut self) -> Running {
@@ -75,6 +83,17 @@ impl Running {
         self.finish()
     }
 
+    /// Ends the input and waits for the end, while the worker outlives SIGKILL.
+    pub fn finish_with_unkillable(mut self, worker: Pid) -> Done {
+        // A tracer can stop a dying process before it has closed anything, and its parent cannot reap it.
+        ptrace::seize(worker, ptrace::Options::PTRACE_O_TRACEEXIT).unwrap();
+        self.child.stdin = None;
+        let done = self.finish();
+        _ = ptrace::detach(worker, None);
+        _ = waitpid(worker, Some(WaitPidFlag::WNOHANG));
+        done
+    }
+
     /// Reads both pipes to their ends, which shows that nothing holds them open.
     pub fn finish(mut self) -> Done {
         let mut stderr = String::new();
@@ -129,9 +148,26 @@ impl Done {
         self.stdout.lines().filter(|line| pattern.is_match(line)).collect()
     }
 
+    /// The first of those lines.
+    #[track_caller]
+    pub fn line(&self, pattern: &str) -> &str {
+        self.has(pattern).lines(pattern)[0]
+    }
+
+    /// The second word of each of those lines, which names a case or a call.
+    pub fn names(&self, pattern: &str) -> Vec<&str> {
+        self.lines(pattern).iter().map(|line| line.split(' ').nth(1).unwrap()).collect()
+    }
+
     #[track_caller]
     pub fn has(&self, pattern: &str) -> &Done {
         assert!(!self.lines(pattern).is_empty(), "no line matches {pattern}\n{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn has_exactly(&self, count: usize, pattern: &str) -> &Done {
+        assert_eq!(self.lines(pattern).len(), count, "lines that match {pattern}\n{}", self.text());
         self
     }
 
@@ -179,6 +215,19 @@ impl Done {
     pub fn says(&self, text: &str) -> &Self {
         assert!(self.text().contains(text), "no {text:?} in:\n{}", self.text());
         self
+    }
+
+    /// Like `says`, but on standard error alone.
+    #[track_caller]
+    pub fn complains(&self, text: &str) -> &Self {
+        assert!(self.stderr.contains(text), "no {text:?} on standard error:\n{}", self.stderr);
+        self
+    }
+
+    /// Asserts a usage error, with nothing on standard output.
+    #[track_caller]
+    pub fn refuses(&self, complaint: &str) {
+        assert_eq!(self.complains(complaint).exits(2).stdout, "", "{complaint}");
     }
 
     #[track_caller]

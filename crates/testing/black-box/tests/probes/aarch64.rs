@@ -1,5 +1,6 @@
 //! The build for Arm, under qemu, in a root that holds only glibc 2.17.
 
+use super::runtime_start::WITHOUT_TABLES;
 use crate::kit::*;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -43,8 +44,7 @@ fn cross_compile(folder: &TempDir, source: &str, flags: &[&str]) -> PathBuf {
     std::fs::write(&file, source).unwrap();
     let mut zig = Command::new(root().join(".toolchain/ziglang/zig"));
     zig.args(["cc", "-target", "aarch64-linux-gnu.2.17", "-O2", "-shared"]).arg(file).args(flags);
-    let built = zig.arg("-o").arg(&output).env("ZIG_GLOBAL_CACHE_DIR", root().join(".toolchain/cache")).run();
-    assert!(built.status.success(), "{}", built.stderr);
+    zig.arg("-o").arg(&output).env("ZIG_GLOBAL_CACHE_DIR", root().join(".toolchain/cache")).run().exits(0);
     output
 }
 
@@ -84,8 +84,7 @@ fn every_probe_passes_on_the_simulator_and_skips_only_what_it_does_on_x86() {
 #[ignore = "run by `make test-aarch64`"]
 fn the_gpus_that_come_with_grace_get_a_cubin() {
     for (settings, image) in [("cc=9.0", "sm_90"), ("cc=10.0", "sm_100"), ("cc=10.3", "sm_100")] {
-        let done = emulated(&[], "wedge_ab").env("CUPROBE_SIM", settings).run();
-        done.verdict("pass").has(&format!("IMAGE cubin:{image} "));
+        emulated(&[], "wedge_ab").run_on(settings).verdict("pass").has(&format!("IMAGE cubin:{image} "));
     }
 }
 
@@ -94,15 +93,9 @@ fn the_gpus_that_come_with_grace_get_a_cubin() {
 fn nvidias_runtime_starts_as_far_as_it_can_without_a_real_driver() {
     emulated(&[], "runtime_start").run().verdict("driver-error call=cudaGetDeviceCount code=36");
 
-    let source = r#"
-        #include <stdio.h>
-        int cuGetExportTable(void) { return 1; }
-        int cuGetProcAddress_v2(const char *name, void **entry) { *entry = NULL; return fputs("ASKED\n", stderr) < 0; }
-    "#;
     let folder = tempfile::tempdir().unwrap();
-    let done = emulated(&[], "runtime_start --libcuda").arg(layer(&folder, source)).run();
-    done.has(r"VERDICT driver-error call=cudaGetDeviceCount code=\d+$");
-    assert!(done.stderr.contains("ASKED"), "{}", done.stderr);
+    let done = emulated(&[], "runtime_start --libcuda").arg(layer(&folder, WITHOUT_TABLES)).run();
+    done.has(r"VERDICT driver-error call=cudaGetDeviceCount code=\d+$").complains("ASKED");
 }
 
 #[test]
@@ -116,7 +109,7 @@ fn a_fault_fails_with_the_same_data_and_diagnosis_as_on_x86() {
     ] {
         let line = format!("{line} --seed 7 --fail-fast");
         let done = under_fault(emulated(&[], &line), fault);
-        assert_eq!(done.has("DIAG").has("STATUS FAIL").status.code(), Some(1));
+        done.has("DIAG").has("STATUS FAIL").exits(1);
         assert_eq!(done.lines("DIAG|VERDICT"), faulty(&line, fault).run().lines("DIAG|VERDICT"));
     }
 }
@@ -182,8 +175,8 @@ fn cuprobe_judges_a_probe() {
         cuprobe.arg(inner.get_program()).args(inner.get_args());
         cuprobe
     };
-    assert_eq!(judge().run().has("STATUS OK").status.code(), Some(0));
-    assert_eq!(under_fault(judge(), "drop-launch").has("STATUS FAIL").status.code(), Some(1));
+    judge().run().has("STATUS OK").exits(0);
+    under_fault(judge(), "drop-launch").has("STATUS FAIL").exits(1);
 }
 
 #[test]

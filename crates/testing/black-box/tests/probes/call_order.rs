@@ -110,11 +110,9 @@ fn diagnosis_only_reads() {
         let looking = faulty("wedge_ab --trace", fault).run();
         let blind = faulty("wedge_ab --trace --no-extras", fault).run();
         let not_reading = |done: &Done| {
-            done.calls()
-                .into_iter()
-                .filter(|call| !["cuMemcpyDtoH_v2", "cuLibraryGetGlobal"].contains(call))
-                .collect::<Vec<_>>()
-                .join(" ")
+            let mut calls = done.calls();
+            calls.retain(|call| !["cuMemcpyDtoH_v2", "cuLibraryGetGlobal"].contains(call));
+            calls.join(" ")
         };
         assert_eq!(not_reading(&looking), not_reading(&blind));
         assert!(looking.calls().len() > blind.calls().len());

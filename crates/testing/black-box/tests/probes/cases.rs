@@ -3,25 +3,12 @@
 use crate::kit::*;
 use nix::sys::signal::Signal;
 
-fn on(settings: &str, line: &str) -> Done {
-    probe(line).env("CUPROBE_SIM", settings).run()
-}
-
-fn names(done: &Done, result: &str) -> Vec<String> {
-    done.lines(&format!(r"CASE \w+ {result}"))
-        .iter()
-        .map(|line| line.split(' ').nth(1).unwrap().into())
-        .collect()
-}
-
 #[test]
 fn list_names_the_cases_that_run_and_case_chooses_among_them() {
     let listed = probe("launch_abi --list").env_clear().run();
-    assert_eq!(names(&probe("launch_abi").run(), "OK"), listed.stdout.lines().collect::<Vec<_>>());
-    assert_eq!(
-        names(&probe("launch_abi --case=grid_3d --case mixed_widths --case grid_3d").run(), ""),
-        ["mixed_widths", "grid_3d"]
-    );
+    assert_eq!(probe("launch_abi").run().names(r"CASE \w+ OK"), listed.stdout.lines().collect::<Vec<_>>());
+    let chosen = probe("launch_abi --case=grid_3d --case mixed_widths --case grid_3d").run();
+    assert_eq!(chosen.names(r"CASE \w+ "), ["mixed_widths", "grid_3d"]);
 }
 
 #[test]
@@ -34,8 +21,7 @@ fn an_error_a_hang_or_a_crash_hides_no_later_case() {
     ] {
         let done = faulty("device_memory --size 1M --timeout 2 --trace", fault).run();
         done.verdict(verdict).has(&format!("CASE memset_16 FAIL {verdict}$"));
-        assert_eq!((names(&done, "OK").len(), done.lines("DEVICE").len()), (10, 1), "{fault}");
-        assert_eq!(done.lines("TRACE cuInit").len(), 2);
+        done.has_exactly(10, r"CASE \w+ OK").has_exactly(1, "DEVICE").has_exactly(2, "TRACE cuInit");
     }
 }
 
@@ -45,14 +31,10 @@ fn after_a_sticky_error_the_worker_makes_no_further_call() {
         // These cases share their worker, so only the code can make the next one start afresh.
         let line = "context_hold --wait 0 --case pool --case vmm --trace";
         let done = faulty(line, &format!("error call=cuMemAllocAsync code={code}")).run();
-        assert_eq!(
-            done.has("CASE vmm OK").lines("TRACE (cuInit|cuDevicePrimaryCtxRelease)").len(),
-            3,
-            "{code}"
-        );
+        done.has("CASE vmm OK").has_exactly(3, "TRACE (cuInit|cuDevicePrimaryCtxRelease)");
     }
     let done = faulty("context_hold --wait 0 --trace", "error call=cuMemAllocAsync code=1").run();
-    assert_eq!((done.lines("CASE .* OK").len(), done.lines("TRACE cuInit").len()), (7, 1));
+    done.has_exactly(7, "CASE .* OK").has_exactly(1, "TRACE cuInit");
 }
 
 #[test]
@@ -74,10 +56,8 @@ fn describe_adds_a_claim_to_each_name_that_list_prints() {
 fn fail_fast_lists_the_rest_as_not_run() {
     for fault in ["flat-launch", "crash call=cuLaunchKernel once=4"] {
         let done = faulty("launch_abi --fail-fast", fault).run();
-        assert_eq!(
-            (names(&done, "OK").len(), names(&done, "FAIL"), names(&done, "SKIP not run").len()),
-            (3, vec!["grid_3d".into()], 6)
-        );
+        done.has_exactly(3, r"CASE \w+ OK").has_exactly(6, r"CASE \w+ SKIP not run");
+        assert_eq!(done.names(r"CASE \w+ FAIL"), ["grid_3d"]);
     }
 }
 
@@ -99,28 +79,24 @@ fn what_is_not_advertised_is_skipped_and_the_rest_still_runs() {
         ("context_hold --wait 0", "pool vmm registered managed"),
     ] {
         let verdict = if name == "virtual_memory" { "unsupported" } else { "pass" };
-        assert_eq!(
-            names(on(guest, name).verdict(verdict), "SKIP the device does not advertise [A-Z_]+$").join(" "),
-            skipped
-        );
+        let done = probe(name).run_on(guest);
+        let names = done.verdict(verdict).names(r"CASE \w+ SKIP the device does not advertise [A-Z_]+$");
+        assert_eq!(names.join(" "), skipped);
     }
-    let host_memory = on(guest, "host_memory");
+    let done = probe("host_memory").run_on(guest);
+    assert_eq!(done.verdict("pass").lines("CASE .* SKIP"), done.lines(r"CASE \w*(registered|managed)"));
+    probe("host_memory --case managed").run_on(guest).verdict("unsupported");
     assert_eq!(
-        host_memory.verdict("pass").lines("CASE .* SKIP"),
-        host_memory.lines(r"CASE \w*(registered|managed)")
-    );
-    on(guest, "host_memory --case managed").verdict("unsupported");
-    assert_eq!(
-        names(on("exclusive", "context_churn").verdict("pass"), "SKIP COMPUTE_MODE is 3"),
+        probe("context_churn").run_on("exclusive").verdict("pass").names(r"CASE \w+ SKIP COMPUTE_MODE is 3"),
         ["two_contexts", "ipc", "push_pop", "peer_copy", "peer_copy_async"]
     );
 }
 
 #[test]
 fn a_missing_jit_or_newer_symbol_is_skipped_by_name() {
-    let done = on("no-jit", "module_load");
-    assert_eq!(names(done.verdict("pass"), "SKIP .*libnvidia-ptxjitcompiler"), ["ptx"]);
-    assert_eq!(names(&done, "OK").len(), done.lines("CASE").len() - 1);
+    let done = probe("module_load").run_on("no-jit");
+    assert_eq!(done.verdict("pass").names(r"CASE \w+ SKIP .*libnvidia-ptxjitcompiler"), ["ptx"]);
+    done.has_exactly(done.lines("CASE").len() - 1, r"CASE \w+ OK");
     for (name, symbol, case) in [
         ("device_memory", "cuMemAllocAsync", "pool"),
         ("module_load", "cuGetProcAddress", "entry_points_in_thread"),
@@ -179,15 +155,15 @@ fn a_ports_extra_cases_can_be_listed_and_omitted() {
         done.verdict("pass").lines("OUTSIDE_CASES|CASE"),
         ["OUTSIDE_CASES pass", "CASE held_wait_2 OK"]
     );
-    assert_eq!(probe("streams_events_probe --omit typo").run().status.code(), Some(2));
+    probe("streams_events_probe --omit typo").run().exits(2);
 }
 
 #[test]
 fn after_a_failed_case_a_port_goes_on_and_prints_the_originals_lines_once() {
     for fault in ["crash call=cuEventQuery", "error call=cuEventQuery code=999"] {
         let done = faulty("streams_events_probe", fault).run();
-        assert_eq!(names(&done, "FAIL"), ["held_wait_1", "held_wait_2"]);
-        assert_eq!(done.lines("DRIVER|STREAMS3|TIMING|DPTRS|OUTSIDE_CASES").len(), 5, "{}", done.stdout);
+        assert_eq!(done.names(r"CASE \w+ FAIL"), ["held_wait_1", "held_wait_2"]);
+        done.has_exactly(5, "DRIVER|STREAMS3|TIMING|DPTRS|OUTSIDE_CASES");
     }
 }
 
@@ -197,8 +173,8 @@ fn hangs_can_be_limited() {
         let line = "launch_abi --timeout 1 --case grid_3d --case warp_shuffle --case vector_loads";
         faulty(line, "hang call=cuLaunchKernel").env("PROBE_MAX_HANGS", limit).run()
     };
-    assert_eq!(names(&run("2"), "SKIP not run"), ["vector_loads"]);
-    assert_eq!(run("0").status.code(), Some(2));
+    assert_eq!(run("2").names(r"CASE \w+ SKIP not run"), ["vector_loads"]);
+    run("0").exits(2);
 }
 
 #[test]
@@ -207,7 +183,6 @@ fn there_is_a_heartbeat_only_if_it_is_asked_for() {
     let mut running = probe(line).env("PROBE_HEARTBEAT", "1").start();
     running.await_line("READY");
     running.await_line("ALIVE");
-    signal(running.parent(), Signal::SIGUSR1);
-    running.finish().verdict("pass");
+    running.stop(Signal::SIGUSR1).verdict("pass");
     probe("context_hold --case device --wait 3").run().verdict("pass").lacks("ALIVE");
 }

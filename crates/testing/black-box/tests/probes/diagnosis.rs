@@ -30,16 +30,9 @@ fn zeros_everywhere_are_not_blamed_on_the_upload() {
 fn a_lasting_wedge_is_stale_prev_in_every_later_iteration() {
     let done = faulty("wedge_recover 80 0", "drop-launch from=2").run();
     done.verdict("wrong-data stage=launch pattern=stale").has("SUMMARY iters=80 fails=316 heals=0 sleep_s=0");
-    assert_eq!(
-        done.lines(r"ITER \d+ BAD bad=32768/32768 attempt=\d launch_us=\d+ class=STALE-PREV\(NOWRITE\)$")
-            .len(),
-        316
-    );
-    assert_eq!(done.lines("DIAG .* pattern=stale").len(), 316);
-    assert_eq!(
-        (done.lines(r"ITER \d+ GIVEUP$").len(), done.lines(r"ITER \d+ SLEEP 0s before retry$").len()),
-        (79, 237)
-    );
+    let stale = r"ITER \d+ BAD bad=32768/32768 attempt=\d launch_us=\d+ class=STALE-PREV\(NOWRITE\)$";
+    done.has_exactly(316, stale).has_exactly(316, "DIAG .* pattern=stale");
+    done.has_exactly(79, r"ITER \d+ GIVEUP$").has_exactly(237, r"ITER \d+ SLEEP 0s before retry$");
 }
 
 #[test]

@@ -1,8 +1,6 @@
 //! What a probe says of where it ran, and of a hang, a crash and the kernel's log.
 
 use crate::kit::*;
-use nix::sys::ptrace;
-use nix::sys::wait::{WaitPidFlag, waitpid};
 use probe_core::contract::field;
 use std::process::{Command, Stdio};
 
@@ -13,12 +11,11 @@ fn output_of(script: &str) -> String {
 #[test]
 fn the_opening_lines_are_enough_for_a_bug_report() {
     let before = output_of("date -u +%FT%T");
-    let mut command = probe("wedge_ab --device 1");
-    let done = command.env("CUPROBE_SIM", "devices=3").env("TZ", "Asia/Tokyo").run();
+    let done = probe("wedge_ab --device 1").env("TZ", "Asia/Tokyo").run_on("devices=3");
     let after = output_of("date -u -d '1 second' +%FT%T");
     done.verdict("pass").has("COMMAND .*/wedge_ab'? --device 1$");
     done.has("GPU number=1 pci=0000:1b:00 others_not_tested=2$");
-    let system = done.lines("SYSTEM")[0];
+    let system = done.line("SYSTEM");
     assert_eq!(field(system, "kernel").unwrap(), output_of("uname -r"));
     assert!((&*before..&*after).contains(&field(system, "time").unwrap()), "{before} {system}");
 }
@@ -28,7 +25,7 @@ fn the_command_line_can_be_pasted_into_a_shell_and_starts_no_line_of_its_own() {
     let hook = "it's $(not) `run` BAD bad=1 NOWRITE\nSTATUS FAIL";
     let done = probe("wedge_ab --on-failure").arg(hook).run();
     done.lacks("COMMAND .*(BAD|bad=|NOWRITE)");
-    let words = done.verdict("pass").lines("COMMAND")[0].strip_prefix("COMMAND").unwrap();
+    let words = done.verdict("pass").line("COMMAND").strip_prefix("COMMAND").unwrap();
     assert_eq!(output_of(&format!("set -- {words}; printf %s \"$3\"")), hook.replace('\n', " "));
 }
 
@@ -43,7 +40,7 @@ fn a_layer_that_cannot_say_where_its_gpu_is_gets_tested() {
 fn a_hang_shows_each_thread_and_its_system_call() {
     let done = tricky("wedge_ab --timeout 1", "stuck-ioctl").run();
     done.verdict("hang call=cuCtxSynchronize");
-    let stuck = done.lines("THREAD")[0];
+    let stuck = done.line("THREAD");
     let fields = ["call", "spins", "syscall", "request"].map(|key| field(stuck, key).unwrap());
     assert_eq!(fields, ["cuCtxSynchronize", "no", "ioctl", "0x540a"], "{stuck}");
     assert!(field(stuck, "device").unwrap().starts_with("/dev/pts/"), "{stuck}");
@@ -70,8 +67,8 @@ fn a_hang_tells_a_thread_that_spins_from_one_that_waits() {
 #[test]
 fn the_threads_of_a_peer_and_of_a_query_that_never_ends_are_shown_too() {
     let done = faulty("context_churn --case ipc --timeout 1", "hang call=cuIpcOpenMemHandle").run();
-    let peer = field(done.lines("HANG")[0], "pid").unwrap();
-    assert!(done.lines("THREAD")[0].starts_with(&format!("THREAD id={peer} ")), "{}", done.stdout);
+    let peer = field(done.line("HANG"), "pid").unwrap();
+    assert!(done.line("THREAD").starts_with(&format!("THREAD id={peer} ")), "{}", done.stdout);
     done.has("THREAD .* call=none .* syscall=(read|recvfrom) ");
     faulty("stream_order --case stream_query --timeout 1", "error call=cuStreamQuery code=600")
         .run()
@@ -81,7 +78,7 @@ fn the_threads_of_a_peer_and_of_a_query_that_never_ends_are_shown_too() {
 #[test]
 fn a_crash_shows_its_thread_its_address_and_its_place_in_a_library() {
     let done = tricky("wedge_ab", "helper-crash").run();
-    let line = done.verdict("crash call=none signal=SIGSEGV").lines("SIGNAL SIGSEGV")[0];
+    let line = done.verdict("crash call=none signal=SIGSEGV").line("SIGNAL SIGSEGV");
     assert_eq!(field(line, "address"), Some("0x18"));
     assert_eq!(field(line, "library"), tricks().canonicalize().unwrap().to_str());
     let mut addr2line = Command::new("addr2line");
@@ -89,7 +86,7 @@ fn a_crash_shows_its_thread_its_address_and_its_place_in_a_library() {
     assert_eq!(function.stdout.lines().next(), Some("crash"), "{line}");
 
     let traced = tricky("wedge_ab --trace", "helper-crash").run();
-    let thread_in = |head| field(traced.lines(head)[0], "thread").unwrap();
+    let thread_in = |head| field(traced.line(head), "thread").unwrap();
     assert_ne!(thread_in("SIGNAL"), thread_in("TRACE cuCtxSynchronize"));
 }
 
@@ -107,9 +104,8 @@ fn a_raised_signal_has_no_address_and_a_peers_crash_is_shown_too() {
 fn a_stray_write_cannot_make_the_parent_kill_another_process() {
     let mut bystander = Command::new("sleep").arg("600").start();
     let done = tricky("victory_atomics", "stray-write").env("FILL", bystander.child.id().to_string()).run();
-    assert!(done.stderr.contains("OVERWRITTEN"), "{}", done.stderr);
+    done.complains("OVERWRITTEN").lacks("SIGNAL");
     assert_eq!(bystander.child.try_wait().unwrap(), None);
-    done.lacks("SIGNAL");
 }
 
 #[test]
@@ -118,14 +114,10 @@ fn a_crashed_worker_that_outlives_sigkill_is_still_a_crash() {
     let mut running = command.env("PROBE_PAUSE_ON_FAILURE", "1").stdin(Stdio::piped()).start();
     running.await_line("ON_FAILURE");
     let worker = running.worker();
-    // The tracer holds the worker as it dies. The end of the input then ends the pause.
-    ptrace::seize(worker, ptrace::Options::PTRACE_O_TRACEEXIT).unwrap();
-    running.child.stdin = None;
-    let done = running.finish();
-    _ = ptrace::detach(worker, None);
-    _ = waitpid(worker, Some(WaitPidFlag::WNOHANG));
+    // The end of the input ends the pause.
+    let done = running.finish_with_unkillable(worker);
     done.verdict("crash call=cuLaunchKernel signal=SIGSEGV").has("UNKILLABLE").lacks("HANG");
-    assert_eq!(done.lines("ON_FAILURE").len(), 1);
+    done.has_exactly(1, "ON_FAILURE");
 }
 
 #[test]
@@ -143,8 +135,7 @@ fn a_child_of_the_driver_does_not_move_the_blame_for_a_crash() {
 
 #[test]
 fn a_layer_may_take_a_backtrace_although_a_probe_has_no_unwind_tables() {
-    let done = tricky("wedge_ab", "backtrace").run();
-    assert!(done.verdict("pass").stderr.contains("FRAMES "), "{}", done.stderr);
+    tricky("wedge_ab", "backtrace").run().verdict("pass").complains("FRAMES ");
 }
 
 fn with_kernel_log(line: &str, trick: &str, records: &str) -> Done {
@@ -174,5 +165,5 @@ fn a_failure_adds_what_nvidias_modules_have_logged_since_the_run_began() {
 fn a_flood_in_the_kernels_log_is_cut_short() {
     let done =
         with_kernel_log("victory_atomics", "launch-fails", &"4,2,1000,-;NVRM: again and again\n".repeat(100));
-    assert_eq!(done.has("KERNEL and 88 more; see dmesg$").lines("KERNEL").len(), 13);
+    done.has("KERNEL and 88 more; see dmesg$").has_exactly(13, "KERNEL");
 }

@@ -6,7 +6,7 @@ const HELD: [&str; 4] =
     ["stream_order", "streams_events_probe", "graph_replay", "host_memory --case round_trip"];
 
 fn on(settings: &str, line: &str, fault: &str) -> Done {
-    faulty(line, fault).env("CUPROBE_SIM", settings).run()
+    faulty(line, fault).run_on(settings)
 }
 
 #[test]
@@ -21,7 +21,7 @@ fn where_the_host_cannot_release_a_kernel_it_ends_by_its_own_clock() {
     let done =
         faulty("stream_order --case event_wait --case stream_sync --timeout 2 --trace", "shadow-mapping")
             .run();
-    assert_eq!(done.verdict("pass").lines("TRACE cuMemHostGetDevicePointer").len(), 1);
+    done.verdict("pass").has_exactly(1, "TRACE cuMemHostGetDevicePointer");
     assert!(done.stdout.contains("\nTRACE cuStreamQuery "), "the stream is not flushed");
 }
 
@@ -61,14 +61,14 @@ fn wrong_data_without_a_race_in_the_control_fails() {
 fn that_launches_block_is_learnt_once_and_the_data_is_still_checked() {
     let run = |fault| faulty("stream_order --trace", fault).env("CUDA_LAUNCH_BLOCKING", "1").run();
     let done = run("none");
-    assert_eq!(done.verdict("pass").lines("CASE .* SKIP a launch returns only when").len(), 16);
+    done.verdict("pass").has_exactly(16, "CASE .* SKIP a launch returns only when");
     // These hold no stream.
     assert_eq!(
         done.lines("CASE .* OK"),
         done.lines("CASE (callback_order|callback_arguments|write_value_32|write_value_64) ")
     );
     // Each trial ends in one such call: four in the first case, one in each other, and context_sync's own.
-    assert_eq!(done.lines("TRACE cuCtxSynchronize").len(), 4 + 15 + 1);
+    done.has_exactly(4 + 15 + 1, "TRACE cuCtxSynchronize");
     run("drop-launch kernel=mix once=9").has("CASE default_after_blocking FAIL wrong-data stage=launch");
 }
 

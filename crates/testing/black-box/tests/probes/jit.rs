@@ -3,17 +3,13 @@
 use crate::kit::*;
 use std::os::unix::fs::symlink;
 use std::path::Path;
-use std::process::Command;
 
 const COMPILER: &str = "libnvidia-ptxjitcompiler.so";
 
 fn install_compiler(folder: &Path, version: &str, with_link: bool) {
-    std::fs::create_dir_all(folder).unwrap();
-    let source = format!("int branch = {};", &version[..3]);
-    shell(
-        folder,
-        &format!("echo '{source}' | cc -shared -fPIC -Wl,-soname,{COMPILER}.1 -xc - -o {COMPILER}.{version}"),
-    );
+    let source = file_with(format!("int branch = {};\n", &version[..3]));
+    let args = ["-xc", source.path().to_str().unwrap(), &format!("-Wl,-soname,{COMPILER}.1")];
+    compile_library(&folder.join(format!("{COMPILER}.{version}")), &args);
     if with_link {
         symlink(format!("{COMPILER}.{version}"), folder.join(format!("{COMPILER}.1"))).unwrap();
     }
@@ -30,7 +26,7 @@ fn machine() -> tempfile::TempDir {
 }
 
 fn on(machine: &Path, line: &str, library_path: &str) -> Done {
-    let mut command: Command = probe(&format!("{line} --route direct"));
+    let mut command = probe(&format!("{line} --route direct"));
     command.current_dir(machine).env("TRICK", "jit").env("LD_LIBRARY_PATH", library_path).run()
 }
 

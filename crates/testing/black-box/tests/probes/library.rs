@@ -6,22 +6,21 @@ use std::process::Command;
 
 #[test]
 fn no_usable_driver_is_untestable_and_says_what_to_do() {
-    let with_sim = |line, settings| probe(line).env("CUPROBE_SIM", settings).run();
     for (done, reason) in [
         (probe("wedge_ab --libcuda /nonexistent/libcuda.so.1").run(), "no-library"),
         (probe("wedge_ab --libcuda /etc/passwd").run(), "no-library"),
         (faulty("wedge_ab", "missing call=cuInit").run(), "no-library"),
         (faulty("wedge_ab", "error call=cuInit,cuDriverGetVersion,cuGetErrorString code=34").run(), "stub"),
-        (with_sim("host_memory", "devices=0"), "no-device"),
-        (with_sim("wedge_ab --device 2", "devices=2"), "no-device"),
+        (probe("host_memory").run_on("devices=0"), "no-device"),
+        (probe("wedge_ab --device 2").run_on("devices=2"), "no-device"),
         (faulty("wedge_ab", "error call=cuInit code=803").run(), "version-mismatch"),
         (faulty("wedge_ab", "error call=cuInit code=804").run(), "version-mismatch"),
-        (with_sim("wedge_ab", "cc=3.0"), "no-image"),
-        (with_sim("wedge_ab --image cubin", "cc=13.0"), "no-image"),
-        (with_sim("launch_abi --image ptx", "no-jit"), "no-image"),
+        (probe("wedge_ab").run_on("cc=3.0"), "no-image"),
+        (probe("wedge_ab --image cubin").run_on("cc=13.0"), "no-image"),
+        (probe("launch_abi --image ptx").run_on("no-jit"), "no-image"),
     ] {
         done.verdict(&format!("no-driver reason={reason}")).has(r"CUDA_ERROR .+ at line \d+$").lacks("CASE");
-        assert_eq!(done.lines("HINT").len(), 1);
+        done.has_exactly(1, "HINT");
     }
 }
 
@@ -71,10 +70,8 @@ fn a_stray_libcuda_so_never_wins() {
     fs::copy(dist("fault/libcuda.so.1"), folder.path().join("libcuda.so")).unwrap();
     let path = format!("{}:{}", folder.path().display(), dist("sim").display());
     let done = probe("wedge_ab").env("LD_LIBRARY_PATH", path).run();
-    assert!(
-        done.verdict("pass").lines("DRIVER")[0]
-            .ends_with(&format!(" path={}", dist("sim/libcuda.so.1").display()))
-    );
+    let simulator = format!(" path={}", dist("sim/libcuda.so.1").display());
+    assert!(done.verdict("pass").line("DRIVER").ends_with(&simulator));
 }
 
 #[test]
@@ -109,11 +106,7 @@ fn each_architecture_gets_an_image_that_runs_on_it() {
         ("9.0 api=11000", "cubin:sm_90"),
         ("12.0 api=12080", "ptx:compute_35"),
     ] {
-        probe("wedge_ab")
-            .env("CUPROBE_SIM", format!("cc={capability}"))
-            .run()
-            .verdict("pass")
-            .has(&format!("IMAGE {image} "));
+        probe("wedge_ab").run_on(&format!("cc={capability}")).verdict("pass").has(&format!("IMAGE {image} "));
     }
     probe("wedge_ab --image=ptx").run().verdict("pass").has("IMAGE ptx:");
 }

@@ -71,7 +71,7 @@ fn classic_streams_events_probe() {
 #[test]
 fn every_probe_passes_and_introduces_itself() {
     for name in simulated_probes() {
-        let done = probe(&name).env("CUPROBE_SIM", "devices=2").run();
+        let done = probe(&name).run_on("devices=2");
         done.verdict("pass").has(&format!("PROBE {name} version=.* seed=0x[0-9a-f]{{8}}$"));
         done.has(r"DEVICE Simulated .* cc=9\.0 sm=\d+ mem=\d+$").has("IMAGE cubin:sm_90 ");
         let skipped = done.lines("CASE (past_4g|sticky_error|cluster_shape|cluster_shared) SKIP");
@@ -96,7 +96,6 @@ fn the_histogram_is_uneven_and_its_maximum_follows_the_seed() {
     let summary = |seed| probe(&format!("victory_atomics --seed {seed}")).run().lines("ATOMICS").concat();
     assert!((1..=6).map(summary).collect::<BTreeSet<_>>().len() >= 4);
     let one = faulty("victory_atomics --seed 1", "drop-launch").run();
-    let bins =
-        one.lines("DIAG buffer=hist")[0].split(' ').find_map(|field| field.strip_prefix("exp=")).unwrap();
+    let bins = one.line("DIAG buffer=hist").split(' ').find_map(|field| field.strip_prefix("exp=")).unwrap();
     assert_eq!(bins.split(',').collect::<BTreeSet<_>>().len(), 4, "{bins}");
 }

@@ -6,7 +6,7 @@ use crate::kit::*;
 fn a_wedge_after_many_healthy_rounds_is_diagnosed_like_an_early_one() {
     let done = faulty("wedge_recover 153 0", "drop-launch from=151").run();
     done.verdict("wrong-data stage=launch pattern=stale").has("SUMMARY iters=153 fails=12 heals=0 ");
-    assert_eq!(done.lines(r"ITER 15\d BAD bad=32768/32768 .* class=STALE-PREV").len(), 12);
+    done.has_exactly(12, r"ITER 15\d BAD bad=32768/32768 .* class=STALE-PREV");
     let again = faulty("wedge_recover 200 0", "drop-launch percent=5 seed=1").run();
     assert_eq!(again.has("ITER 1.. OK attempt=1").lines(".* BAD"), again.lines(".* BAD .*STALE-PREV"));
     faulty("wedge_recover 153 0 --classic", "drop-launch once=151")
@@ -22,7 +22,7 @@ fn every_readback_lands_on_poison() {
         done.has(&format!("ITER {round} BAD")).verdict("wrong-data stage=readback pattern=untouched");
     }
     let retried = faulty("wedge_recover 72 0", "lose-readback from=71").run();
-    assert_eq!(retried.lines("DIAG .* pattern=untouched").len(), 8);
+    retried.has_exactly(8, "DIAG .* pattern=untouched");
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn quiet_prints_only_the_sums_that_went_wrong() {
     done.has("ITER 199 BAD .*STALE-PREV")
         .has("ITER 199 OK attempt=1 ")
         .verdict("wrong-data stage=launch pattern=stale");
-    assert_eq!(done.lines("ITER").len(), 3);
+    done.has_exactly(3, "ITER");
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn a_large_sweep_compares_every_window() {
     // Five windows through the checkers, then seventeen plain ones, of which the last is short.
     let sweep = "device_memory --case sweep --size 85M";
     let healthy = probe(&format!("{sweep} --trace")).run();
-    assert_eq!(healthy.verdict("pass").lines("TRACE cuMemcpyDtoH").len(), 22);
+    healthy.verdict("pass").has_exactly(22, "TRACE cuMemcpyDtoH");
     for window in [0, 1, 2, 3, 4, 5, 20] {
         let done = faulty(sweep, &format!("corrupt-readback once={}", window + 1)).run();
         done.has(&format!(r"SWEEP first_wrong_offset={}\b", window * WINDOW + WINDOW / 12 * 4));

@@ -23,8 +23,8 @@ fn it_runs_once_with_the_verdict_and_straight_after_the_diagnosis() {
     for name in simulated_probes() {
         let arguments = if name == "wedge_recover" { "2 0" } else { "--fail-fast" };
         let done = with_hook(faulty(&format!("{name} {arguments} --trace"), "drop-launch"), LOOK);
-        let verdict = done.lines("VERDICT wrong-data")[0].strip_prefix("VERDICT ").unwrap();
-        let case = done.lines("CASE .* FAIL").first().and_then(|line| line.split(' ').nth(1));
+        let verdict = done.line("VERDICT wrong-data").strip_prefix("VERDICT ").unwrap();
+        let case = done.names("CASE .* FAIL").first().copied();
         let case = case.filter(|_| !ports().contains(&name)).unwrap_or("");
         assert_eq!(hook_lines(&done), [format!("{case}/{verdict}/alive")], "{name}");
 
@@ -44,7 +44,7 @@ fn it_sees_the_live_worker_of_an_error_a_hang_and_a_crash() {
         let line = "launch_abi --case mixed_widths --case grid_3d --timeout 1";
         let done = with_hook(faulty(line, fault), LOOK);
         assert_eq!(hook_lines(done.verdict(verdict)), [format!("mixed_widths/{verdict}/alive")]);
-        assert_eq!(done.lines("CASE .* FAIL").len(), 2);
+        done.has_exactly(2, "CASE .* FAIL");
     }
 }
 
@@ -57,7 +57,7 @@ fn a_worker_that_has_exited_is_not_named() {
 #[test]
 fn a_search_runs_it_for_its_first_finding() {
     let done = with_hook(faulty("call_sequence --search 600 --fail-fast", "drop-launch"), LOOK);
-    let found = done.lines("FOUND")[0].splitn(3, ' ').nth(2).unwrap();
+    let found = done.line("FOUND").splitn(3, ' ').nth(2).unwrap();
     assert_eq!(hook_lines(&done), [format!("/{found}/alive")]);
 }
 
@@ -68,7 +68,7 @@ fn it_does_not_run_unless_the_driver_has_failed() {
     assert!(
         hook_lines(with_hook(test_probe("panic", "", "none"), LOOK).verdict("internal-error")).is_empty()
     );
-    assert_eq!(with_hook(probe("wedge_ab --no-fork"), LOOK).status.code(), Some(2));
+    with_hook(probe("wedge_ab --no-fork"), LOOK).exits(2);
 }
 
 #[test]
@@ -100,11 +100,10 @@ fn an_interruption_ends_the_hook_and_the_worker() {
         let line = running.await_line("ON_FAILURE");
         let worker = probe_core::contract::Failure::from_line(&line).unwrap().worker.unwrap();
         let start = Instant::now();
-        signal(running.parent(), SIGTERM);
         // The hook has standard error, so this ends only when it does.
-        running.finish().lacks("STATUS");
+        running.stop(SIGTERM).lacks("STATUS");
         assert!(start.elapsed().as_secs() < 60, "{probe} waited for the hook");
-        await_death(nix::unistd::Pid::from_raw(worker));
+        await_death(worker);
     }
 }
 
@@ -114,12 +113,8 @@ fn the_variable_pauses_at_each_failure_until_a_line_comes() {
     let mut running = command.env("PROBE_PAUSE_ON_FAILURE", "1").stdin(Stdio::piped()).start();
     for case in ["mixed_widths", "grid_3d"] {
         let line = running.await_line("ON_FAILURE");
-        assert!(
-            line.starts_with(&format!(
-                "ON_FAILURE worker={} case={case} verdict=wrong-data",
-                running.worker()
-            ))
-        );
+        let expected = format!("ON_FAILURE worker={} case={case} verdict=wrong-data", running.worker());
+        assert!(line.starts_with(&expected));
         running.child.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
     }
     running.finish().has("STATUS FAIL");

@@ -5,10 +5,8 @@ use crate::kit::*;
 /// Asserts the verdict, and that the line which is blamed is the one marked with this slip's name.
 #[track_caller]
 fn assert_blamed(name: &str, done: &Done, text: &str) {
-    let line = done
-        .verdict("internal-error")
-        .has(&format!(r"INTERNAL_ERROR at=\S+ .*{text}"))
-        .lines("INTERNAL_ERROR")[0];
+    done.verdict("internal-error").has(&format!(r"INTERNAL_ERROR at=\S+ .*{text}"));
+    let line = done.line("INTERNAL_ERROR");
     let source = source_line(line.split([' ', '=']).nth(2).unwrap());
     let marks = source.split("// slip: ").nth(1).unwrap_or_default();
     assert!(marks.split(' ').any(|mark| mark == name), "{name}: {line} leads to {source}");
@@ -44,7 +42,7 @@ fn a_slip_in_a_case_is_an_internal_error_at_its_line_and_costs_no_other_case() {
 fn threads_that_slip_together_give_one_report() {
     for _ in 0..50 {
         let done = test_probe("panic_in_thread", "--no-fork", "none").run();
-        assert_eq!(done.verdict("internal-error").lines("INTERNAL_ERROR").len(), 1, "{}", done.stdout);
+        done.verdict("internal-error").has_exactly(1, "INTERNAL_ERROR");
     }
 }
 

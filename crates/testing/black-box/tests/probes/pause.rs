@@ -21,7 +21,7 @@ fn a_signal_to_either_process_ends_the_pause() {
     for pick in [Running::parent, Running::worker] {
         let running = paused("signal");
         signal(pick(&running), SIGUSR1);
-        assert_eq!(running.finish().verdict("pass").lines("CASE .* OK").len(), 8);
+        running.finish().verdict("pass").has_exactly(8, "CASE .* OK");
     }
 }
 
@@ -55,12 +55,12 @@ fn the_first_call_after_the_pause_is_a_launch() {
 #[test]
 fn a_crash_while_filling_costs_only_that_case() {
     let done = faulty("context_hold --wait 0", "crash call=cuMemAllocManaged").run();
-    assert_eq!((done.has("CASE managed FAIL").lines("CASE .* OK").len(), done.lines("READY").len()), (7, 1));
+    done.has("CASE managed FAIL").has_exactly(7, "CASE .* OK").has_exactly(1, "READY");
 }
 
 #[test]
 fn after_a_crash_only_the_default_pause_is_repeated() {
     let run = |flags| faulty(&format!("context_hold {flags}"), "crash call=cuStreamSynchronize").run();
-    assert_eq!(run("").has("CASE first_launch FAIL").lines("CASE .* OK").len(), 7);
-    assert_eq!(run("--wait input").has("CASE first_launch FAIL").lines("CASE .* SKIP .* lost").len(), 7);
+    run("").has("CASE first_launch FAIL").has_exactly(7, "CASE .* OK");
+    run("--wait input").has("CASE first_launch FAIL").has_exactly(7, "CASE .* SKIP .* lost");
 }

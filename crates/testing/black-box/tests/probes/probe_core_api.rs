@@ -9,12 +9,12 @@ fn sound(case: &str, fault: &str) -> Done {
 
 #[test]
 fn every_verb_passes_on_a_healthy_driver() {
-    assert_eq!(test_probe("sound", "", "none").run().verdict("pass").lines("CASE .* OK").len(), 8);
+    test_probe("sound", "", "none").run().verdict("pass").has_exactly(8, "CASE .* OK");
 }
 
 #[test]
 fn a_wrong_value_has_a_verdict_of_its_own() {
-    let done = test_probe("sound", "--case value", "none").env("CUPROBE_SIM", "devices=2").run();
+    let done = test_probe("sound", "--case value", "none").run_on("devices=2");
     done.verdict("wrong-value name=devices")
         .has("WRONG name=devices exp=1 got=2$")
         .has(r"SOURCE \S+/sound\.rs:\d+$");
@@ -90,7 +90,7 @@ fn a_new_cases_data_follows_from_its_name_and_not_its_place() {
 fn only_a_failed_case_moves_the_next_to_a_fresh_worker() {
     let workers = |flags, fault| {
         let done = test_probe("three_cases", flags, fault).run();
-        assert_eq!(done.lines("CASE").len(), 3);
+        done.has_exactly(3, "CASE");
         BTreeSet::from_iter(values(&done, "pid")).len()
     };
     assert_eq!(workers("", "none"), 1);
@@ -111,10 +111,8 @@ fn a_trial_is_quiet_has_a_process_and_data_of_its_own_and_leaves_the_verdict() {
     ] {
         let done = test_probe("trials", "--timeout 2", fault).run();
         assert_eq!(done.verdict("pass").lines("TRIAL")[1].trim_end(), format!("TRIAL {verdict}"));
-        assert_eq!(
-            (done.lacks("WRONG|CRASH|HANG").lines("DATA|IMAGE|DEVICE").len(), done.stderr.as_str()),
-            (3, "")
-        );
+        done.lacks("WRONG|CRASH|HANG").has_exactly(3, "DATA|IMAGE|DEVICE");
+        assert_eq!(done.stderr, "");
         for key in ["key", "pid"] {
             assert_eq!(BTreeSet::from_iter(values(&done, key)).len(), 3, "{}", done.stdout);
         }

@@ -20,7 +20,7 @@ fn by_runtime(name: &str) -> String {
 fn a_probe_takes_the_runtimes_route_where_it_is_offered_and_says_which_it_took() {
     let (by_runtime, by_direct) = ("ROUTE runtime also_direct=all$", "ROUTE direct$");
     probe("wedge_ab --trace").run().verdict("pass").has(by_runtime).lacks("TRACE cuModule");
-    probe("wedge_ab --trace").env("CUPROBE_SIM", "api=11080").run().verdict("pass").has(by_direct);
+    probe("wedge_ab --trace").run_on("api=11080").verdict("pass").has(by_direct);
     for missing in ["cuGetProcAddress", "cuLibraryLoadData"] {
         faulty("wedge_ab", &format!("missing call={missing}")).run().verdict("pass").has(by_direct);
     }
@@ -41,7 +41,7 @@ fn every_probe_passes_with_libraries_and_the_same_cases() {
 fn a_layer_whose_looked_up_launch_does_nothing_fails_every_probe() {
     for name in simulated_probes() {
         let done = faulty(&format!("{} --fail-fast", by_runtime(&name)), "hollow-entry").run();
-        assert_eq!(done.has("VERDICT wrong-data ").status.code(), Some(1), "{name}");
+        done.has("VERDICT wrong-data ").exits(1);
     }
     faulty("wedge_ab --route direct", "hollow-entry").run().verdict("pass");
 }
@@ -51,21 +51,16 @@ fn a_call_that_is_not_given_is_missing_although_it_is_exported() {
     let lookups = probe("wedge_ab --route runtime --trace").run().lines("TRACE cuGetProcAddress_v2").len();
     let position = probe_core::driver::abi::NAMES.iter().position(|name| *name == "cuLaunchKernel").unwrap();
     assert_eq!(lookups, probe_core::driver::abi::NAMES.len());
-    faulty("wedge_ab --route runtime", &format!("skip call=cuGetProcAddress once={}", position + 1))
-        .run()
-        .verdict("driver-error call=cuLaunchKernel code=500");
-    faulty(
-        "wedge_ab --route runtime",
-        &format!("error call=cuGetProcAddress once={} code=999", position + 1),
-    )
-    .run()
-    .verdict("driver-error call=cuGetProcAddress_v2 code=999");
+    let under = |fault: &str| faulty("wedge_ab --route runtime", fault).run();
+    let at_launch = format!("call=cuGetProcAddress once={}", position + 1);
+    under(&format!("skip {at_launch}")).verdict("driver-error call=cuLaunchKernel code=500");
+    under(&format!("error {at_launch} code=999")).verdict("driver-error call=cuGetProcAddress_v2 code=999");
     // One that the probe does not need hides nothing.
-    faulty("wedge_ab --route runtime", "error call=cuGetProcAddress once=3 code=801").run().verdict("pass");
+    under("error call=cuGetProcAddress once=3 code=801").verdict("pass");
     faulty("wedge_ab --route runtime --image ptx", "missing call=cuLibraryUnload,cuLibraryGetModule")
         .run()
         .verdict("pass");
-    faulty("wedge_ab --route runtime", "missing call=cuLibraryLoadData").run().verdict("unsupported");
+    under("missing call=cuLibraryLoadData").verdict("unsupported");
 }
 
 #[test]
@@ -75,27 +70,20 @@ fn each_call_is_made_in_the_newest_form_that_the_driver_knows() {
         (12080, "cuCtxSynchronize", "cuEventElapsedTime_v2"),
         (13000, "cuCtxSynchronize_v2", "cuEventElapsedTime_v2"),
     ] {
-        let done =
-            probe("wedge_recover 1 --route runtime --trace").env("CUPROBE_SIM", format!("api={api}")).run();
-        let made = done.verdict("pass").lines(r"RETURN (cuCtxSync|cuEventElapsed)\w* code=0 ");
-        assert_eq!(
-            made.iter().map(|line| line.split(' ').nth(1).unwrap()).collect::<Vec<_>>(),
-            [sync, timing]
-        );
+        let done = probe("wedge_recover 1 --route runtime --trace").run_on(&format!("api={api}"));
+        let made = done.verdict("pass").names(r"RETURN (cuCtxSync|cuEventElapsed)\w* code=0 ");
+        assert_eq!(made, [sync, timing]);
     }
 }
 
 #[test]
 fn a_driver_before_cuda_12_is_unsupported() {
     for name in all_probes() {
-        let done = probe(&by_runtime(&name)).env("CUPROBE_SIM", "api=11080").run();
+        let done = probe(&by_runtime(&name)).run_on("api=11080");
         done.verdict("unsupported").has("NOTE the runtime's route needs a driver for CUDA 12 or later$");
         done.lacks("CASE .* OK|OUTSIDE_CASES");
     }
-    probe("call_sequence --search 5 --route runtime")
-        .env("CUPROBE_SIM", "api=11080")
-        .run()
-        .verdict("unsupported");
+    probe("call_sequence --search 5 --route runtime").run_on("api=11080").verdict("unsupported");
     faulty("wedge_ab --route runtime", "missing call=cuGetProcAddress_v2")
         .run()
         .verdict("unsupported")
@@ -112,15 +100,9 @@ fn a_missing_jit_is_still_no_failure() {
 #[test]
 fn a_c_file_takes_the_route_of_its_script() {
     let folder = tempfile::tempdir().unwrap();
-    let source = folder.path().join("repro.c");
     for example in ["streams", "wedge-fresh-start"] {
         let script = root().join(format!("examples/{example}.steps"));
-        std::fs::write(
-            &source,
-            probe("call_sequence --route runtime --emit-c --script").arg(script).run().stdout,
-        )
-        .unwrap();
-        let program = compile(&source);
+        let program = program_for(folder.path(), "runtime", &script);
         let under = |fault: &str| with_fault(Command::new(&program), fault).run().stdout;
         // None of the direct route's own calls is made.
         let direct = "cuModuleLoadData,cuModuleGetFunction,cuModuleUnload,cuCtxSynchronize_v1,cuCtxCreate_v2,cuGraphInstantiate";
@@ -132,8 +114,7 @@ fn a_c_file_takes_the_route_of_its_script() {
 #[test]
 fn an_unknown_route_is_refused() {
     let done = probe("wedge_ab --route fast").run();
-    assert_eq!(done.status.code(), Some(2));
-    assert!(done.stderr.contains("--route: expected direct or runtime, got 'fast'"), "{}", done.stderr);
+    done.exits(2).complains("--route: expected direct or runtime, got 'fast'");
 }
 
 /// Where NVIDIA's library gives the same functions by both routes, `cuprobe` repeats only a few cases.
@@ -151,7 +132,7 @@ fn the_cases_that_are_repeated_by_the_direct_route_make_every_call_that_only_it_
     for name in simulated_probes() {
         run(&by_runtime(&name).replace("runtime", "direct"), &mut by_direct);
         let first = run(&by_runtime(&name), &mut by_default);
-        let cases = field(first.lines("ROUTE ")[0], "also_direct").unwrap();
+        let cases = field(first.line("ROUTE "), "also_direct").unwrap();
         assert_ne!(cases, "all");
         if cases != "none" {
             run(&format!("{name} --route direct --case {}", cases.replace(',', " --case ")), &mut by_default);

@@ -3,19 +3,17 @@
 use crate::kit::*;
 use std::path::{Path, PathBuf};
 
-/// The simulator, with a `cuGetExportTable` that has no table. It says when the runtime looks a call up.
+/// C for a `cuGetExportTable` that has no table. It says when the runtime looks a call up.
+pub const WITHOUT_TABLES: &str = r#"
+    #include <stdio.h>
+    int cuGetExportTable(void) { return 1; }
+    int cuGetProcAddress_v2(const char *name, void **entry) { *entry = NULL; return fputs("ASKED\n", stderr) < 0; }
+"#;
+
 fn library_without_tables(folder: &Path) -> PathBuf {
-    let source = r#"
-        #include <stdio.h>
-        int cuGetExportTable(void) { return 1; }
-        int cuGetProcAddress_v2(const char *name, void **entry) { *entry = NULL; return fprintf(stderr, "ASKED\n") < 0; }
-    "#;
-    std::fs::write(folder.join("layer.c"), source).unwrap();
-    let simulator = dist("sim/libcuda.so.1");
-    shell(
-        folder,
-        &format!("cc -shared -fPIC layer.c -Wl,--no-as-needed '{}' -o layer.so", simulator.display()),
-    );
+    let source = folder.join("layer.c");
+    std::fs::write(&source, WITHOUT_TABLES).unwrap();
+    compile_layer(&folder.join("layer.so"), &[source.to_str().unwrap()]);
     folder.join("layer.so")
 }
 
@@ -35,8 +33,7 @@ fn the_runtime_starts_first_and_on_the_library_that_is_named() {
         probe("runtime_start --trace --route direct --libcuda layer.so").current_dir(folder.path()).run();
     done.has(r"VERDICT driver-error call=cudaGetDeviceCount code=\d+$")
         .has("HINT the driver starts and the CUDA runtime does not");
-    assert_eq!(done.status.code(), Some(1));
-    assert!(done.stderr.contains("ASKED"), "{}", done.stderr);
+    done.exits(1).complains("ASKED");
     assert_eq!(done.calls()[..4], ["dlopen", "cuDriverGetVersion", "cudaGetDeviceCount", "cuInit"]);
 }
 
@@ -44,7 +41,7 @@ fn the_runtime_starts_first_and_on_the_library_that_is_named() {
 fn a_driver_that_is_too_old_or_has_no_gpu_is_no_failure() {
     let folder = tempfile::tempdir().unwrap();
     let library = library_without_tables(folder.path());
-    let on = |settings| probe("runtime_start --libcuda").arg(&library).env("CUPROBE_SIM", settings).run();
+    let on = |settings| probe("runtime_start --libcuda").arg(&library).run_on(settings);
     on("api=11080").verdict("unsupported").has("NOTE programs built with CUDA 12 or later cannot start here");
     on("devices=0").verdict("no-driver reason=no-device");
 }

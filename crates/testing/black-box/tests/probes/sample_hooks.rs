@@ -30,7 +30,7 @@ raise SystemExit(b"bad" in s.makefile("rb").read())'
         cuprobe = dist("cuprobe").display(),
     );
     let done = shell(folder.path(), &script);
-    let expected = done.lines("EXPECTED")[0].strip_prefix("EXPECTED ").unwrap();
+    let expected = done.line("EXPECTED").strip_prefix("EXPECTED ").unwrap();
     done.has(&format!("BISECT first-bad={}", &expected[..7])).lacks(".*untestable");
 }
 

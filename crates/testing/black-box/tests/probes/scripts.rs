@@ -7,12 +7,6 @@ fn example(name: &str) -> String {
     format!("call_sequence --script {}", root().join(format!("examples/{name}.steps")).display())
 }
 
-#[track_caller]
-fn assert_refused(done: &Done, complaint: &str) {
-    assert_eq!((done.status.code(), done.stdout.as_str()), (Some(2), ""), "{complaint}: {}", done.stderr);
-    assert!(done.stderr.contains(complaint), "expected {complaint}, got {}", done.stderr);
-}
-
 #[test]
 fn every_example_passes_on_a_sound_driver() {
     let entries = root().join("examples").read_dir().unwrap().map(|entry| entry.unwrap().path());
@@ -85,8 +79,8 @@ fn replays_that_cancel_out_are_refused() {
         );
         run_script(&steps, "", "skip call=cuGraphLaunch")
     };
-    assert_refused(&replays(256), "line 7: that many bumps");
-    assert_refused(&replays(1024), "line 7: that many bumps");
+    replays(256).refuses("line 7: that many bumps");
+    replays(1024).refuses("line 7: that many bumps");
     replays(257).has("STATUS FAIL");
 }
 
@@ -97,8 +91,7 @@ fn a_script_at_the_limits_is_accepted() {
         "delay 1us; repeat 4 {; device a 256M; }",
         "delay 1us; sync",
     ] {
-        let done = run_script(steps, "--emit-script", "none");
-        assert_eq!(done.status.code(), Some(0), "{steps}: {}", done.stderr);
+        run_script(steps, "--emit-script", "none").exits(0);
     }
     let short_waits = "device a 4; stream s; stream t non-blocking; memset a in t; repeat 12 {; delay 100ms in s; sync s; }";
     run_script(short_waits, "--timeout 2", "none").verdict("pass");
@@ -162,7 +155,7 @@ fn a_flawed_script_is_refused_with_its_line_before_anything_runs() {
         (&long, "line 10001: the limit is 10000 lines"),
         (&huge, "line 1: the limit for a script is 1048576 bytes"),
     ] {
-        assert_refused(&run_script(steps, "", "crash call=dlopen"), complaint);
+        run_script(steps, "", "crash call=dlopen").refuses(complaint);
     }
 }
 
@@ -185,7 +178,7 @@ fn a_script_reads_the_same_however_it_was_saved() {
     }
     assert_eq!(read(b"device d 4K # caf\xe9\n").stdout, "device d 4K\n");
     let utf_16: Vec<_> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert_refused(&read(&utf_16), "save the file as UTF-8");
+    read(&utf_16).refuses("save the file as UTF-8");
 
     let input = File::open(file_with(clean).path()).unwrap();
     probe("call_sequence --script -").stdin(input).run().verdict("pass");
@@ -205,6 +198,6 @@ fn flags_that_do_not_go_together_are_refused() {
         ("--emit-c", "needs --script FILE, or one --case NAME"),
         ("--shrink --case reload --case two_grids", "needs --script FILE, or one --case NAME"),
     ] {
-        assert_refused(&probe(&format!("call_sequence {flags}")).run(), complaint);
+        probe(&format!("call_sequence {flags}")).run().refuses(complaint);
     }
 }

@@ -14,7 +14,7 @@ fn shrunk_script(done: &Done) -> String {
 #[test]
 fn a_sound_driver_gives_no_finding() {
     for device in ["", "serial", "batched"] {
-        let done = probe("call_sequence --search 2").env("CUPROBE_SIM", device).run();
+        let done = probe("call_sequence --search 2").run_on(device);
         done.verdict("pass").has(r"SEARCH programs=[1-9]\d* calls=[1-9]\d* ms=\d+ findings=0").lacks("FOUND");
     }
 }
@@ -59,8 +59,8 @@ fn the_search_sets_a_finding_aside_and_goes_on_to_the_next() {
         while !(shrunk.contains("stage=copy") && shrunk.contains(second_kind)) {
             shrunk += &running.await_line("SHRUNK ");
         }
-        signal(running.parent(), Signal::SIGINT);
-        running.finish().has("FINDING .*stage=copy").has(&format!("FINDING .*{second_kind}")).has("SEARCH ");
+        let done = running.stop(Signal::SIGINT);
+        done.has("FINDING .*stage=copy").has(&format!("FINDING .*{second_kind}")).has("SEARCH ");
     }
 }
 
@@ -82,7 +82,7 @@ fn a_search_that_cannot_start_or_cannot_end_cleanly_does_not_pass() {
 #[test]
 fn a_search_says_what_it_leaves_out() {
     // It ends at its first graph, by when it has drawn a program with managed memory.
-    let done = faulty(SEARCH, "double-graph").env("CUPROBE_SIM", "without=83").run();
+    let done = faulty(SEARCH, "double-graph").run_on("without=83");
     done.has("NOTE some programs will be skipped: .*MANAGED_MEMORY").has("SEARCH .* skipped=[1-9]");
 }
 
@@ -106,11 +106,8 @@ fn a_wedge_shrinks_to_the_launches_that_it_takes() {
     assert!(script.lines().count() <= 5 && !script.contains("stream"), "{script}");
     let again =
         faulty("call_sequence --trace --script", "drop-launch from=3").arg(file_with(script).path()).run();
-    assert!(
-        (3..=4).contains(&again.has("STATUS FAIL").lines("TRACE cuLaunchKernel").len()),
-        "{}",
-        done.stdout
-    );
+    let launches = again.has("STATUS FAIL").lines("TRACE cuLaunchKernel").len();
+    assert!((3..=4).contains(&launches), "{}", done.stdout);
 }
 
 #[test]
@@ -153,8 +150,7 @@ fn an_interruption_or_the_time_limit_leaves_the_best_script_so_far() {
     let mut running = command.arg(script.path()).arg("--save").arg(folder.path()).start();
     running.await_line("SHRINKING ");
     running.await_line("SHRINKING ");
-    signal(running.parent(), Signal::SIGINT);
-    let done = running.finish();
+    let done = running.stop(Signal::SIGINT);
     done.has("SHRUNK .* (failed 1 of 1|not tried in a fresh process): hang")
         .has("    query ")
         .has("SAVED .*steps");
@@ -182,7 +178,7 @@ fn it_names_what_it_sets_aside_and_still_finds_another_bug_there() {
 #[test]
 fn the_verdict_is_that_of_a_shrunk_finding() {
     let done = faulty("call_sequence --search 600 --fail-fast --seed 0x332b7a13", "ignore-wait").run();
-    let verdict = done.has("VERDICT wrong-data").lines("VERDICT ")[0].strip_prefix("VERDICT ").unwrap();
+    let verdict = done.has("VERDICT wrong-data").line("VERDICT ").strip_prefix("VERDICT ").unwrap();
     assert!(done.lines("SHRUNK ").iter().any(|line| line.ends_with(verdict)), "{}", done.stdout);
 }
 

@@ -2,15 +2,7 @@
 
 use crate::kit::*;
 use sequence::{Plan, SetAside, generate};
-use std::path::{Path, PathBuf};
 use std::process::Command;
-
-fn program_for(folder: &Path, script: &Path) -> PathBuf {
-    let source = folder.join("repro.c");
-    std::fs::write(&source, probe("call_sequence --route direct --emit-c --script").arg(script).run().stdout)
-        .unwrap();
-    compile(&source)
-}
 
 /// Between them, these have every kind of step.
 fn scripts() -> Vec<String> {
@@ -45,7 +37,7 @@ fn the_program_passes_and_makes_the_same_calls_as_its_script() {
         let expected = own_calls(&traced.verdict("pass").calls());
 
         // The loader reports each lookup, and the program looks a call up each time that it makes it.
-        let mut program = Command::new(program_for(folder.path(), script.path()));
+        let mut program = Command::new(program_for(folder.path(), "direct", script.path()));
         let log = folder.path().join("bindings");
         program.arg(dist("sim/libcuda.so.1")).env("LD_DEBUG", "bindings").env("LD_DEBUG_OUTPUT", &log);
         let running = program.start();
@@ -78,7 +70,7 @@ fn the_calls_that_a_search_counts_are_made() {
 #[test]
 fn the_program_ends_in_a_status_line_whatever_happens() {
     let folder = tempfile::tempdir().unwrap();
-    let program = program_for(folder.path(), &root().join("examples/first.steps"));
+    let program = program_for(folder.path(), "direct", &root().join("examples/first.steps"));
     for (fault, first_line, code) in [
         ("drop-launch from=2", "WRONG_DATA byte 0 of host", 1),
         ("drop-launch once=1", r"WRONG_DATA byte 0 of \(delays\)", 1),
@@ -93,10 +85,8 @@ fn the_program_ends_in_a_status_line_whatever_happens() {
     }
     let mut command = with_fault(Command::new(&program), "none");
     let done = command.env("CUPROBE_FAULT_LIBCUDA", tricks()).env("TRICK", "helper-exit").run();
-    assert!(
-        done.stdout.ends_with("\nCRASH the driver called exit in or after cuCtxSynchronize\nSTATUS FAIL\n")
-    );
-    assert_eq!(done.status.code(), Some(1));
+    let ending = "\nCRASH the driver called exit in or after cuCtxSynchronize\nSTATUS FAIL\n";
+    assert!(done.exits(1).stdout.ends_with(ending));
 }
 
 #[test]
@@ -106,7 +96,7 @@ fn the_program_looks_at_every_buffer_before_it_works_out_what_they_should_hold()
     let script = file_with(
         "pageable first 4K\npageable late 4K\npageable large 128M\ncallback bump late sleep=300ms\n",
     );
-    let program = program_for(folder.path(), script.path());
+    let program = program_for(folder.path(), "direct", script.path());
     with_fault(Command::new(program), "detach-callback").run().has(r"WRONG_DATA byte \d+ of late");
 }
 
@@ -124,6 +114,6 @@ fn names_and_comments_cannot_become_code() {
         "device int 4K # */ #error \\\npinned main 4K // \"??/\nstream steps\nevent errno\nevent free_managed\n\
          download int to main in steps\nrecord errno in steps\nsync errno\nread main\n",
     );
-    let program = program_for(folder.path(), script.path());
+    let program = program_for(folder.path(), "direct", script.path());
     assert_eq!(with_fault(Command::new(program), "none").run().stdout, C_FILE_PASSES);
 }

@@ -20,7 +20,7 @@ fn a_case_prints_as_a_script_that_makes_the_same_calls() {
 fn a_control_shows_its_race_only_where_work_runs_by_itself() {
     let line = "call_sequence --case download_in_blocking_then_event_sync_by_thread";
     // In a batching driver, work that nobody waits for has never run.
-    probe(line).env("CUPROBE_SIM", "batched").run().verdict("pass").has("CONTROLS raced=1 of=1$");
+    probe(line).run_on("batched").verdict("pass").has("CONTROLS raced=1 of=1$");
     faulty(line, "blocking-copies")
         .run()
         .verdict("pass")

@@ -15,7 +15,7 @@ fn a_code_that_blames_the_set_up_cannot_test_and_gets_a_hint() {
     ] {
         for call in ["cuInit", "cuDevicePrimaryCtxRetain"] {
             let done = faulty("launch_abi", &format!("error call={call} code={code}")).run();
-            assert_eq!(done.verdict(&format!("no-driver reason={reason}")).lines("HINT").len(), 1);
+            done.verdict(&format!("no-driver reason={reason}")).has_exactly(1, "HINT");
         }
     }
     // Once a context has worked, the set-up is no excuse.
@@ -32,13 +32,9 @@ fn no_first_context_is_a_failure_unless_the_compute_mode_explains_it() {
             .run()
             .verdict(&format!("driver-error call=cuDevicePrimaryCtxRetain code={code}"))
             .has("HINT the GPU gives no context");
-        command
-            .env("CUPROBE_SIM", "exclusive")
-            .run()
-            .verdict("no-driver reason=compute-mode")
-            .has("HINT .*compute mode");
+        command.run_on("exclusive").verdict("no-driver reason=compute-mode").has("HINT .*compute mode");
     }
-    probe("wedge_ab").env("CUPROBE_SIM", "prohibited").run().verdict("no-driver reason=compute-mode");
+    probe("wedge_ab").run_on("prohibited").verdict("no-driver reason=compute-mode");
 }
 
 #[test]
@@ -73,12 +69,9 @@ fn a_driver_error_names_its_file_and_line() {
         ("wedge_ab", "cuInit", "crates/probe-core/src/suite/set_up.rs", "init()"),
     ] {
         let done = faulty(line, &format!("error call={call}")).run();
-        let number = done.has("CUDA_ERROR").lines("CUDA_ERROR")[0].rsplit(' ').next().unwrap();
-        assert!(
-            done.stdout.contains(&format!(" at line {number}\nSOURCE {file}:{number}\n")),
-            "{}",
-            done.stdout
-        );
+        let number = done.line("CUDA_ERROR").rsplit(' ').next().unwrap();
+        let lines = format!(" at line {number}\nSOURCE {file}:{number}\n");
+        assert!(done.stdout.contains(&lines), "{}", done.stdout);
         assert!(source_line(&format!("{file}:{number}")).contains(text));
     }
 }

@@ -18,23 +18,16 @@ fn the_gpu_is_faulted_only_when_asked_for() {
 
 #[test]
 fn peer_copies_go_to_and_from_the_gpu_under_test() {
-    let on =
-        |devices, line: &str| faulty(line, "none").env("CUPROBE_SIM", format!("devices={devices}")).run();
-    let three = on(3, "context_churn --case peer_copy_gpus --trace");
-    assert_eq!(three.verdict("pass").lines("TRACE cuMemcpyPeer ").len(), 4);
-    assert_eq!(
-        on(3, "context_churn --case peer_access --device 1 --trace")
-            .verdict("pass")
-            .lines("TRACE cuLaunchKernel")
-            .len(),
-        2
-    );
-    on(1, "context_churn --case peer_copy_gpus --case peer_access")
+    let on = |devices, flags| faulty(&format!("context_churn {flags}"), "none").run_on(devices);
+    on("devices=3", "--case peer_copy_gpus --trace").verdict("pass").has_exactly(4, "TRACE cuMemcpyPeer ");
+    on("devices=3", "--case peer_access --device 1 --trace")
+        .verdict("pass")
+        .has_exactly(2, "TRACE cuLaunchKernel");
+    on("devices=1", "--case peer_copy_gpus --case peer_access")
         .verdict("unsupported")
         .has("CASE peer_access SKIP it needs a second GPU$");
 
-    let with_two =
-        |fault| faulty("context_churn --case peer_copy_gpus", fault).env("CUPROBE_SIM", "devices=2").run();
+    let with_two = |fault| faulty("context_churn --case peer_copy_gpus", fault).run_on("devices=2");
     with_two("skip call=cuMemcpyPeer once=2")
         .verdict("wrong-data stage=copy pattern=stale")
         .has("NOTE that was with GPU 1$");
@@ -42,8 +35,7 @@ fn peer_copies_go_to_and_from_the_gpu_under_test() {
         .verdict("unsupported")
         .has("CASE peer_copy_gpus SKIP GPU 1 gives this process no context");
     faulty("context_churn --case peer_access", "skip call=cuCtxEnablePeerAccess")
-        .env("CUPROBE_SIM", "devices=2")
-        .run()
+        .run_on("devices=2")
         .verdict("driver-error call=cuCtxSynchronize_v2 code=700");
 }
 
@@ -53,8 +45,7 @@ fn cluster_kernels_are_built_for_hopper_and_later_alone() {
         .run()
         .has("clusters: cubin:sm_90 cubin:sm_100 cubin:sm_120 ptx:compute_90$");
     probe("launch_config")
-        .env("CUPROBE_SIM", "cc=7.5")
-        .run()
+        .run_on("cc=7.5")
         .verdict("pass")
         .has("CASE cluster_shape SKIP it needs a real GPU$");
 }
@@ -62,7 +53,7 @@ fn cluster_kernels_are_built_for_hopper_and_later_alone() {
 #[test]
 fn on_a_driver_before_cuda_12_its_calls_are_skipped_and_the_rest_pass() {
     for (name, skipped) in [("driver_answers", "lookup_unknown_name"), ("module_load", "library")] {
-        let done = probe(name).env("CUPROBE_SIM", "api=11040").run();
+        let done = probe(name).run_on("api=11040");
         done.verdict("pass").has(&format!("CASE {skipped} SKIP it needs a driver for CUDA 12.0$"));
     }
 }
@@ -89,9 +80,7 @@ fn a_bug_that_breaks_one_promise_of_a_case_fails_only_that_sibling() {
         ("host_memory pinned pinned_to_gpu pinned_from_gpu", "lose-upload only=async", "pinned_to_gpu"),
     ] {
         let done = faulty(&cases.replace(' ', " --case "), fault).run();
-        let failures: Vec<_> =
-            done.lines("CASE .* FAIL").iter().map(|line| line.split(' ').nth(1).unwrap()).collect();
-        assert_eq!(failures, [cases.split(' ').nth(1).unwrap(), failed], "{fault}");
+        assert_eq!(done.names("CASE .* FAIL"), [cases.split(' ').nth(1).unwrap(), failed], "{fault}");
     }
 }
 
@@ -123,13 +112,8 @@ fn a_layer_that_holds_the_primary_context_itself_is_not_blamed_for_it() {
 
 #[test]
 fn a_mistake_may_be_refused_with_any_code_that_is_not_sticky() {
-    let refused_with = |code| {
-        faulty(
-            "driver_answers --case oversized_block",
-            &format!("error call=cuLaunchKernel once=1 code={code}"),
-        )
-        .run()
-    };
+    let line = "driver_answers --case oversized_block";
+    let refused_with = |code| faulty(line, &format!("error call=cuLaunchKernel once=1 code={code}")).run();
     refused_with(701).verdict("pass");
     refused_with(719).verdict("wrong-error call=cuLaunchKernel expected=1 code=719");
 }
@@ -144,11 +128,7 @@ fn a_case_whose_subject_is_absent_is_skipped() {
         .run()
         .verdict("unsupported");
 
-    let write_on = |device| {
-        faulty("stream_order --case write_value_32", "error call=cuStreamWriteValue32 code=801")
-            .env("CUPROBE_SIM", device)
-            .run()
-    };
-    write_on("without=122").verdict("unsupported");
-    write_on("").verdict("driver-error call=cuStreamWriteValue32_v2 code=801");
+    let mut write = faulty("stream_order --case write_value_32", "error call=cuStreamWriteValue32 code=801");
+    write.run_on("without=122").verdict("unsupported");
+    write.run_on("").verdict("driver-error call=cuStreamWriteValue32_v2 code=801");
 }

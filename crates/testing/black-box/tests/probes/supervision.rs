@@ -1,9 +1,7 @@
 //! There is always a verdict, and never a worker left behind.
 
 use crate::kit::*;
-use nix::sys::ptrace;
 use nix::sys::signal::Signal::{SIGCONT, SIGINT, SIGKILL, SIGPIPE, SIGSTOP, SIGTERM, SIGUSR1};
-use nix::sys::wait::{WaitPidFlag, waitpid};
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
@@ -80,8 +78,7 @@ fn time_spent_blocked_on_output_is_no_hang_and_trace_holds_the_worker_back() {
 fn the_last_traced_line_names_the_call_that_never_returned() {
     let mut running = faulty("wedge_ab --trace", "hang call=cuLaunchKernel").start();
     running.await_line("TRACE cuLaunchKernel");
-    signal(running.parent(), SIGKILL);
-    let done = running.finish();
+    let done = running.stop(SIGKILL);
     let last_line = done.has(r"RETURN cuInit code=0 us=\d+$").stdout.lines().last().unwrap();
     assert!(last_line.starts_with("TRACE cuLaunchKernel "), "{last_line}");
 }
@@ -106,8 +103,7 @@ fn an_ignored_sigint_stays_ignored() {
         with_signals("--ignore-signal=INT", &probe("context_hold --case device --wait signal")).start();
     running.await_line("READY");
     signal(running.parent(), SIGINT);
-    signal(running.parent(), SIGUSR1);
-    running.finish().verdict("pass");
+    running.stop(SIGUSR1).verdict("pass");
 }
 
 #[test]
@@ -141,11 +137,7 @@ fn a_worker_that_outlives_sigkill_holds_up_neither_the_verdict_nor_the_pipes() {
     let mut running = faulty("launch_abi --timeout 2", "hang call=cuLaunchKernel").start();
     running.await_line("IMAGE");
     let worker = running.worker();
-    // A tracer can stop a dying process before it has closed anything, and its parent cannot reap it.
-    ptrace::seize(worker, ptrace::Options::PTRACE_O_TRACEEXIT).unwrap();
-    let done = running.finish();
-    _ = ptrace::detach(worker, None);
-    _ = waitpid(worker, Some(WaitPidFlag::WNOHANG));
+    let done = running.finish_with_unkillable(worker);
     done.verdict("hang call=cuLaunchKernel").has(&format!("UNKILLABLE pid={worker} state="));
     done.has("CASE mixed_widths FAIL").has("CASE grid_3d SKIP not run");
 }

@@ -29,11 +29,7 @@ fn each_trigger_gets_its_conclusion_and_a_second_process_only_where_several_fit(
         let done = faulty(&format!("wedge_ab {flags}"), fault).run();
         done.has(&format!("CONCLUSION {conclusion}"));
         assert_eq!(done.status.code(), Some((fault != "none").into()), "{flags} {fault}");
-        assert_eq!(
-            (done.lines("CONCLUSION").len(), done.lines("TRIAL").len()),
-            (1, needs_trial.into()),
-            "{flags} {fault}"
-        );
+        done.has_exactly(1, "CONCLUSION").has_exactly(needs_trial.into(), "TRIAL");
     }
     probe("wedge_ab --sequence BBA").run().has("STEP 1 vsub ").has("STEP 2 vadd ").lacks("STEP 3");
 }
@@ -43,7 +39,7 @@ fn the_trial_adds_no_step_that_a_script_would_count() {
     let done = faulty("wedge_ab", "drop-launch from=3").run();
     done.verdict("wrong-data stage=launch pattern=stale")
         .has("TRIAL sequence=AABBAB steps=ran,ran,wedged,wedged,wedged,wedged$");
-    assert_eq!((done.lines("STEP").len(), done.lines("DIAG").len(), done.lines("IMAGE").len()), (4, 2, 1));
+    done.has_exactly(4, "STEP").has_exactly(2, "DIAG").has_exactly(1, "IMAGE");
 }
 
 #[test]
@@ -56,7 +52,7 @@ fn without_a_second_process_it_says_what_would_decide() {
     ] {
         let done = faulty(&format!("wedge_ab {flags} --trace"), fault).run();
         done.has("CONCLUSION other: these launches fit several triggers; --sequence AABBAB,");
-        assert_eq!(done.lines("TRACE cuInit").len(), 1);
+        done.has_exactly(1, "TRACE cuInit");
     }
 }
 

@@ -33,9 +33,7 @@ fn bad_usage_exits_2_and_names_the_argument() {
         ("context_churn --cycles 0", "--cycles"),
         ("context_hold --wait soon", "soon"),
     ] {
-        let done = probe(line).run();
-        assert_eq!((done.status.code(), done.stdout.as_str()), (Some(2), ""), "{line}");
-        assert!(done.stderr.contains(named), "{line}: {}", done.stderr);
+        probe(line).run().refuses(named);
     }
 }
 
@@ -44,8 +42,7 @@ fn the_timeout_comes_from_the_flag_or_else_the_environment() {
     let hanging = |line| faulty(line, "hang call=cuInit").env("PROBE_TIMEOUT", "0.6").run();
     hanging("wedge_ab").has("HANG call=cuInit timeout_ms=600 ");
     hanging("wedge_ab --timeout=1").has("HANG call=cuInit timeout_ms=1000 ");
-    let done = probe("wedge_ab").env("PROBE_TIMEOUT", "soon").run();
-    assert!(done.status.code() == Some(2) && done.stderr.contains("PROBE_TIMEOUT"));
+    probe("wedge_ab").env("PROBE_TIMEOUT", "soon").run().exits(2).complains("PROBE_TIMEOUT");
 }
 
 #[test]
@@ -73,7 +70,7 @@ fn the_printed_seed_replays_the_data_and_no_other_does() {
     ] {
         let run = |flags: &str| faulty(&format!("{name} --fail-fast {flags}"), "drop-launch").run();
         let first = run("");
-        let seed = first.has(data).lines("PROBE")[0].rsplit("seed=").next().unwrap();
+        let seed = first.has(data).line("PROBE").rsplit("seed=").next().unwrap();
         assert_eq!(first.lines(data), run(&format!("--seed {seed}")).lines(data));
         assert_ne!(first.lines(data), run("").lines(data));
     }
