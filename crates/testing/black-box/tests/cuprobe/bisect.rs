@@ -3,13 +3,21 @@
 use crate::kit::*;
 
 pub const BISECT: [&str; 5] = ["bisect", "--versions", "list", "--state", "state"];
+pub const PLAIN: [&str; 4] = ["--end-runs=5", "--", "./p", "{}"];
+/// Like `COUNT`, but for each version by itself.
+pub const COUNT_BY_VERSION: &str = "echo >>runs$v; n=$(wc -l <runs$v)\n";
 
-/// Versions 1 to `count`, and a probe `./p VERSION` that passes unless `body` exits first.
-pub fn versions(count: u32, body: &str) -> Bench {
+/// This list of versions, and a probe `./p VERSION` that passes unless `body` exits first.
+pub fn listed(list: impl AsRef<[u8]>, body: &str) -> Bench {
     let bench = Bench::new();
-    bench.write("list", (1..=count).map(|n| format!("{n}\n")).collect::<String>());
+    bench.write("list", list);
     bench.script("p", &format!("v=${{1:-$(cat installed)}}\n{body}\n{PASS}"));
     bench
+}
+
+/// The same with versions 1 to `count`.
+pub fn versions(count: u32, body: &str) -> Bench {
+    listed((1..=count).map(|n| format!("{n}\n")).collect::<String>(), body)
 }
 
 pub fn fails_if(test: &str, failure: &str) -> String {
@@ -35,8 +43,7 @@ fn finds_the_first_bad_and_the_first_fixed_version() {
 #[test]
 fn a_flaky_failure_that_varies_after_its_first_word_is_one_failure() {
     let flake = "echo VERDICT wrong-data first=$n; echo STATUS FAIL; exit 1";
-    let body =
-        format!(r#"echo >>runs$v; n=$(wc -l <runs$v); {}"#, fails_if("$v -ge 6 -a $((n % 5)) = 0", flake));
+    let body = COUNT_BY_VERSION.to_owned() + &fails_if("$v -ge 6 -a $((n % 5)) = 0", flake);
     search(8, &body, &[]).exits(0).ends("BISECT first-bad=6 ").says("\n6 bad 5 20 ");
 }
 
@@ -93,7 +100,7 @@ fn a_retried_end_that_fails_in_another_way_moves_inward() {
             + &fails_if(&format!("$v = {end}"), HANG);
         let bench = versions(8, &(at_end + &fails_if(bad, WRONG_DATA)));
         let answer = format!("BISECT {answer}");
-        bisect(&bench, &["--end-runs=5", "--", "./p", "{}"]).exits(0).ends(&answer);
+        bisect(&bench, &PLAIN).exits(0).ends(&answer);
         bench.write("mended", "");
         (bisect(&bench, &["--end-runs=5", "--retry-untestable", "--", "./p", "{}"]).exits(0))
             .says("fails in another way: hang")
@@ -116,11 +123,8 @@ fn the_hook_runs_once_for_each_switch_and_may_fail() {
 fn a_driver_version_must_be_what_the_driver_line_shows() {
     let body = "library=$v; kernel=$v; [ $v = 570.1 ] && library=590.1; [ $v = 580.1 ] && kernel=590.1
         echo DRIVER api=13.0 version=$library kernel=$kernel path=/x";
-    let answer = |args: &[&str]| {
-        let bench = versions(0, &format!("{body}\n{}", fails_if("$library = 590.1", HANG)));
-        bench.write("list", "560.1\n570.1\n580.1\n590.1\n");
-        bisect(&bench, args)
-    };
+    let body = format!("{body}\n{}", fails_if("$library = 590.1", HANG));
+    let answer = |args: &[&str]| bisect(&listed("560.1\n570.1\n580.1\n590.1\n", &body), args);
     let hook = "--switch=echo {} >installed";
     (answer(&[hook, "--", "./p"]).ends("BISECT first-bad-range=570.1..590.1 "))
         .says("the DRIVER line shows version=590.1")
@@ -132,8 +136,7 @@ fn a_driver_version_must_be_what_the_driver_line_shows() {
 #[test]
 fn branches_are_driver_versions_and_build_numbers_are_not() {
     for (list, answer) in [("570\nR580\n590", "untestable"), ("570\n571\n572", "neither-end-fails")] {
-        let bench = versions(0, "echo DRIVER version=580.178.04");
-        bench.write("list", list);
+        let bench = listed(list, "echo DRIVER version=580.178.04");
         bisect(&bench, &["--end-runs=1", "--", "./p", "{}"]).ends(&format!("BISECT {answer}"));
     }
 }
@@ -160,8 +163,7 @@ fn manual_mode_asks_for_one_version_at_a_time() {
 
 #[test]
 fn manual_mode_asks_again_for_a_version_that_was_not_installed() {
-    let bench = versions(0, "echo DRIVER version=500.1");
-    bench.write("list", "560.1\n570.1\n580.1\n");
+    let bench = listed("560.1\n570.1\n580.1\n", "echo DRIVER version=500.1");
     let step = || bisect(&bench, &["--manual", "--", "./p", "x"]);
     step().ends("BISECT install=560.1 ");
     step().says("shows another version").ends("BISECT install=560.1 ");
@@ -185,10 +187,9 @@ fn a_list_as_people_type_it_reads_as_a_clean_one() {
     let typed = "\u{feff}# drivers\r\n\r\n  1 \r\n2\t# fine\r\n\u{a0}pr#3\r4";
     let utf16: Vec<u8> = typed.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for list in [typed.as_bytes(), &utf16] {
-        let bench = versions(0, "");
-        bench.write("list", list);
+        let bench = listed(list, "");
         bisect(&bench, &["--manual", "--", "./p"]).exits(3);
-        assert!(bench.read("state").contains(r#""versions":["1","2","pr#3","4"]"#));
+        bench.holds("state", r#""versions":["1","2","pr#3","4"]"#);
     }
 }
 

@@ -1,12 +1,11 @@
 //! `cuprobe bisect`: where its list comes from, and the lists that would give a wrong answer.
 
-use super::bisect::{bisect, fails_if, versions};
+use super::bisect::{PLAIN, bisect, fails_if, listed, versions};
 use crate::kit::*;
 
 fn search_in(list: &str, flags: &[&str]) -> (Bench, Done) {
-    let bench = versions(0, &fails_if("$v = 535.104.05 -o $v = 535.129.03", HANG));
-    bench.write("list", list);
-    let ran = bisect(&bench, &[flags, &["--end-runs=5", "--", "./p", "{}"]].concat());
+    let bench = listed(list, &fails_if("$v = 535.104.05 -o $v = 535.129.03", HANG));
+    let ran = bisect(&bench, &[flags, &PLAIN].concat());
     (bench, ran)
 }
 
@@ -73,7 +72,7 @@ fn repository() -> Bench {
         git checkout -qb side v5; step 0 Draft; git tag draft; step 6 Final
         git checkout -q main; git merge -q --no-ff -m 'Merge the $(bug)' side; git tag v6
         step 7 'Step 7'; step 8 'Step 8'"#;
-    bench.command_of("sh".as_ref()).args(["-c", script]).run().exits(0);
+    bench.sh(script).run().exits(0);
     bench
 }
 
@@ -85,7 +84,7 @@ fn search_commits(bench: &Bench, range: &str) -> Done {
 #[test]
 fn commits_come_from_git_along_first_parents() {
     let bench = repository();
-    let merge = bench.command_of("git".as_ref()).args(["rev-parse", "v6"]).run().stdout;
+    let merge = bench.command_of("git").args(["rev-parse", "v6"]).run().stdout;
     // By the second time, the hook has moved HEAD.
     for _ in 0..2 {
         (search_commits(&bench, "v1..HEAD").exits(0))

@@ -1,7 +1,6 @@
 //! `cuprobe bisect`: keeping to one bug among several.
 
-use super::bisect::{BISECT, bisect, fails_if, search, versions};
-use super::real_probes::faulty;
+use super::bisect::{BISECT, COUNT_BY_VERSION, PLAIN, bisect, fails_if, search, versions};
 use crate::kit::*;
 
 const ORDERING: &str = "FAIL wrong-data stage=ordering pattern=stale";
@@ -9,7 +8,7 @@ const ORDERING: &str = "FAIL wrong-data stage=ordering pattern=stale";
 /// Runs a real probe, after `settings` have set its fault by the version.
 fn search_real(count: u32, settings: &str, probe: &str) -> Done {
     let bench = versions(count, &format!("{settings}\nexec {}", dist(probe).display()));
-    faulty(&bench, &BISECT, "none").args(["--end-runs=5", "--", "./p", "{}"]).run()
+    bench.faulty(&BISECT, "none").args(PLAIN).run()
 }
 
 /// Lines of script for a case that gives `result` if `test` holds, and else passes.
@@ -87,8 +86,7 @@ fn other_cases_do_not_matter() {
 
 #[test]
 fn a_rare_failure_is_found_beside_one_that_is_always_there() {
-    let count = "echo >>runs$v; n=$(wc -l <runs$v)\n";
-    let body = count.to_owned()
+    let body = COUNT_BY_VERSION.to_owned()
         + &case("always", "1", ORDERING)
         + &case("rare", "$v -ge 3 -a $((n % 8)) = 0", ORDERING);
     search(4, &body, &[]).exits(0).ends("BISECT first-bad=3 ");
@@ -96,9 +94,8 @@ fn a_rare_failure_is_found_beside_one_that_is_always_there() {
 
 #[test]
 fn a_flake_that_turns_up_at_both_ends_gives_way_to_another_bug() {
-    let count = "echo >>runs$v; n=$(wc -l <runs$v)\n";
     let flake = case("flake", "$v = 8 -o $n = 9", ORDERING);
-    let bench = versions(8, &(count.to_owned() + &flake + &case("old", "$v -le 4", ORDERING)));
+    let bench = versions(8, &(COUNT_BY_VERSION.to_owned() + &flake + &case("old", "$v -le 4", ORDERING)));
     let args = ["--end-runs=14", "--", "./p", "{}"];
     bisect(&bench, &args).says("FOLLOWING flake").says("FOLLOWING old").ends("BISECT first-fixed=5 ");
     bisect(&bench, &args).omits("FOLLOWING flake").says("FOLLOWING old").ends("BISECT first-fixed=5 ");
@@ -117,7 +114,7 @@ fn the_command_may_be_one_case() {
     bench.write("list", "sim\nfault\n");
     let library = format!("{}/{{}}/libcuda.so.1", dist("").display());
     let search = |word| {
-        faulty(&bench, &BISECT, "flat-launch").args(["--end-runs=5", "--", word, "--libcuda", &library]).run()
+        bench.faulty(&BISECT, "flat-launch").args(["--end-runs=5", "--", word, "--libcuda", &library]).run()
     };
     search("launch_abi/typo").exits(2).says("matches no case");
     assert!(!bench.path("state").exists());

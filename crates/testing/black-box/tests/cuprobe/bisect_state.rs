@@ -1,10 +1,8 @@
 //! `cuprobe bisect`: the state file, through kills, crashes and mix-ups.
 
-use super::bisect::{BISECT, bisect, fails_if, versions};
+use super::bisect::{BISECT, PLAIN, bisect, fails_if, listed, versions};
 use crate::kit::*;
 use nix::sys::signal::Signal;
-
-const PLAIN: [&str; 4] = ["--end-runs=5", "--", "./p", "{}"];
 
 /// Makes the state file look as if the machine had rebooted since.
 fn reboot(bench: &Bench) {
@@ -140,9 +138,8 @@ fn format_1_stays_readable() {
 
 #[test]
 fn a_stored_search_without_the_later_fields_keeps_its_list_and_its_command() {
-    let bench = versions(0, &fails_if("$v = 2", WRONG_DATA));
     // In `ls` order, which a new search would refuse, and with a tab in the command.
-    bench.write("list", "1\n10\n2\n");
+    let bench = listed("1\n10\n2\n", &fails_if("$v = 2", WRONG_DATA));
     let header = r#"{"format":"cuprobe-bisect","format_version":1,"versions":["1","10","2"],"command":"./p '{}' $'a\\tb'","bad":null,"switch":null,"manual":false,"ssh":null}"#;
     bench.write("state", format!("{header}\n"));
     bisect(&bench, &["--end-runs=5", "--", "./p", "{}", "a\tb"]).exits(0).ends("BISECT first-bad=2 ");

@@ -1,6 +1,5 @@
 //! `cuprobe run`, case by case.
 
-use super::real_probes::{cuprobe, faulty, on_simulator};
 use crate::kit::*;
 use serde_json::Value;
 
@@ -27,7 +26,7 @@ fn first_outcome(bench: &Bench, file: &str, name: &str) -> Value {
 #[test]
 fn one_wedge_is_one_finding_on_one_screen_and_every_case_runs() {
     let bench = Bench::new();
-    let ran = faulty(&bench, &["run", "--json=r.json"], WEDGE).args(simulated_probes()).run();
+    let ran = bench.faulty(&["run", "--json=r.json"], WEDGE).args(simulated_probes()).run();
     ran.exits(1)
         .says("CONCLUSION second-launch")
         .says("launch_abi (parameters_320 ")
@@ -45,21 +44,20 @@ fn one_wedge_is_one_finding_on_one_screen_and_every_case_runs() {
 #[test]
 fn each_failure_has_its_own_diagnosis_and_a_replay_that_shows_it_again() {
     let bench = Bench::new();
-    faulty(&bench, &["run", "launch_abi", "--json=r.json"], WEDGE).run().exits(1);
+    bench.faulty(&["run", "launch_abi", "--json=r.json"], WEDGE).run().exits(1);
     // This case fails only after another has had the first launch.
     let outcome = first_outcome(&bench, "r.json", "grid_3d");
     assert_eq!(outcome["signature"], "wrong-data stage=launch pattern=stale");
     let diag = outcome["diagnosis"][0].as_str().unwrap();
     assert!(diag.starts_with("DIAG buffer=visits "), "{diag}");
-    let mut replay = on_simulator(&bench, "sh");
-    replay.args(["-c", outcome["replay"].as_str().unwrap()]).env("LD_LIBRARY_PATH", dist("fault"));
-    replay.env("CUPROBE_FAULT", WEDGE).run().says(diag).says("CASE grid_3d FAIL").omits("mixed_widths");
+    let mut replay = with_fault(bench.sh(outcome["replay"].as_str().unwrap()), WEDGE);
+    replay.run().says(diag).says("CASE grid_3d FAIL").omits("mixed_widths");
 }
 
 #[test]
 fn what_fail_fast_leaves_out_is_not_run_and_is_no_skip() {
     let bench = Bench::new();
-    let ran = faulty(&bench, &["run", "--fail-fast", "launch_abi", "--json=r.json"], "flat-launch").run();
+    let ran = bench.faulty(&["run", "--fail-fast", "launch_abi", "--json=r.json"], "flat-launch").run();
     ran.exits(1)
         .says("3 ok, 1 failed, 6 not run")
         .omits("skipped:")
@@ -70,9 +68,7 @@ fn what_fail_fast_leaves_out_is_not_run_and_is_no_skip() {
 
 #[test]
 fn hangs_cost_at_most_three_timeouts_a_probe() {
-    let bench = Bench::new();
-    let args = ["run", "--timeout=1", "launch_abi"];
-    let ran = faulty(&bench, &args, "hang call=cuCtxSynchronize").run();
+    let ran = Bench::new().faulty(&["run", "--timeout=1", "launch_abi"], "hang call=cuCtxSynchronize").run();
     ran.exits(1).says("3 failed, 7 not run").says("A probe stops after 3 hangs");
 }
 
@@ -80,7 +76,7 @@ fn hangs_cost_at_most_three_timeouts_a_probe() {
 fn cases_are_chosen_by_name_and_by_pattern() {
     let bench = Bench::new();
     let chosen = |words: &[&str]| {
-        cuprobe(&bench, &["run", "--json=r.json"]).args(words).run().exits(0);
+        bench.simulated(&["run", "--json=r.json"]).args(words).run().exits(0);
         statuses(&bench, "r.json").join(", ").replace(" pass", "")
     };
     assert_eq!(
@@ -103,11 +99,11 @@ fn cases_are_chosen_by_name_and_by_pattern() {
         ("*/nothing", "matches no probe"),
     ];
     for (word, message) in refused {
-        cuprobe(&bench, &["run", "--json=r.json", word]).run().exits(2).says(message);
+        bench.simulated(&["run", "--json=r.json", word]).run().exits(2).says(message);
         assert_eq!(bench.json("r.json")["exit"], 0);
     }
     bench.script("stream_order/event_sync", "echo this is the file; exit 1");
-    cuprobe(&bench, &["run", "stream_order/event_sync"]).run().exits(1).says("this is the file");
+    bench.simulated(&["run", "stream_order/event_sync"]).run().exits(1).says("this is the file");
 }
 
 #[test]
@@ -129,7 +125,7 @@ fn a_probe_of_another_name_is_treated_like_ours() {
 fn a_failure_outside_the_cases_is_not_hidden_by_one_in_a_case() {
     let bench = Bench::new();
     let args = ["run", "--json=r.json", "launch_abi/grid_3d"];
-    faulty(&bench, &args, "flat-launch; crash call=exit").run().exits(1).says("launch_abi: crash call=exit");
+    bench.faulty(&args, "flat-launch; crash call=exit").run().exits(1).says("launch_abi: crash call=exit");
     assert_eq!(statuses(&bench, "r.json"), ["launch_abi/ fail", "launch_abi/grid_3d fail"]);
 
     let failed_case = "echo PROBE x version=1 seed=1; echo CASE a FAIL hang call=x";
@@ -149,7 +145,7 @@ fn a_failure_outside_the_cases_is_not_hidden_by_one_in_a_case() {
 fn a_port_has_a_result_of_its_own_and_one_failed_case_hides_no_other() {
     let bench = Bench::new();
     let results = |fault| {
-        faulty(&bench, &["run", "--json=r.json", "streams_events_probe"], fault).run().exits(1);
+        bench.faulty(&["run", "--json=r.json", "streams_events_probe"], fault).run().exits(1);
         statuses(&bench, "r.json").join(", ").replace("streams_events_probe/", "")
     };
     assert_eq!(results("crash call=cuEventQuery"), " pass, held_wait_1 fail, held_wait_2 fail");
@@ -162,7 +158,6 @@ fn junit_has_each_case_beside_each_probe_with_the_signature_in_the_text() {
     let results = ["a OK", "b FAIL hang call=x", "c SKIP no such feature", "d SKIP not run: stopped"];
     bench.probe_with_cases("stream_order", &results);
     bench.run(&["run", "--junit=r.xml"]).exits(1);
-    let xml = bench.read("r.xml");
     let wanted = [
         r#"tests="5" failures="2" errors="0" skipped="2""#,
         r#"<testcase classname="cuprobe" name="stream_order" "#,
@@ -172,7 +167,7 @@ fn junit_has_each_case_beside_each_probe_with_the_signature_in_the_text() {
         r#"<skipped message="not run">"#,
     ];
     for text in wanted {
-        assert!(xml.contains(text), "no {text} in:\n{xml}");
+        bench.holds("r.xml", text);
     }
 }
 

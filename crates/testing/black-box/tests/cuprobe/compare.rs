@@ -1,6 +1,5 @@
 //! `cuprobe compare`.
 
-use super::real_probes::faulty;
 use crate::kit::*;
 
 const PROBES: [&str; 4] = ["streams_events_probe", "victory_atomics", "wedge_ab", "wedge_recover"];
@@ -124,7 +123,7 @@ fn more_failing_cases_behind_the_same_verdict_are_regressions() {
     let bench = Bench::new();
     let fault = "error code=801 call=cuMemsetD8,cuMemHostRegister";
     for (file, fault) in [("a.json", fault), ("b.json", &format!("{fault},cuMemcpyDtoD,cuMemAllocManaged"))] {
-        faulty(&bench, &["run", "device_memory", "host_memory", "--json", file], fault).run().exits(1);
+        bench.faulty(&["run", "device_memory", "host_memory", "--json", file], fault).run().exits(1);
     }
     (bench.run(&["compare", "a.json", "b.json"]).exits(1))
         .says("- device_memory/device_copy: OK -> FAIL driver-error call=cuMemcpyDtoD_v2 code=801")
@@ -207,8 +206,7 @@ fn a_file_without_cases_is_compared_probe_by_probe() {
 
 #[test]
 fn one_file_in_markdown_is_a_bug_report() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", &format!("echo 'DIAG ``` <b>'; {WRONG_DATA}"));
+    let bench = Bench::with_probe("wedge_ab", &format!("echo 'DIAG ``` <b>'; {WRONG_DATA}"));
     bench.probe_with_cases("stream_order", &["a OK", "b FAIL wrong-data stage=launch pattern=zeros"]);
     bench.run(&["run", "--json=r.json", "--label=@all|x"]).exits(1);
     (bench.run(&["compare", "--markdown", "r.json"]).exits(0))
@@ -228,7 +226,7 @@ fn one_file_in_markdown_is_a_bug_report() {
 #[test]
 fn a_probe_that_failed_at_its_exit_and_now_does_not_start_has_regressed() {
     let bench = Bench::new();
-    let save = |file, fault| faulty(&bench, &["run", "module_load", "--json", file], fault).run();
+    let save = |file, fault| bench.faulty(&["run", "module_load", "--json", file], fault).run();
     save("base.json", "crash call=exit");
     for fault in ["error call=cuInit code=999", "error call=cuInit code=100"] {
         save("new.json", fault);

@@ -1,6 +1,5 @@
 //! A guest that has only a serial console: the manual's way in, and `compare` on what the console showed.
 
-use super::real_probes::{cuprobe, on_simulator};
 use crate::kit::*;
 use std::process::Stdio;
 
@@ -13,9 +12,9 @@ fn recipe() -> String {
 
 /// Types a file at an interactive shell on a terminal, and saves what the terminal shows as `console.log`.
 fn type_at_console(bench: &Bench, file: &str, fault: &str) {
-    let mut console = on_simulator(bench, "script");
-    console.args(["--quiet", "--command", "bash --norc -i", "console.log"]).env("TERM", "vt100");
-    console.env("LD_LIBRARY_PATH", dist("fault")).env("CUPROBE_FAULT", fault).env("HISTFILE", "");
+    let mut console = with_fault(bench.command_of("script"), fault);
+    console.args(["--quiet", "--command", "bash --norc -i", "console.log"]);
+    console.env("TERM", "vt100").env("HISTFILE", "");
     console.stdin(std::fs::File::open(bench.path(file)).unwrap()).stdout(Stdio::null()).status().unwrap();
 }
 
@@ -25,8 +24,8 @@ fn the_recipe_gets_a_probe_in_and_compare_reads_the_log() {
     bench.install(&dist("launch_abi"), "launch_abi");
     std::fs::create_dir(bench.path("guest")).unwrap();
     let recipe = recipe().replace("/tmp/", "guest/").replace("wedge_ab", "launch_abi");
-    bench.command_of("sh".as_ref()).args(["-ec", &recipe]).run().exits(0);
-    cuprobe(&bench, &["run", "launch_abi", "--json=host.json"]).run().exits(0);
+    bench.command_of("sh").args(["-ec", &recipe]).run().exits(0);
+    bench.simulated(&["run", "launch_abi", "--json=host.json"]).run().exits(0);
     let pasted = bench.read("paste.txt") + "guest/launch_abi; exit\n";
 
     bench.write("typed", &pasted);

@@ -1,12 +1,10 @@
 //! A link that changes a byte, in either direction.
 
 use crate::kit::*;
-use std::path::Path;
 
 /// What `--via` must be for the first `old` on its way up or down to become `new`.
 fn damaging(bench: &Bench, is_upward: bool, old: &str, new: &str) -> String {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/swap.c");
-    bench.command_of("cc".as_ref()).arg(source).args(["-o", "swap"]).run().exits(0);
+    bench.command_of("cc").arg(fixtures().join("swap.c")).args(["-o", "swap"]).run().exits(0);
     let swap = format!("./swap '{old}' '{new}'");
     bench.script("link", &if is_upward { format!("{swap} | \"$@\"") } else { format!("\"$@\" | {swap}") });
     "--via=./link".into()
@@ -29,8 +27,7 @@ fn damage_on_the_way_back_is_no_pass_and_no_fault_of_the_driver() {
 
 #[test]
 fn a_probe_that_is_damaged_on_its_way_there_is_not_run() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", &format!("touch ran\n{PASS}\n# {}", "stuffing-1 ".repeat(100)));
+    let bench = Bench::with_probe("wedge_ab", &format!("touch ran\n{PASS}\n# {}", "stuffing-1 ".repeat(100)));
     let via = damaging(&bench, true, "stuffing-1", "stuffing-2");
     bench.run(&["run", "wedge_ab", &via]).exits(125).says("damaged");
     assert!(!bench.path("ran").exists());

@@ -1,6 +1,6 @@
 //! A made-up machine for `doctor` to run in: the real loader and ldconfig, and a shell for its remedies.
 
-use super::doctor_machine::{compile, load_module, well_formed};
+use super::doctor_machine::{load_module, well_formed};
 use crate::kit::*;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -45,7 +45,7 @@ impl Chroot {
         for file in ["dev/nvidiactl", "dev/nvidia-uvm", "dev/nvidia0", "etc/ld.so.conf"] {
             bench.write(&format!("root/{file}"), "");
         }
-        compile(&bench, "root/opt/nodes.so", &["nodes.c"], &[]);
+        compile_library(&bench.path("root/opt/nodes.so"), &["nodes.c"]);
         bench.write("root/etc/ld.so.preload", "/opt/nodes.so\n");
         bench.write("root/proc/sys/kernel/osrelease", "6.8.0\n");
         let libc = needed.iter().find(|path| path.ends_with("libc.so.6")).unwrap();
@@ -54,10 +54,18 @@ impl Chroot {
         Some(chroot)
     }
 
+    /// The same with the module's own driver, in the default folder.
+    pub fn with_driver() -> Option<Self> {
+        let guest = Self::new()?;
+        guest.driver(&guest.default_folder, MODULE);
+        Some(guest)
+    }
+
     /// One of the libraries that machine_faults.c describes.
     pub fn libcuda(&self, path: &str, version: &str) {
-        let flags = ["-Wl,-soname,libcuda.so.1", &format!("-DVERSION=\"{version}\"")];
-        compile(&self.bench, &format!("root{path}"), &["setup_faults.c", "machine_faults.c"], &flags);
+        let version = format!("-DVERSION=\"{version}\"");
+        let args = ["setup_faults.c", "machine_faults.c", "-Wl,-soname,libcuda.so.1", &version];
+        compile_library(&self.path(path), &args);
     }
 
     /// A driver's libraries, with their links leading to them.
@@ -71,12 +79,7 @@ impl Chroot {
     }
 
     pub fn empty_library(&self, path: &str, soname: &str) {
-        compile(
-            &self.bench,
-            &format!("root{path}"),
-            &[],
-            &["-xc", "/dev/null", &format!("-Wl,-soname,{soname}")],
-        );
+        compile_library(&self.path(path), &["-xc", "/dev/null", &format!("-Wl,-soname,{soname}")]);
     }
 
     pub fn link(&self, target: &str, path: &str) {
@@ -110,7 +113,7 @@ impl Chroot {
     /// Runs the command that the first advice gives, exactly as printed, and then doctor again.
     #[track_caller]
     pub fn follow(&self, profile: &str, ran: &Done) -> Done {
-        let next = ran.stdout.lines().find(|line| line.starts_with("   next: ")).unwrap();
+        let next = ran.line("   next: ");
         let Some((command, _)) = next.split_once("run `").and_then(|(_, rest)| rest.split_once('`')) else {
             panic!("no command to run in:\n{}", ran.stdout);
         };

@@ -1,6 +1,6 @@
 //! `cuprobe doctor` on the kernel's side: the module's log, and the device nodes.
 
-use super::doctor_chroot::{Chroot, MODULE};
+use super::doctor_chroot::Chroot;
 use super::doctor_machine::*;
 use crate::kit::*;
 use std::fs;
@@ -26,7 +26,7 @@ fn records(messages: &[&str], line_break: &str) -> String {
 
 fn no_device(bench: &Bench, log: String) -> Done {
     bench.write("root/dev/kmsg", log);
-    doctor(bench, DRIVER, &[("cuInit", "100")], &[])
+    doctor(bench, &[("cuInit", "100")])
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn a_complaint_from_before_a_reboot_or_a_reload_is_no_cause() {
     }
     // CUDA has found a GPU, so the complaint is about another.
     bench.write("root/dev/kmsg", complaint);
-    doctor(&bench, DRIVER, &[("cuDevicePrimaryCtxRetain", "46")], &[]).omits("does not support");
+    doctor(&bench, &[("cuDevicePrimaryCtxRetain", "46")]).omits("does not support");
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn blackwell_under_the_proprietary_module_needs_no_log() {
     plug_in(&bench, "0x2b85");
     fs::remove_file(bench.path("root/dev/kmsg")).unwrap();
     for code in ["3", "100"] {
-        blames(&doctor(&bench, DRIVER, &[("cuInit", code)], &[]), &["needs the open kernel module"]);
+        blames(&doctor(&bench, &[("cuInit", code)]), &["needs the open kernel module"]);
     }
 }
 
@@ -134,8 +134,7 @@ fn missing_nodes_get_the_remedy_of_the_kind_of_guest() {
 
 #[test]
 fn nodes_that_are_closed_to_the_user_or_missing_are_cured() {
-    let Some(guest) = Chroot::new() else { return };
-    guest.driver(&guest.default_folder, MODULE);
+    let Some(guest) = Chroot::with_driver() else { return };
     guest.sh("chmod 660 /dev/nvidiactl /dev/nvidia0").exits(0);
     // Preloaded, the stand-in holds even root to a node's mode.
     blames(&guest.cures("export LD_PRELOAD=libcuda.so.1"), &["/dev/nvidiactl /dev/nvidia0: EACCES"]);
@@ -171,7 +170,7 @@ fn an_lxc_container_that_started_before_its_host_had_a_node() {
     bench.write("root/dev/.lxc", "");
     fs::remove_file(bench.path("root/dev/nvidia-uvm")).unwrap();
     for cause in ["missing from the container", "not a character device"] {
-        let ran = doctor(&bench, DRIVER, &[("cuInit", "999")], &[]);
+        let ran = doctor(&bench, &[("cuInit", "999")]);
         blames(&ran, &[cause]).says("on the host, then restart the container").omits("--gpus");
         bench.write("root/dev/nvidia-uvm", "");
     }

@@ -1,17 +1,12 @@
 //! `cuprobe doctor` where no libcuda loads, or the wrong one does. Each remedy is applied, and must work.
 
 use super::doctor_chroot::*;
-use super::doctor_machine::{blames, compile, load_module, unload_module};
+use super::doctor_machine::{blames, load_module, unload_module};
+use crate::kit::*;
 use std::fs;
 
 const COMPAT: &str = "/usr/local/cuda-13.0/compat";
 const WSL: &str = "/usr/lib/wsl/lib";
-
-fn with_driver() -> Option<Chroot> {
-    let guest = Chroot::new()?;
-    guest.driver(&guest.default_folder, MODULE);
-    Some(guest)
-}
 
 fn wsl() -> Option<Chroot> {
     let guest = Chroot::new()?;
@@ -54,7 +49,7 @@ fn two_drivers_in_one_folder() {
 
 #[test]
 fn only_removing_the_surplus_package_outlasts_ldconfig() {
-    let Some(guest) = with_driver() else { return };
+    let Some(guest) = Chroot::with_driver() else { return };
     let folder = &guest.default_folder;
     guest.driver(folder, NEWER);
     guest.cures("export mismatch=804").says("surplus package").omits("compatibility");
@@ -100,7 +95,7 @@ fn a_compatibility_library_that_shadows_the_drivers() {
 
 #[test]
 fn another_drivers_library_that_comes_first() {
-    let Some(guest) = with_driver() else { return };
+    let Some(guest) = Chroot::with_driver() else { return };
     guest.driver("/opt/other", NEWER);
     // That folder stays on the path, since it may hold more.
     (guest.cures("export LD_LIBRARY_PATH=/opt/other"))
@@ -118,7 +113,7 @@ fn another_drivers_library_that_comes_first() {
 #[test]
 fn a_stub_wherever_it_is_linked() {
     for stub in ["stub", "old-stub"] {
-        let Some(guest) = with_driver() else { return };
+        let Some(guest) = Chroot::with_driver() else { return };
         let stubs = "/usr/local/cuda/lib64/stubs";
         guest.libcuda(&format!("{stubs}/libcuda.so"), stub);
         guest.link("libcuda.so", &format!("{stubs}/libcuda.so.1"));
@@ -186,7 +181,7 @@ fn the_cache_is_read_in_the_loaders_order() {
 
 #[test]
 fn libraries_of_another_architecture_do_not_count() {
-    let Some(guest) = with_driver() else { return };
+    let Some(guest) = Chroot::with_driver() else { return };
     // The machine becomes SPARC, and the class 32-bit. The second folder stays in the cache.
     foreign_driver(&guest, "/foreign", 18, 43);
     foreign_driver(&guest, "/lib32", 4, 1);
@@ -198,7 +193,7 @@ fn libraries_of_another_architecture_do_not_count() {
 
 #[test]
 fn a_library_without_its_link() {
-    let Some(guest) = with_driver() else { return };
+    let Some(guest) = Chroot::with_driver() else { return };
     let link = format!("{}/libcuda.so.1", guest.default_folder);
     guest.remove(&link);
     blames(&guest.cures(""), &["no libcuda.so.1 link"]).exits(125).omits("LD_LIBRARY_PATH");
@@ -213,7 +208,7 @@ fn a_library_without_its_link() {
 
 #[test]
 fn a_file_that_is_present_and_does_not_load() {
-    let Some(guest) = with_driver() else { return };
+    let Some(guest) = Chroot::with_driver() else { return };
     guest.bench.write("root/opt/empty/libcuda.so.1", "");
     guest.empty_library("/opt/hollow/libcuda.so.1", "libcuda.so.1");
     for folder in ["/opt/empty", "/opt/hollow"] {
@@ -238,15 +233,16 @@ fn a_file_that_is_present_and_does_not_load() {
 fn a_library_that_lacks_another() {
     let Some(guest) = Chroot::new() else { return };
     guest.empty_library("/opt/rpc/librpc.so.3", "librpc.so.3");
-    let flags = ["-Wl,--no-as-needed", &guest.path("/opt/rpc/librpc.so.3").display().to_string()];
-    compile(&guest.bench, &format!("root{}/libcuda.so.1", guest.default_folder), &["setup_faults.c"], &flags);
+    let needed = guest.path("/opt/rpc/librpc.so.3").display().to_string();
+    let library = guest.path(&format!("{}/libcuda.so.1", guest.default_folder));
+    compile_library(&library, &["setup_faults.c", "-Wl,--no-as-needed", &needed]);
     blames(&guest.doctor(""), &["a library that it needs is missing: librpc.so.3"]).says("add its folder");
     guest.doctor("export LD_LIBRARY_PATH=/opt/rpc").exits(0);
 }
 
 #[test]
 fn a_jit_library_without_its_link() {
-    let Some(guest) = with_driver() else { return };
+    let Some(guest) = Chroot::with_driver() else { return };
     guest.remove(&format!("{}/libnvidia-nvvm.so.4", guest.default_folder));
     let ran = guest.doctor("");
     guest.follow("", ran.says("WARNING libnvidia-nvvm.so.4 not found")).exits(0).omits("WARNING");

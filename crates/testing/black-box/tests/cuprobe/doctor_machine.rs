@@ -1,7 +1,7 @@
 //! A made-up machine for `doctor --root`, whose libcuda fails as the environment says.
 
 use crate::kit::*;
-use std::{fs, path::Path, process::Command};
+use std::fs;
 
 pub const DRIVER: &str = "root/usr/lib64";
 pub const BANNER: &str = "root/proc/driver/nvidia/version";
@@ -9,10 +9,8 @@ pub const BANNER: &str = "root/proc/driver/nvidia/version";
 /// A healthy machine under root/.
 pub fn machine() -> Bench {
     let bench = Bench::new();
-    compile(&bench, "faults.so", &["setup_faults.c"], &[]);
-    for (library, link) in [("libcuda", "1"), ("libnvidia-ptxjitcompiler", "1"), ("libnvidia-nvvm", "4")] {
-        install(&bench, DRIVER, library, link, "570.86.15");
-    }
+    compile_library(&bench.path("faults.so"), &["setup_faults.c"]);
+    install_driver(&bench, DRIVER, "570.86.15");
     bench.write("root/dev/kmsg", "");
     for node in ["nvidiactl", "nvidia-uvm", "nvidia0"] {
         // A node must be a character device.
@@ -25,14 +23,24 @@ pub fn machine() -> Bench {
     bench
 }
 
+pub fn install_driver(bench: &Bench, folder: &str, version: &str) {
+    for (library, link) in [("libcuda", "1"), ("libnvidia-ptxjitcompiler", "1"), ("libnvidia-nvvm", "4")] {
+        install(bench, folder, library, link, version);
+    }
+}
+
 pub fn install(bench: &Bench, folder: &str, library: &str, link: &str, version: &str) {
     let file = format!("{library}.so.{version}");
     bench.install(&bench.path("faults.so"), &format!("{folder}/{file}"));
     std::os::unix::fs::symlink(file, bench.path(&format!("{folder}/{library}.so.{link}"))).unwrap();
 }
 
+pub fn doctor(bench: &Bench, env: &[(&str, &str)]) -> Done {
+    doctor_with(bench, DRIVER, env, &[])
+}
+
 /// `first` is the folder in which the real loader finds libcuda.
-pub fn doctor(bench: &Bench, first: &str, env: &[(&str, &str)], args: &[&str]) -> Done {
+pub fn doctor_with(bench: &Bench, first: &str, env: &[(&str, &str)], args: &[&str]) -> Done {
     let mut command = bench.command(&[&["doctor", "--root=root"], args].concat());
     command.env_clear().env("LD_LIBRARY_PATH", bench.path(first)).envs(env.iter().copied());
     well_formed(command.run())
@@ -45,16 +53,6 @@ pub fn well_formed(ran: Done) -> Done {
     assert_eq!(count("\nPROBLEM ") == 0, ran.status.code() == Some(0), "{}", ran.stdout);
     assert!(ran.stdout.lines().count() <= 24, "{}", ran.stdout);
     ran
-}
-
-pub fn compile(bench: &Bench, library: &str, sources: &[&str], flags: &[&str]) {
-    let output = bench.path(library);
-    fs::create_dir_all(output.parent().unwrap()).unwrap();
-    let mut cc = Command::new("cc");
-    cc.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures"));
-    assert!(
-        cc.args(["-shared", "-fPIC", "-o"]).arg(output).args(sources).args(flags).status().unwrap().success()
-    );
 }
 
 pub fn load_module(bench: &Bench, flavour: &str, version: &str) {
@@ -80,7 +78,7 @@ pub fn plug_in(bench: &Bench, device_id: &str) {
 /// Checks that the `PROBLEM` lines are as many as `causes`, and hold them in that order.
 #[track_caller]
 pub fn blames<'a>(ran: &'a Done, causes: &[&str]) -> &'a Done {
-    let problems: Vec<_> = ran.stdout.lines().filter(|line| line.starts_with("PROBLEM ")).collect();
+    let problems = ran.lines("PROBLEM ");
     let agree = problems.iter().zip(causes).all(|(problem, cause)| problem.contains(cause));
     assert!(agree && problems.len() == causes.len(), "not {causes:?}:\n{}", ran.stdout);
     ran

@@ -1,6 +1,5 @@
 //! `--expect` and `--write-expect`.
 
-use super::real_probes::faulty;
 use crate::kit::*;
 
 const A_FAILS: &str = "a FAIL wrong-data stage=launch pattern=stale";
@@ -25,16 +24,13 @@ fn lines_for_absent_probes(bench: &Bench) -> String {
 fn a_written_file_passes_until_something_changes() {
     let bench = Bench::new();
     let run = |flag, fault: &str| {
-        faulty(&bench, &["run", "device_memory", "module_load", "victory_atomics", flag], fault).run()
+        bench.faulty(&["run", "device_memory", "module_load", "victory_atomics", flag], fault).run()
     };
     let known = "error code=801 call=cuMemsetD8";
     run("--write-expect=known", known).exits(1).says("Wrote the expectations");
     let written = bench.read("known");
-    assert!(written.contains("\ndevice_memory/past_4g skip\n"), "{written}");
-    assert!(
-        written.contains("\nvictory_atomics fail driver-error call=cuMemsetD8_v2 code=801\n"),
-        "{written}"
-    );
+    bench.holds("known", "\ndevice_memory/past_4g skip\n");
+    bench.holds("known", "\nvictory_atomics fail driver-error call=cuMemsetD8_v2 code=801\n");
     assert!(written.lines().filter(|line| !line.starts_with('#')).is_sorted(), "{written}");
     run("--expect=known", known).exits(0).omits("replay:").omits("warning").ends("STATUS OK");
     run("--write-expect=known", known).says("0 lines added, 0 removed");
@@ -105,14 +101,13 @@ fn patterns_and_bare_names_cover_what_they_say() {
 fn a_line_for_a_ports_own_result_does_not_cover_its_cases() {
     let bench = Bench::new();
     bench.write("known", "victory_atomics fail");
-    let ran = faulty(&bench, &["run", "victory_atomics", "--expect=known"], "drop-launch from=2").run();
+    let ran = bench.faulty(&["run", "victory_atomics", "--expect=known"], "drop-launch from=2").run();
     ran.exits(1).says("victory_atomics: unexpected pass").says("victory_atomics/dirty_counters: new failure");
 }
 
 #[test]
 fn no_line_excuses_a_run_that_could_not_test() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", NO_DEVICE);
+    let bench = Bench::with_probe("wedge_ab", NO_DEVICE);
     for word in ["fail", "flaky", "skip", "omit"] {
         bench.write("known", format!("* {word}\n"));
         bench.run(&["run", "wedge_ab", "--expect=known"]).exits(125).omits("STATUS OK");
@@ -156,7 +151,7 @@ fn what_is_omitted_is_never_run() {
 
     bench.write("known", "streams_events_probe/held_wait_* omit");
     let args = ["run", "streams_events_probe", "--expect=known"];
-    faulty(&bench, &args, "crash call=cuEventQuery").run().exits(0).says("1 ok, 2 omitted");
+    bench.faulty(&args, "crash call=cuEventQuery").run().exits(0).says("1 ok, 2 omitted");
 }
 
 #[test]
@@ -272,8 +267,7 @@ fn a_line_that_matches_nothing_is_a_surprise_if_its_probe_ran_and_else_gets_a_wa
 
 #[test]
 fn probes_that_have_gone_are_a_surprise_until_the_file_allows_for_them() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", PASS);
+    let bench = Bench::with_probe("wedge_ab", PASS);
     bench.write("known", "");
     (bench.run(&["run", "--expect=known"]).exits(1))
         .says("launch_abi: not beside cuprobe; add: launch_abi skip not-run")
@@ -291,15 +285,9 @@ fn junit_is_red_only_for_what_is_unexpected() {
     {
         bench.probe_with_cases("stream_order", &[result, "b OK"]);
         bench.run(&["run", "stream_order", "--expect=known", "--junit=r.xml", "--json=r.json"]).exits(exit);
-        let xml = bench.read("r.xml");
-        assert!(
-            xml.contains(text) && xml.contains(&format!(r#"failures="{}" errors="0""#, 2 * exit)),
-            "{xml}"
-        );
-        assert_eq!(
-            bench.json("r.json")["expect"]["unexpected"].as_array().map(Vec::len),
-            Some(exit as usize)
-        );
+        bench.holds("r.xml", text).holds("r.xml", &format!(r#"failures="{}" errors="0""#, 2 * exit));
+        let saved = bench.json("r.json");
+        assert_eq!(saved["expect"]["unexpected"].as_array().map(Vec::len), Some(exit as usize));
     }
 }
 
@@ -330,6 +318,6 @@ fn a_run_of_some_cases_removes_no_line_that_is_about_others_too() {
     ] {
         bench.write("known", line);
         bench.run(&["run", word, "--write-expect=known"]).says("is kept for cases that were not run");
-        assert!(bench.read("known").contains(line));
+        bench.holds("known", line);
     }
 }

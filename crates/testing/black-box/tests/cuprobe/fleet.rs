@@ -1,20 +1,16 @@
 //! The Ansible playbook, against guests on loopback.
 
-use super::sshd::guest;
+use super::sshd::faulty_guest;
 use crate::kit::*;
 use std::process::Command;
 
 /// A guest with a server, keys and a login script of its own, whose driver has this fault.
 fn guest_with(fault: &str) -> Option<Bench> {
-    let bench = guest()?;
-    let (sim, library) = (dist("sim/libcuda.so.1"), dist("fault"));
-    let variables =
-        format!("CUPROBE_FAULT_LIBCUDA='{}' LD_LIBRARY_PATH='{}'", sim.display(), library.display());
+    let bench = faulty_guest(fault)?;
     // Ansible's own modules would need these.
     for tool in ["python", "python3", "sftp", "scp"] {
         bench.script(&format!("guest-bin/{tool}"), r#"touch "$BENCH/needed more"; exit 127"#);
     }
-    bench.write(".bashrc", format!("export CUPROBE_FAULT='{fault}' {variables}"));
     Some(bench)
 }
 
@@ -33,7 +29,7 @@ fn inventory_line(name: &str, guest: &Bench) -> String {
 fn play(bench: &Bench, more: &[&str]) -> Done {
     let settings =
         serde_json::json!({ "cuprobe": dist("cuprobe"), "cuprobe_args": "wedge_ab 'launch_abi/grid_*'" });
-    let mut ansible = bench.command_of("ansible-playbook".as_ref());
+    let mut ansible = bench.command_of("ansible-playbook");
     ansible.env("LC_ALL", "C.UTF-8").env("ANSIBLE_HOME", bench.path("ansible"));
     ansible.env("ANSIBLE_REMOTE_TMP", bench.path("ansible")).arg(root().join("ansible/fleet.yml"));
     ansible.args(["-i", "inventory", "-f", "10", "-e", &settings.to_string()]).args(more).run()

@@ -1,6 +1,5 @@
 //! A gate is green only if nothing new went wrong and something was tested.
 
-use super::real_probes::faulty;
 use crate::kit::*;
 
 const KNOWN: &str = "hang call=x";
@@ -112,7 +111,7 @@ fn a_ports_known_wrong_data_hides_no_new_failure() {
     bench.write("known", "wedge_ab fail wrong-data stage=launch\n");
     let run = |new: &str, json| {
         let args = ["run", "wedge_ab", "--timeout=1", "--expect=known", json];
-        faulty(&bench, &args, &format!("drop-launch from=2{new}")).run()
+        bench.faulty(&args, &format!("drop-launch from=2{new}")).run()
     };
     run("", "--json=before.json").exits(0);
     for (new, shown) in [
@@ -164,10 +163,8 @@ fn a_case_that_had_a_line_or_passed_earlier_and_has_no_result_is_a_surprise() {
     let bench = Bench::new();
     bench.script("mine", &format!("{COUNT}; echo CASE a OK; [ $n = 1 ] && echo CASE b OK; exit 0"));
     bench.write("known", "");
-    assert_ne!(
-        bench.run(&["run", "./mine", "--repeat=2", "--expect=known"]).says("mine/b").status.code(),
-        Some(0)
-    );
+    let ran = bench.run(&["run", "./mine", "--repeat=2", "--expect=known"]);
+    assert_ne!(ran.says("mine/b").status.code(), Some(0));
     bench.write("known", "mine/b fail\n");
     bench.run(&["run", "./mine", "--expect=known"]).exits(1).says("mine/b: no such case");
 }
@@ -176,6 +173,6 @@ fn a_case_that_had_a_line_or_passed_earlier_and_has_no_result_is_a_surprise() {
 fn a_ports_cases_run_whether_or_not_its_experiment_fails() {
     let bench = Bench::new();
     let run = ["run", "streams_events_probe", "victory_atomics"];
-    (faulty(&bench, &run, "drop-launch once=1").run().exits(1))
+    (bench.faulty(&run, "drop-launch once=1").run().exits(1))
         .says(" failed=2 skipped=0 untested=0 not-run=0\nRUN ");
 }

@@ -96,7 +96,7 @@ fn a_descendant_that_keeps_the_pipe_does_not_hold_up_the_result() {
     let bench = Bench::new();
     bench.script("parent", "sleep 600 & echo $! >pid; echo STATUS OK");
     bench.run(&["run", "./parent"]).exits(0);
-    await_death(&bench.await_file("pid"));
+    await_death(bench.await_file("pid"));
 }
 
 #[test]
@@ -118,8 +118,7 @@ fn a_flood_of_output_fits_in_a_fixed_amount_of_memory() {
 #[test]
 fn a_stopped_cuprobe_leaves_no_probe_and_no_status_ok() {
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL] {
-        let bench = Bench::new();
-        bench.probe("victory_atomics", PASS);
+        let bench = Bench::with_probe("victory_atomics", PASS);
         bench.probe("wedge_ab", "echo $$ >pid; exec sleep 600");
         let cuprobe = bench.start(&["run"]);
         let pid = bench.await_file("pid");
@@ -131,12 +130,8 @@ fn a_stopped_cuprobe_leaves_no_probe_and_no_status_ok() {
 #[test]
 fn it_works_when_started_with_sigchld_ignored() {
     let bench = Bench::new();
-    let mut command = bench.command_of("env".as_ref());
-    command
-        .args(["--ignore-signal=CHLD", "./cuprobe", "run", "--", "false"])
-        .run()
-        .exits(1)
-        .says("failed exit=1");
+    let ran = bench.command_of("env").args(["--ignore-signal=CHLD", "./cuprobe", "run", "--", "false"]).run();
+    ran.exits(1).says("failed exit=1");
 }
 
 #[test]
@@ -151,7 +146,7 @@ fn a_lack_of_threads_is_a_message() {
 fn a_closed_terminal_leaves_no_child_of_a_wrapper() {
     let bench = Bench::new();
     bench.script("wrapper", "sleep 600 & echo $! >child; wait");
-    let mut with_default_signals = bench.command_of("env".as_ref());
+    let mut with_default_signals = bench.command_of("env");
     with_default_signals.args(["--default-signal=HUP", "./cuprobe", "run", "./wrapper"]);
     let cuprobe = with_default_signals.start();
     let child = bench.await_file("child");

@@ -1,7 +1,5 @@
 //! The real probes under a layer that treats the two routes differently, logs, or loses its server.
 
-use super::doctor_machine::compile;
-use super::real_probes::{cuprobe, faulty, on_simulator};
 use crate::kit::*;
 use probe_core::contract::field;
 use std::process::Command;
@@ -9,13 +7,12 @@ use std::process::Command;
 /// A bench with layer.c as `layer.so`.
 fn with_layer() -> Bench {
     let bench = Bench::new();
-    let simulator = dist("sim/libcuda.so.1").display().to_string();
-    compile(&bench, "layer.so", &["layer.c"], &["-Wl,-Bsymbolic,--no-as-needed", &simulator, "-ldl"]);
+    compile_layer(&bench.path("layer.so"), &["layer.c", "-Wl,-Bsymbolic", "-ldl"]);
     bench
 }
 
 fn under_layer(bench: &Bench, args: &[&str], variable: &str, value: &str) -> Command {
-    let mut command = cuprobe(bench, args);
+    let mut command = bench.simulated(args);
     command.arg("--libcuda=./layer.so").env(variable, value);
     command
 }
@@ -35,8 +32,7 @@ fn a_call_that_is_broken_by_one_route_fails_a_default_run_which_names_the_route(
         assert_eq!(replay[0]["outcomes"].as_array().unwrap().len(), 1);
         assert_eq!(replay[0]["outcomes"][0]["only_by"], route);
 
-        let mut again = on_simulator(&bench, "sh");
-        again.args(["-c", ran.replay()]).env(variable, "cuGraphLaunch").run().exits(1);
+        with_simulator(bench.sh(ran.replay())).env(variable, "cuGraphLaunch").run().exits(1);
     }
 }
 
@@ -44,7 +40,7 @@ fn a_call_that_is_broken_by_one_route_fails_a_default_run_which_names_the_route(
 fn a_preloaded_layer_is_called_as_in_a_linked_program() {
     let bench = with_layer();
     for args in [&["run", "wedge_ab"][..], &["doctor"]] {
-        let mut command = cuprobe(&bench, args);
+        let mut command = bench.simulated(args);
         command.env("LD_PRELOAD", "./layer.so").run().exits(0);
         command.env("EXPORTED_INIT_FAILS", "1").run().exits(1).says("cuInit").says("999");
     }
@@ -73,7 +69,7 @@ fn the_summary_names_a_call_that_is_missing_or_is_not_given() {
         .exits(1)
         .says(r#"got="cuMemsetD16_v2""#);
     let run = ["run", "driver_answers/claimed_calls", "graph_replay/replay"];
-    (faulty(&bench, &run, "missing call=cuGraphLaunch").run().exits(1))
+    (bench.faulty(&run, "missing call=cuGraphLaunch").run().exits(1))
         .says("wrong-value name=missing_calls")
         .says(r#"got="cuGraphLaunch""#)
         .says("CASES ok=0 failed=1 skipped=1 ");
@@ -83,9 +79,7 @@ fn the_summary_names_a_call_that_is_missing_or_is_not_given() {
 fn every_counted_gpu_has_a_result() {
     let bench = with_layer();
     let mut run = under_layer(&bench, &["run", "wedge_ab", "--device=all"], "REFUSED_GPU", "1");
-    (run.env("CUPROBE_SIM", "devices=3").run().exits(125))
-        .says("wedge_ab (device 1) UNTESTED")
-        .says("wedge_ab (device 2) OK");
+    run.run_on("devices=3").exits(125).says("wedge_ab (device 1) UNTESTED").says("wedge_ab (device 2) OK");
 }
 
 #[test]
@@ -115,18 +109,18 @@ fn a_server_that_goes_is_waited_for_and_the_run_says_until_when_it_worked() {
 #[test]
 fn a_c_file_whose_driver_ends_it_in_silence_has_not_passed() {
     let bench = Bench::new();
-    let mut emit = bench.command_of(&dist("call_sequence"));
+    let mut emit = bench.command_of(dist("call_sequence"));
     emit.args(["--emit-c", "--script"]).arg(root().join("examples/first.steps"));
     bench.write("repro.c", emit.run().stdout);
-    bench.command_of("cc".as_ref()).args(["repro.c", "-ldl", "-o", "repro"]).run().exits(0);
-    faulty(&bench, &["run", "./repro"], "none").run().exits(0);
-    faulty(&bench, &["run", "./repro"], "exit call=cuLaunchKernel").run().exits(1).says("no-status");
+    bench.command_of("cc").args(["repro.c", "-ldl", "-o", "repro"]).run().exits(0);
+    bench.faulty(&["run", "./repro"], "none").run().exits(0);
+    bench.faulty(&["run", "./repro"], "exit call=cuLaunchKernel").run().exits(1).says("no-status");
 }
 
 #[test]
 fn the_summary_leads_with_the_narrowest_case() {
     let run = ["run", "streams_events_probe", "graph_replay", "stream_order"];
-    let ran = faulty(&Bench::new(), &run, "ignore-wait").run();
+    let ran = Bench::new().faulty(&run, "ignore-wait").run();
     let replay = ran.exits(1).replay();
     assert!(replay.contains("/stream_order ") && replay.contains("--case event_wait"), "{}", ran.stdout);
 }
@@ -135,11 +129,10 @@ fn the_summary_leads_with_the_narrowest_case() {
 fn a_search_waits_for_a_server_that_goes_and_then_goes_on() {
     let bench = with_layer();
     bench.write("coming-outage", "...");
-    let mut command = on_simulator(&bench, dist("call_sequence"));
+    let mut command = with_simulator(bench.command_of(dist("call_sequence")));
     let ran = command.args(["--search=6", "--shrink-time=1", "--libcuda=./layer.so"]).run();
     ran.exits(1).says("NOTE CUDA worked until ").omits("passed through");
     assert_eq!(bench.read("outage"), "");
-    let totals = ran.stdout.lines().find(|line| line.starts_with("SEARCH ")).unwrap();
-    let milliseconds: u32 = field(totals, "ms").unwrap().parse().unwrap();
+    let milliseconds: u32 = field(ran.line("SEARCH "), "ms").unwrap().parse().unwrap();
     assert!(milliseconds >= 6000, "it gave up early:\n{}", ran.stdout);
 }

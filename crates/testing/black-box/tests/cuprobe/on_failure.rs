@@ -1,7 +1,6 @@
 //! `run --on-failure`, here and with the probes in a guest.
 
-use super::real_probes::faulty;
-use super::sshd::guest;
+use super::sshd::faulty_guest;
 use crate::kit::*;
 
 /// Adds a line to `hook`: what it is told, where it runs, and whether the worker still has the driver.
@@ -14,7 +13,7 @@ fn it_runs_once_and_its_time_is_no_hang() {
     let bench = Bench::new();
     let hook = format!("sleep 7; {LOOK}; echo STATUS OK");
     let run = ["run", "launch_abi/grid_3d", "wedge_ab", "--timeout=1", "--on-failure", &hook];
-    let ran = faulty(&bench, &run, REFUSED).run();
+    let ran = bench.faulty(&run, REFUSED).run();
     ran.exits(1).ends("STATUS FAIL").says("RUN ok=0 failed=2").omits("hang");
     assert!(!ran.stdout.contains("STATUS OK"), "{}", ran.stdout);
     assert_eq!(bench.read("hook"), "launch_abi/grid_3d: driver-error call=cuLaunchKernel code=1: alive\n");
@@ -22,19 +21,10 @@ fn it_runs_once_and_its_time_is_no_hang() {
 
 #[test]
 fn it_runs_on_this_side_while_the_worker_in_the_guest_is_held() {
-    let Some(bench) = guest() else { return };
-    let (sim, fault) = (dist("sim/libcuda.so.1"), dist("fault"));
-    let variables =
-        format!("CUPROBE_FAULT_LIBCUDA='{}' LD_LIBRARY_PATH='{}'", sim.display(), fault.display());
-    bench.write(".bashrc", format!("export CUPROBE_FAULT='hang call=cuLaunchKernel' {variables}"));
-    let mut run = bench.command_of(&dist("cuprobe"));
-    run.env_remove("SSH_CONNECTION").args([
-        "run",
-        "wedge_ab",
-        "--ssh=guest",
-        "--timeout=1",
-        "--guest-timeout=4",
-    ]);
+    let Some(bench) = faulty_guest("hang call=cuLaunchKernel") else { return };
+    let mut run = bench.command_of(dist("cuprobe"));
+    run.env_remove("SSH_CONNECTION");
+    run.args(["run", "wedge_ab", "--ssh=guest", "--timeout=1", "--guest-timeout=4"]);
     let ran = run.args(["--on-failure", &format!("sleep 7; {LOOK}")]).run();
     ran.exits(1)
         .says("wedge_ab: hang call=cuLaunchKernel")
@@ -50,7 +40,7 @@ fn it_passes_over_known_failures() {
     bench.write("known", "launch_abi/mixed_widths fail driver-error\nlaunch_abi/grid_3d fail hang\n");
     let run =
         ["run", "launch_abi/mixed_widths", "launch_abi/grid_3d", "--expect=known", "--on-failure", LOOK];
-    faulty(&bench, &run, REFUSED).run().exits(1);
+    bench.faulty(&run, REFUSED).run().exits(1);
     assert_eq!(bench.read("hook"), "launch_abi/grid_3d: driver-error call=cuLaunchKernel code=1: alive\n");
 }
 

@@ -1,11 +1,9 @@
 //! The suite on imitations of healthy systems of other kinds, where nothing may fail.
 
-use super::real_probes::{cuprobe, faulty, on_simulator};
 use crate::kit::*;
 
 fn run_on(system: &str, selection: &[&str]) -> Done {
-    let bench = Bench::new();
-    cuprobe(&bench, &["run"]).args(selection).env("CUPROBE_SIM", system).run()
+    Bench::new().simulated(&["run"]).args(selection).run_on(system)
 }
 
 #[track_caller]
@@ -66,9 +64,9 @@ fn a_gpu_that_is_busy_or_full_cannot_be_tested_and_the_reason_is_given() {
     for args in [&["run", "wedge_ab"][..], &["doctor"]] {
         let bench = Bench::new();
         // That is how R470 refuses a second process.
-        let mut busy = faulty(&bench, args, "error call=cuDevicePrimaryCtxRetain code=101");
-        busy.env("CUPROBE_SIM", "r470 exclusive").run().exits(125).says("exclusive");
-        busy.env("CUPROBE_SIM", "r470").run().exits(1);
+        let mut busy = bench.faulty(args, "error call=cuDevicePrimaryCtxRetain code=101");
+        busy.run_on("r470 exclusive").exits(125).says("exclusive");
+        busy.run_on("r470").exits(1);
     }
     run_on("free=0", &["wedge_ab"]).exits(125).says("no-driver reason=no-memory");
 }
@@ -87,8 +85,7 @@ fn a_case_that_the_system_rules_out_skips_and_says_why() {
     ] {
         let (probe, case) = case.split_once('/').unwrap_or_default();
         let bench = Bench::new();
-        let mut command = on_simulator(&bench, dist(probe));
-        let ran = command.args(["--case", case]).env("CUPROBE_SIM", system).run();
+        let ran = with_simulator(bench.command_of(dist(probe))).args(["--case", case]).run_on(system);
         ran.exits(125).says(&format!("CASE {case} SKIP")).says(reason).ends("STATUS SKIP");
     }
 }
@@ -108,6 +105,6 @@ fn the_same_refusal_is_a_failure_where_nothing_shows_such_a_system() {
         ("call_sequence/upload_64m", "error call=cuMemAlloc above=1000000 code=2"),
         ("host_memory/registered", "error call=cuMemHostRegister code=801"),
     ] {
-        faulty(&Bench::new(), &["run", case], fault).run().exits(1).says("driver-error");
+        Bench::new().faulty(&["run", case], fault).run().exits(1).says("driver-error");
     }
 }

@@ -7,8 +7,7 @@ use std::process::Command;
 
 #[test]
 fn runs_only_the_known_names_beside_it() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", &format!(r#"echo "$@" >args; {PASS}"#));
+    let bench = Bench::with_probe("wedge_ab", &format!(r#"echo "$@" >args; {PASS}"#));
     bench.probe("victory_atomics", PASS);
     bench.script("stranger", "touch ran");
     bench.run(&["run"]).exits(0).says("RUN ok=2 failed=0").says("Not beside cuprobe:").ends("STATUS OK");
@@ -33,8 +32,7 @@ fn a_c_original_with_a_probes_name_gets_none_of_our_flags() {
 
 #[test]
 fn a_failure_has_its_diagnosis_and_a_replay_that_works() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", &format!(r#"printf '[%s]' "$@" >args; {WRONG_DATA}"#));
+    let bench = Bench::with_probe("wedge_ab", &format!(r#"printf '[%s]' "$@" >args; {WRONG_DATA}"#));
     let unprintable = ["two\nlines", "a\tb'; touch pwned; echo '%s\\", "-\x1b\n\n"];
     let ran = bench.run(&[&["run", "--", "wedge_ab", AWKWARD], &unprintable[..]].concat());
     ran.exits(1).says("wrong-data stage=launch").says("DIAG buffer=c").says("HINT look here");
@@ -102,8 +100,7 @@ fn it_stops_after_a_worker_that_will_not_die() {
 
 #[test]
 fn a_run_that_dies_leaves_the_finished_results_and_the_culprit() {
-    let bench = Bench::new();
-    bench.probe("victory_atomics", PASS);
+    let bench = Bench::with_probe("victory_atomics", PASS);
     bench.probe("wedge_ab", "echo >started; exec sleep 600");
     let cuprobe = bench.start(&["run", "--json", "r.json", "--junit", "r.xml", "--label", "guest"]);
     bench.await_file("started");
@@ -118,7 +115,7 @@ fn a_run_that_dies_leaves_the_finished_results_and_the_culprit() {
     assert_eq!(saved["results"][0]["outcomes"][0]["status"], "pass");
     assert_eq!(saved["results"][0]["driver"]["path"], "/my lib/libcuda.so.1");
     assert_eq!(saved["results"][0]["gpu"], "Stand-in cc=9.0 sm=1 mem=1");
-    assert!(bench.read("r.xml").contains("was running when the run ended"));
+    bench.holds("r.xml", "was running when the run ended");
 }
 
 #[test]
@@ -147,8 +144,7 @@ fn labels_and_output_stay_text() {
 
 #[test]
 fn only_an_earlier_result_is_overwritten() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", &format!("touch ran; {PASS}"));
+    let bench = Bench::with_probe("wedge_ab", &format!("touch ran; {PASS}"));
     bench.write("notes", "precious");
     for flag in ["--json", "--junit"] {
         bench.run(&["run", flag, "notes"]).exits(2).says("notes: exists");
@@ -169,8 +165,7 @@ fn only_an_earlier_result_is_overwritten() {
 
 #[test]
 fn bad_usage_exits_2_and_names_the_cause() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", PASS);
+    let bench = Bench::with_probe("wedge_ab", PASS);
     let cases: [(&[&str], &str); 14] = [
         (&[], "doctor"),
         (&["walk"], "walk"),
@@ -198,8 +193,7 @@ fn bad_usage_exits_2_and_names_the_cause() {
 #[test]
 fn progress_shows_on_a_terminal_only() {
     use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
-    let bench = Bench::new();
-    bench.probe("wedge_ab", &format!("sleep 0.3; {PASS}"));
+    let bench = Bench::with_probe("wedge_ab", &format!("sleep 0.3; {PASS}"));
     bench.run(&["run", "--repeat=2"]).exits(0).omits("run 2 of 2");
 
     let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();

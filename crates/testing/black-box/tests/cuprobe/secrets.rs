@@ -1,7 +1,6 @@
 //! No password or token reaches a saved file or a report.
 
 use super::bisect::{bisect, fails_if, versions};
-use super::real_probes::cuprobe;
 use crate::kit::*;
 
 const VIA: &str = "--via=env PASSWORD=hunter2";
@@ -13,13 +12,12 @@ fn assert_no_secret(text: &str) {
 
 #[test]
 fn only_the_variables_that_nvidia_documents_show_their_values() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", HANG);
+    let bench = Bench::with_probe("wedge_ab", HANG);
     let variables = [("CUDA_REMOTE_TOKEN", "s3cr3t"), ("CUDA_MODULE_LOADING", "EAGER")];
     let mut run = bench.command(&["run", VIA, "--json=r.json", "--junit=r.xml"]);
     assert!(run.envs(variables).run().exits(1).replay().contains("hunter2"), "it must work as it stands");
     let report = bench.run(&["compare", "--markdown", "r.json"]);
-    let doctor = cuprobe(&bench, &["doctor"]).envs(variables).run();
+    let doctor = bench.simulated(&["doctor"]).envs(variables).run();
     for shown in [&report, &doctor] {
         shown.says("CUDA_REMOTE_TOKEN").says("EAGER");
     }
@@ -30,8 +28,7 @@ fn only_the_variables_that_nvidia_documents_show_their_values() {
 
 #[test]
 fn a_via_that_fails_and_repeats_its_arguments_leaves_none_in_a_file() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", PASS);
+    let bench = Bench::with_probe("wedge_ab", PASS);
     bench.script("enter", "echo \"bad arguments: $*\" >&2; exit 1");
     bench.run(&["run", "--via=./enter --password hunter2", "--json=r.json", "--junit=r.xml"]).exits(125);
     assert_no_secret(&(bench.read("r.json") + &bench.read("r.xml")));

@@ -1,7 +1,6 @@
 //! `run --for`. Where a test needs a number of rounds, the soak is long and something else ends it.
 
 use super::bisect::fails_if;
-use super::real_probes::{cuprobe, faulty, on_simulator};
 use super::sshd::guest;
 use super::via::{BREAK_THE_LINK, BREAKABLE};
 use crate::kit::*;
@@ -39,13 +38,12 @@ fn the_probes_take_turns_with_a_search_until_the_time_is_up() {
 fn the_first_round_is_always_whole_and_covers_every_device() {
     let bench = Bench::new();
     let run = ["run", "wedge_ab", "victory_atomics", "--for=1ms", "--device=all"];
-    cuprobe(&bench, &run).env("CUPROBE_SIM", "devices=2").run().exits(0).says("rounds=1 ").says("RUN ok=4 ");
+    bench.simulated(&run).run_on("devices=2").exits(0).says("rounds=1 ").says("RUN ok=4 ");
 }
 
 #[test]
 fn a_time_is_read_as_people_write_it() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", WRONG_DATA);
+    let bench = Bench::with_probe("wedge_ab", WRONG_DATA);
     for (text, seconds) in [("90", 90), ("8h", 28_800), ("1.5H", 5400), ("1h 30M", 5400), ("2 days", 172_800)]
     {
         bench.run(&["run", "--for", text, "--fail-fast", "--json=r.json"]).exits(1);
@@ -60,8 +58,7 @@ fn a_time_is_read_as_people_write_it() {
 fn a_failure_is_printed_while_its_probe_still_runs() {
     let bench = Bench::new();
     let run = ["run", "launch_abi", "--for=1h", "--timeout=600", "--seed=7"];
-    let mut soak = faulty(&bench, &run, "drop-launch; hang call=cuDevicePrimaryCtxRelease");
-    let mut soak = soak.start();
+    let mut soak = bench.faulty(&run, "drop-launch; hang call=cuDevicePrimaryCtxRelease").start();
     let line = soak.stdout.as_mut().unwrap().lines().next().unwrap().unwrap();
     soak.stop(Signal::SIGTERM).says("Stopped: interrupted");
     let (time, rest) = line.strip_prefix("FAILURE time=").unwrap().split_once(' ').unwrap();
@@ -110,9 +107,7 @@ fn a_finding_of_the_search_is_reported_with_its_script_and_can_be_omitted() {
         "call_sequence",
         &format!("[ \"$1\" = --search ] && exec '{}' \"$@\"; {PASS}", real.display()),
     );
-    let mut run = on_simulator(&bench, bench.path("cuprobe"));
-    run.args(["run", "--for=1h", "--fail-fast"]).env("LD_LIBRARY_PATH", dist("fault"));
-    let ran = run.env("CUPROBE_FAULT", "drop-launch").run();
+    let ran = with_fault(bench.command(&["run", "--for=1h", "--fail-fast"]), "drop-launch").run();
     ran.exits(1).says(" call_sequence.search: wrong-data");
     let after_its_heading = ran.stdout.lines().skip_while(|line| !line.contains("SHRUNK ")).nth(1);
     assert!(after_its_heading.is_some_and(|step| step.starts_with("      ")), "{}", ran.stdout);
@@ -127,8 +122,7 @@ fn a_finding_of_the_search_is_reported_with_its_script_and_can_be_omitted() {
 
 #[test]
 fn it_does_not_go_on_where_nothing_can_be_tested_but_does_tell_of_a_driver_that_goes() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", NO_DEVICE);
+    let bench = Bench::with_probe("wedge_ab", NO_DEVICE);
     bench.run(&["run", "--for=1h"]).exits(125).says("rounds=1 ");
     numbered(&bench, "wedge_ab", &fails_if("$n = 3", NO_DEVICE));
     bench.run(&["run", "--for=1h", "--fail-fast"]).exits(1).says(" wedge_ab: no-driver reason=no-device");
@@ -225,11 +219,8 @@ fn an_interruption_after_a_whole_round_still_writes_the_expectations() {
     let soak = bench.start(&["run", "wedge_ab", "--for=1h", "--write-expect=known"]);
     await_runs(&bench, 3);
     soak.stop(Signal::SIGINT).says("Wrote the expectations");
-    assert!(
-        bench.read("known").ends_with("\nwedge_ab flaky hang call=cuCtxSynchronize\n"),
-        "{}",
-        bench.read("known")
-    );
+    let written = bench.read("known");
+    assert!(written.ends_with("\nwedge_ab flaky hang call=cuCtxSynchronize\n"), "{written}");
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn the_guests_own_programs_run_there_under_the_deadline() {
     let Some(bench) = guest() else { return };
     let script = r#"echo $$ >"$BENCH/pid"; exec sleep 600"#;
     run(&bench, &["--timeout=1", "--", "/bin/sh", "-c", script]).exits(1).says("sh: hang");
-    await_death(&bench.await_file("pid"));
+    await_death(bench.await_file("pid"));
     // Silence from the program is not silence from the guest.
     run(&bench, &["--guest-timeout=4", "--", "sleep", "5"]).exits(0);
 }

@@ -42,8 +42,7 @@ pub fn guest() -> Option<Bench> {
     let bench = Bench::new();
     for key in ["host_key", "user_key"] {
         let mut keygen = Command::new("ssh-keygen");
-        keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(bench.path(key));
-        assert!(keygen.status().unwrap().success());
+        keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(bench.path(key)).run().exits(0);
     }
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (home, port) = (bench.path(""), listener.local_addr().unwrap().port());
@@ -75,6 +74,16 @@ pub fn guest() -> Option<Bench> {
             thread::spawn(move || serve(&client, home));
         }
     });
+    Some(bench)
+}
+
+/// The same, with a login script that puts the guest's programs under the fault driver.
+pub fn faulty_guest(fault: &str) -> Option<Bench> {
+    let bench = guest()?;
+    let (sim, library) = (dist("sim/libcuda.so.1"), dist("fault"));
+    let variables =
+        format!("CUPROBE_FAULT_LIBCUDA='{}' LD_LIBRARY_PATH='{}'", sim.display(), library.display());
+    bench.write(".bashrc", format!("export CUPROBE_FAULT='{fault}' {variables}"));
     Some(bench)
 }
 

@@ -1,6 +1,6 @@
 //! `--via`, into a root of its own in new namespaces, and through commands that go wrong.
 
-use super::bisect::{BISECT, fails_if, versions};
+use super::bisect::{BISECT, PLAIN, fails_if, versions};
 use crate::kit::*;
 use nix::sys::signal::Signal;
 use std::process::Command;
@@ -20,13 +20,9 @@ fn bare_guest() -> Option<Bench> {
             [ ! -e "$library" ] || install -D "$library" "root$library"
         done
         cp "$1" root/lib/"#;
-    let mut shell = bench.command_of("sh".as_ref());
-    shell
-        .args(["-ec", fill, "sh"])
-        .args([dist("sim/libcuda.so.1"), dist("cuprobe"), dist("wedge_ab")])
-        .run()
-        .exits(0);
-    if !bench.command_of("sh".as_ref()).args(["-c", &format!("{ENTER} sh")]).status().unwrap().success() {
+    let files = ["sim/libcuda.so.1", "cuprobe", "wedge_ab"].map(dist);
+    bench.command_of("sh").args(["-ec", fill, "sh"]).args(files).run().exits(0);
+    if !bench.sh(&format!("{ENTER} sh")).status().unwrap().success() {
         say_skipped("the test in a bare root", "this account cannot make namespaces");
         return None;
     }
@@ -34,7 +30,7 @@ fn bare_guest() -> Option<Bench> {
 }
 
 fn into(bench: &Bench, args: &[&str]) -> Command {
-    let mut command = bench.command_of(&dist("cuprobe"));
+    let mut command = bench.command_of(dist("cuprobe"));
     command.args(&args[..1]).args(["--via", ENTER]).args(&args[1..]);
     command
 }
@@ -53,7 +49,7 @@ fn run_doctor_and_bisect_work_in_a_bare_root() {
     bench.write("list", "1\n2\n3\n");
     bench.write("root/bad", "2\n");
     bench.script("p", &format!("read bad </bad\n{}{PASS}", fails_if("$1 -ge $bad", HANG)));
-    let search = [&BISECT[..], &["--end-runs=5", "--", "./p", "{}"]].concat();
+    let search = [&BISECT[..], &PLAIN].concat();
     into(&bench, &search).run().exits(0).ends("BISECT first-bad=2 ");
     bench.run(&search).exits(2).says("with another --via");
 }
@@ -102,13 +98,12 @@ fn the_replay_line_leads_the_same_way() {
     let bench = Bench::new();
     bench.probe("wedge_ab", &format!("[ \"$WHERE\" = \"it's here\" ] || exit 125; {WRONG_DATA}"));
     let ran = bench.run(&["run", "--via", "env \"WHERE=it's here\""]);
-    bench.command_of("sh".as_ref()).args(["-c", ran.exits(1).replay()]).run().exits(1).says("wrong-data");
+    bench.sh(ran.exits(1).replay()).run().exits(1).says("wrong-data");
 }
 
 #[test]
 fn a_command_that_gives_no_shell_leaves_everything_untested_and_says_why() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", PASS);
+    let bench = Bench::with_probe("wedge_ab", PASS);
     bench.script("refuses", "echo 'Error: No such container: gpu' >&2; exit 1");
     bench.script("drops-input", r#""$@" </dev/null"#);
     bench.script("says-nothing", "exec sleep 600");
@@ -128,8 +123,7 @@ fn a_command_that_gives_no_shell_leaves_everything_untested_and_says_why() {
 
 #[test]
 fn a_command_that_would_test_this_machine_instead_is_refused() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", PASS);
+    let bench = Bench::with_probe("wedge_ab", PASS);
     for via in ["", " ", "true;", "true &&", "true |"] {
         bench.run(&["run", "--via", via]).exits(2).says("--via takes a command");
     }
@@ -169,8 +163,7 @@ fn bisect_holds_a_broken_link_against_no_version() {
 
 #[test]
 fn the_wrong_architecture_gets_a_clear_message() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", PASS);
+    let bench = Bench::with_probe("wedge_ab", PASS);
     bench.script("bin/uname", "echo aarch64");
     let ran = bench.run(&["run", "--via=env"]);
     ran.exits(125).says("it is an aarch64 machine, and this cuprobe and its probes are for x86_64");
@@ -199,10 +192,9 @@ fn a_failure_counts_although_the_link_breaks_while_the_worker_is_held() {
 
 #[test]
 fn a_command_that_never_answers_is_not_left_running() {
-    let bench = Bench::new();
-    bench.probe("wedge_ab", PASS);
+    let bench = Bench::with_probe("wedge_ab", PASS);
     bench.script("says-nothing", "echo $$ >pid; exec sleep 100");
     // A pipeline, since some shells would replace themselves with a lone command.
     bench.run(&["run", "--via", "cat | ./says-nothing", "--guest-timeout=2"]).exits(125);
-    await_death(&bench.await_file("pid"));
+    await_death(bench.await_file("pid"));
 }

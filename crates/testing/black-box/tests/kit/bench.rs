@@ -1,6 +1,6 @@
 //! A scratch folder with cuprobe in it, and shell scripts to stand in for probes.
 
-use super::{Done, Launch, Running, dist, eventually};
+use super::{Done, Launch, Running, dist, eventually, fixtures, with_fault, with_simulator};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -28,6 +28,12 @@ impl Bench {
         bench
     }
 
+    pub fn with_probe(name: &str, body: &str) -> Self {
+        let bench = Self::new();
+        bench.probe(name, body);
+        bench
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -41,14 +47,19 @@ impl Bench {
         String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into()
     }
 
+    #[track_caller]
+    pub fn holds(&self, name: &str, text: &str) -> &Self {
+        assert!(self.read(name).contains(text), "no {text:?} in {name}:\n{}", self.read(name));
+        self
+    }
+
     pub fn json(&self, name: &str) -> serde_json::Value {
         serde_json::from_str(&self.read(name)).unwrap()
     }
 
     /// By another process: a file that one test's thread writes while another's forks is "busy".
     pub fn install(&self, source: &Path, name: &str) {
-        let mut install = Command::new("install");
-        assert!(install.arg("-D").arg(source).arg(self.path(name)).status().unwrap().success());
+        Command::new("install").arg("-D").arg(source).arg(self.path(name)).run().exits(0);
     }
 
     pub fn script(&self, name: &str, body: &str) {
@@ -83,12 +94,30 @@ impl Bench {
     }
 
     pub fn command(&self, args: &[impl AsRef<OsStr>]) -> Command {
-        let mut command = self.command_of(&self.path("cuprobe"));
+        let mut command = self.command_of(self.path("cuprobe"));
         command.args(args);
         command
     }
 
-    pub fn command_of(&self, program: &Path) -> Command {
+    /// Unlike `command`, this is the cuprobe in dist/, which has the real probes beside it.
+    pub fn simulated(&self, args: &[&str]) -> Command {
+        let mut command = with_simulator(self.command_of(dist("cuprobe")));
+        command.args(args);
+        command
+    }
+
+    /// The same under the fault driver, which `--libcuda` need not name.
+    pub fn faulty(&self, args: &[&str], fault: &str) -> Command {
+        with_fault(self.simulated(args), fault)
+    }
+
+    pub fn sh(&self, script: &str) -> Command {
+        let mut command = self.command_of("sh");
+        command.args(["-c", script]);
+        command
+    }
+
+    pub fn command_of(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         // A test may put an `ssh` of its own in bin/.
         let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
@@ -112,5 +141,5 @@ impl Bench {
 }
 
 pub fn fixture(name: &str) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)).unwrap()
+    fs::read_to_string(fixtures().join(name)).unwrap()
 }
