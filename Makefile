@@ -69,8 +69,8 @@ gpu-kit: dist
 run: dist
 	@scripts/run-probes.sh
 
-# Many tests spend their time waiting, as for a timeout, so two share each core.
-test test-aarch64: export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(nproc))))
+# Many tests spend their time waiting, as for a timeout, so three share each core.
+test test-aarch64: export RUST_TEST_THREADS ?= $(shell echo $$((3 * $$(nproc))))
 
 # The unit tests run beside the others, which often wait.
 test: dist
