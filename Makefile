@@ -7,7 +7,8 @@
 # make dist-aarch64     cross-build for Arm into dist/aarch64/, and that archive into dist/
 # make test-aarch64     run that build's tests under qemu
 # make test-libraries   hold the description of the driver API against NVIDIA's libraries; needs no GPU
-# make release-check    the slow checks of packaging: cargo install, and probes from the template
+# make lint-aarch64     check that all compiles for Arm
+# make release-check    the slow checks of packaging: the Arm build, cargo install, and probes from the template
 # make release          every check that needs no GPU, which leaves both archives in dist/
 # make facts            read the pinned headers into crates/cuda-driver/facts.txt
 
@@ -30,7 +31,8 @@ export CARGO_ZIGBUILD_ZIG_PATH := $(TOOLCHAIN)/ziglang/zig
 export CARGO_ZIGBUILD_CACHE_DIR := $(TOOLCHAIN)/cache
 export ZIG_GLOBAL_CACHE_DIR := $(TOOLCHAIN)/cache
 
-.PHONY: dist dist-aarch64 probe gpu-kit run test test-units test-binaries test-aarch64 test-libraries release-check release facts lint clean
+.PHONY: dist dist-aarch64 probe gpu-kit run facts lint lint-aarch64 clean
+.PHONY: test test-units test-binaries test-aarch64 test-libraries release-check release
 
 dist: .toolchain/installed
 	mkdir -p dist && rm -f dist/source.sum && scripts/source-sum.sh >dist/source.sum.new
@@ -55,8 +57,8 @@ dist-aarch64: .toolchain/aarch64/installed
 
 # A Rust that has the target is used as it is. Otherwise, a second one is installed for this build alone.
 ifeq ($(shell test -d "$$(rustc --print target-libdir --target $(ARM_TARGET))" && echo found),)
-dist-aarch64: export PATH := $(TOOLCHAIN)/aarch64-rust/bin:$(PATH)
-dist-aarch64: .toolchain/aarch64-rust/installed
+dist-aarch64 lint-aarch64: export PATH := $(TOOLCHAIN)/aarch64-rust/bin:$(PATH)
+dist-aarch64 lint-aarch64: .toolchain/aarch64-rust/installed
 endif
 
 probe: .toolchain/installed
@@ -89,10 +91,10 @@ test-aarch64: dist dist-aarch64 .toolchain/aarch64-glibc/installed
 test-libraries: .toolchain/libraries/installed
 	$(BLACK_BOX) --ignored description::
 
-release-check: dist
+release-check: test-aarch64
 	$(BLACK_BOX) --ignored new_probe:: release::
 
-release: lint test test-aarch64 test-libraries release-check
+release: lint test test-libraries release-check
 
 facts: .toolchain/installed
 	PYTHONPATH=.toolchain scripts/read-headers.py .toolchain/nvidia/cu13/include >crates/cuda-driver/facts.txt
@@ -106,6 +108,10 @@ lint: .toolchain/linters/installed
 	.toolchain/linters/bin/ruff format --check scripts
 	PYTHONPATH=.toolchain/linters python3 -m yamllint --strict -d '{extends: default, rules: {line-length: {max: 120}}}' ansible
 	PYTHONPATH=.toolchain/linters:.toolchain python3 -m mypy --strict --cache-dir .toolchain/cache/mypy scripts
+
+# The simulator is left out, since its kernels need a C++ compiler for Arm.
+lint-aarch64: .toolchain/installed
+	cargo check --locked --target $(ARM_TARGET) --workspace --exclude sim-driver
 
 clean:
 	rm -rf dist target

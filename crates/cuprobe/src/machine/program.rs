@@ -121,14 +121,17 @@ fn beside_us(name: &OsStr) -> Option<PathBuf> {
 /// The name is not enough: the C originals have the same names, and one reads `--fail-fast` as
 /// "0 iterations" and passes. Nor can we ask with a flag, since that would run them.
 fn is_our_probe(path: &Path) -> bool {
-    // Stored in capitals, or else cuprobe's own file would hold the mark.
-    const IN_CAPITALS: [u8; PROBE_MARK.len()] = {
-        let mut mark: [u8; PROBE_MARK.len()] =
-            *PROBE_MARK.as_bytes().first_chunk().expect("it has that length");
-        mark.make_ascii_uppercase();
-        mark
+    // Stored backwards, or else cuprobe's own file would hold the mark.
+    static BACKWARDS: [u8; PROBE_MARK.len()] = {
+        let mut bytes = [0; PROBE_MARK.len()];
+        let mut index = 0;
+        while index < bytes.len() {
+            bytes[index] = PROBE_MARK.as_bytes()[PROBE_MARK.len() - 1 - index];
+            index += 1;
+        }
+        bytes
     };
-    let mark = String::from_utf8_lossy(std::hint::black_box(&IN_CAPITALS)).to_lowercase();
+    let mark: String = std::hint::black_box(&BACKWARDS).iter().rev().map(|&byte| char::from(byte)).collect();
     let has_known_name = path.file_name().is_some_and(is_known);
     path.is_file()
         && files::read_start(path, 64 << 20)

@@ -132,8 +132,9 @@ impl Head {
     }
 }
 
-/// Every probe's file holds this text, by which `cuprobe` knows it without running it.
-pub const PROBE_MARK: &str = "cuprobe-probe: takes the common flags";
+/// The mark of a probe: its file holds this promise, by which `cuprobe` knows it without running it. Never change
+/// it, or probes that users have built would count as other programs.
+pub const PROBE_MARK: &str = "Exit status: 0 OK, 1 FAIL, 125 nothing could be tested, 2 bad usage.";
 /// The name of the simulator's device.
 pub const SIMULATED_GPU: &str = "Simulated GPU (simulated on a CPU)";
 /// The reason for the skip, on the simulator, of a case or a kernel that is marked so.

@@ -1,7 +1,7 @@
 //! The flags of every probe. Any other argument goes to the probe's own argh options.
 
 use super::hook::Hook;
-use crate::contract::{MAX_HANGS_VARIABLE, PAUSE_VARIABLE, seconds, seed};
+use crate::contract::{MAX_HANGS_VARIABLE, PAUSE_VARIABLE, PROBE_MARK, seconds, seed};
 use crate::driver::Route;
 use argh::{EarlyExit, FromArgs};
 use std::ffi::{OsStr, OsString};
@@ -35,8 +35,6 @@ const CASES_HELP: &str = "  --list            print the names of the cases
   --case NAME       run only this case; may be repeated";
 
 const MOST_NAMES_IN_A_MESSAGE: usize = 20;
-
-const EXIT_HELP: &str = "Exit status: 0 OK, 1 FAIL, 125 nothing could be tested, 2 bad usage.";
 
 /// The form in which kernels are given to the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,7 +145,7 @@ fn help(about: &str, own: &str, family: &str) -> String {
     let usage = own.lines().next().unwrap_or_default();
     let options = own.lines().filter(|line| line.starts_with("  ") && !line.starts_with("  --help"));
     let options: String = options.flat_map(|line| [line, "\n"]).collect();
-    format!("{usage} [options]\n\n{about}.\n\nOptions:\n{options}{family}\n{COMMON_HELP}\n\n{EXIT_HELP}")
+    format!("{usage} [options]\n\n{about}.\n\nOptions:\n{options}{family}\n{COMMON_HELP}\n\n{PROBE_MARK}")
 }
 
 /// Reads the common flags, and gives the other arguments back. It is cold, so that it is compiled for size

@@ -4,7 +4,7 @@ use super::peers::with_peers;
 use super::set_up::{Role, SetUp, alone, start_only};
 use super::test_case::{AimedFault, TestCase};
 use super::trials::Trials;
-use crate::contract::{Exit, Head, PROBE_MARK};
+use crate::contract::{Exit, Head};
 use crate::driver::Driver;
 use crate::harness::{Command, Flags, NoOptions, Report, Supervisor, print_line, read_command_line};
 use crate::lab::names::is_one_word;
@@ -178,8 +178,6 @@ impl Probe {
 
     /// Fails with the exit code if there is nothing to run.
     fn read_flags<O: FromArgs>(&self, cases: &[TestCase]) -> Result<(Flags, O), ExitCode> {
-        // Keeps the mark in the file.
-        std::hint::black_box(PROBE_MARK);
         let names: Vec<_> = cases.iter().map(|case| case.name).collect();
         let arguments: Vec<_> = std::env::args_os().skip(1).collect();
         if cfg!(debug_assertions) && arguments == ["--list-faults"] {
@@ -215,10 +213,8 @@ impl Probe {
     /// The lines of `dist/fault/aimed.txt`.
     fn list_faults(&self, cases: &[TestCase]) {
         let print = |case: &str, (flags, fault, verdict): &AimedFault| {
-            print_line(&format!(
-                "{} | {fault} | {verdict}",
-                format!("{} {case}{flags}", self.name).trim_end()
-            ));
+            let command = format!("{} {case}{flags}", self.name);
+            print_line(&format!("{} | {fault} | {verdict}", command.trim_end()));
         };
         for fault in self.faults {
             print("", fault);

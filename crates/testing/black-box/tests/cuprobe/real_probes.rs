@@ -104,3 +104,11 @@ fn a_fault_of_the_probe_itself_is_untested_and_shows_its_line() {
     ran.exits(125).says("UNTESTED").says("INTERNAL_ERROR at=crates/testing/faulty-probes/src/slips.rs:");
     assert_eq!(bench.json("result.json")["results"][0]["outcomes"][0]["signature"], "internal-error");
 }
+
+#[test]
+fn a_probe_is_known_by_its_mark_whatever_its_name_and_cuprobe_has_none() {
+    let bench = Bench::new();
+    bench.install(&dist("wedge_ab"), "renamed");
+    bench.simulated(&["run", "--seed=7", "./renamed"]).run().exits(0);
+    bench.run(&["run", "--seed=7", "./cuprobe"]).exits(2).says("cuprobe is another program");
+}
