@@ -27,8 +27,8 @@
 //!
 //! Each uses only those above it.
 //!
-//! - [`contract`] has the verdicts, lines and exit codes. It is pure.
 //! - [`driver`] is the crate `cuda-driver`: one method is one driver call.
+//! - [`contract`] has the verdicts, lines and exit codes. It is pure.
 //! - [`check`] makes seeded data and names what went wrong. It is pure.
 //! - [`harness`] reads the flags, supervises the workers and gives the verdict.
 //! - [`lab`] is what an experiment is written with: [`Run`] and its buffers.
