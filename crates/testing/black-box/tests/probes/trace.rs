@@ -36,7 +36,7 @@ fn a_shape_that_lies_in_a_structure_is_shown_too() {
     graphs
         .verdict("pass")
         .has(&format!("TRACE cuGraphAddKernelNode_v2 .* function=0x[0-9a-f]+ {shape} parameters=0x"));
-    graphs.has(r"TRACE cuGraphAddMemsetNode .* to=0x[0-9a-f]+ .* count=\d+ ");
+    graphs.has(r"TRACE cuGraphAddMemsetNode .* count=0 to=0x[0-9a-f]+ .* width=\d+ height=1 ");
     probe("device_memory --size 4M --trace")
         .run()
         .has("TRACE cuMemcpy2DUnaligned_v2 .* to=0x.* width_bytes=");
