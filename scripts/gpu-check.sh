@@ -73,7 +73,7 @@ part_alone() {
 
 # The simulator skips just those cases. Here each must pass, unless the GPU lacks the feature.
 part_real() {
-    local program case result
+    local program case result=
     for program in "${probes[@]}" fault/faulty-probes; do
         local run=(env FAULTY_PROBE=real_gpu "dist/$program")
         for case in $("${run[@]}" --libcuda dist/sim/libcuda.so.1 | sed -n 's/^CASE \(.*\) SKIP it needs a real GPU$/\1/p'); do
@@ -82,6 +82,8 @@ part_real() {
             [[ $result == *" OK" || $result == *" SKIP the device does not advertise "* ]] || fail "$program --case $case"
         done
     done
+    # faulty-probes always has one.
+    [[ -n $result ]] || fail "no case that needs a real GPU was found; does dist/sim/libcuda.so.1 load?"
 }
 
 # Writes the command that runs its arguments in the root. The mounts exist only in a private namespace, so

@@ -30,3 +30,26 @@ fn a_kernel_that_needs_a_real_gpu_skips_its_case_on_the_simulator() {
         .verdict("unsupported")
         .has("CASE vote SKIP it needs a real GPU$");
 }
+
+#[test]
+fn the_gpu_check_fails_if_a_marked_case_skips_or_nothing_is_found_to_check() {
+    let checkout = tempfile::tempdir().unwrap();
+    let lay_out = |command: &str| shell(checkout.path(), command);
+    let check = || {
+        let script = std::process::Command::new(checkout.path().join("scripts/gpu-check.sh"));
+        with_simulator(script).arg("real").run()
+    };
+    let link =
+        |name: &str| std::os::unix::fs::symlink(root().join(name), checkout.path().join(name)).unwrap();
+    lay_out("mkdir dist");
+    for name in ["scripts", "dist/wedge_ab", "dist/fault"] {
+        link(name);
+    }
+    check().refuses("dist/probes.txt is missing");
+
+    lay_out("echo wedge_ab port >dist/probes.txt");
+    check().exits(1).has("FAILED: no case that needs a real GPU was found");
+
+    link("dist/sim");
+    check().exits(1).has("FAILED: fault/faulty-probes --case vote$");
+}
