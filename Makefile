@@ -10,6 +10,7 @@
 # make lint-aarch64     check that all compiles for Arm
 # make release-check    the slow checks of packaging: the Arm build, cargo install, and probes from the template
 # make release          every check that needs no GPU, which leaves both archives in dist/
+# make coverage         list the calls that each case makes into crates/cuprobe/src/trace/coverage.txt
 # make facts            read the pinned headers into crates/cuda-driver/facts.txt
 
 TOOLCHAIN := $(CURDIR)/.toolchain
@@ -22,7 +23,7 @@ PROBES := $(shell scripts/list-probes.py | cut -d ' ' -f 1)
 TESTED_CRATES := $(strip $(foreach manifest,$(wildcard crates/*/Cargo.toml crates/*/*/Cargo.toml),\
 	$(if $(shell grep -rlF '[test]' $(dir $(manifest))),--package $(shell sed -n '2s/.*= //p' $(manifest)))))
 BLACK_BOX := cargo test --locked $(TESTED_CRATES) --test main --
-RELEASE_CRATES := --locked --workspace --exclude probe_template
+RELEASE_CRATES := --locked --workspace --exclude probe_template --exclude recorder
 
 export NVCC := $(TOOLCHAIN)/nvidia/cu13/bin/nvcc
 export CUPROBE_OLD_PTXAS := $(TOOLCHAIN)/nvidia/cuda_nvcc/bin/ptxas
@@ -30,8 +31,10 @@ export CUPROBE_CUDART := $(TOOLCHAIN)/nvidia/cuda_runtime/lib/libcudart_static.a
 export CARGO_ZIGBUILD_ZIG_PATH := $(TOOLCHAIN)/ziglang/zig
 export CARGO_ZIGBUILD_CACHE_DIR := $(TOOLCHAIN)/cache
 export ZIG_GLOBAL_CACHE_DIR := $(TOOLCHAIN)/cache
+# Lints and unit tests need no recorder inside cuprobe. scripts/build-portable.sh takes this back.
+export CUPROBE_WITHOUT_RECORDER := 1
 
-.PHONY: dist dist-aarch64 probe gpu-kit run facts lint lint-aarch64 clean
+.PHONY: dist dist-aarch64 probe gpu-kit run coverage facts lint lint-aarch64 clean
 .PHONY: test test-units test-binaries test-aarch64 test-libraries release-check release
 
 dist: .toolchain/installed
@@ -95,6 +98,9 @@ release-check: test-aarch64
 	$(BLACK_BOX) --ignored new_probe:: release::
 
 release: lint test test-libraries release-check
+
+coverage: dist
+	scripts/list-coverage.py >dist/coverage.txt && mv dist/coverage.txt crates/cuprobe/src/trace/
 
 facts: .toolchain/installed
 	PYTHONPATH=.toolchain scripts/read-headers.py .toolchain/nvidia/cu13/include >crates/cuda-driver/facts.txt

@@ -3,6 +3,7 @@
 # Usage: build-portable.sh TARGET [CARGO_FLAG...], from the Makefile, which names the toolchain.
 set -euo pipefail
 cd -P "$(dirname "$0")/.."
+unset CUPROBE_WITHOUT_RECORDER
 
 # Panic messages name source files, and those of dependencies lie under the user's home.
 cargo fetch --locked --quiet --target "$1"

@@ -4,7 +4,7 @@ use crate::describe::{camel_case, constant_name};
 use crate::facts::{Facts, Member};
 use crate::rows::{CallRow, Rows, around_parentheses, split};
 
-/// `DIRECTION NAME?[COUNT]: KIND(DETAIL) as TYPE`, of which all but the name may be empty.
+/// `DIRECTION NAME?[COUNT]: KIND(DETAIL) as TYPE of SOURCE`, of which all but the name may be empty.
 pub struct Roles<'a> {
     pub direction: &'a str,
     pub name: &'a str,
@@ -13,10 +13,12 @@ pub struct Roles<'a> {
     pub kind: &'a str,
     detail: &'a str,
     pub c_type: &'a str,
+    source: &'a str,
 }
 
 pub fn roles_in<'a>(text: &'a str, rows: &Rows) -> Vec<Roles<'a>> {
     let read = |text: &'a str| {
+        let (text, source) = text.split_once(" of ").unwrap_or((text, ""));
         let (text, c_type) = text.split_once(" as ").unwrap_or((text, ""));
         let (text, kind) = text.split_once(": ").unwrap_or((text, ""));
         let (mut kind, detail, _) = around_parentheses(kind);
@@ -26,7 +28,7 @@ pub fn roles_in<'a>(text: &'a str, rows: &Rows) -> Vec<Roles<'a>> {
         if kind.is_empty() && (name == "_" || rows.types.iter().any(|known| known.kind == name)) {
             kind = name;
         }
-        Roles { direction, name, is_optional: name != marked_name, count, kind, detail, c_type }
+        Roles { direction, name, is_optional: name != marked_name, count, kind, detail, c_type, source }
     };
     split(text, ',').into_iter().map(read).collect()
 }
@@ -93,10 +95,18 @@ impl Scope<'_> {
             }
             _ => return Err("an extent is `box`, a number of bytes, or a width, a height and a pitch".into()),
         };
+        let source = match roles.source {
+            "" => "Program",
+            "machine" => "Machine",
+            "moment" => "Moment",
+            other => {
+                return Err(format!("an answer is of the machine or of the moment, and not of `{other}`"));
+            }
+        };
         let bytes = if own_pointers > 0 { 8 } else { self.facts.bytes(base) };
         Ok(format!(
             "Field {{ name: {:?}, kind: Kind::{kind}, shape: Shape::{shape}, direction: Direction::{direction}, \
-             access: Access::{access}, life: Life::{life}, is_optional: {}, extent: Extent::{extent}, offset: {}, bytes: {bytes} }}",
+             access: Access::{access}, life: Life::{life}, source: Source::{source}, is_optional: {}, extent: Extent::{extent}, offset: {}, bytes: {bytes} }}",
             roles.name, roles.is_optional, member.offset
         ))
     }

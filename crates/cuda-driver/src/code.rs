@@ -6,8 +6,7 @@ use crate::{Code, description};
 impl Code {
     /// As in `CUDA_ERROR_CONTEXT_IS_DESTROYED`. `None` for success, and for a code that CUDA does not have.
     pub fn name(self) -> Option<String> {
-        let name = description::CUresult.of(self.0.into()).filter(|_| self != Code::SUCCESS)?;
-        Some([description::CUresult.prefix, name].concat())
+        description::CUresult.full_name(self.0.into()).filter(|_| self != Code::SUCCESS)
     }
 
     /// Whether every later call in this process will fail too.

@@ -4,6 +4,8 @@
 //! call is a static with the name of its symbol, so a program holds only those that it names.
 #![allow(non_upper_case_globals)]
 
+use crate::abi::base_name;
+
 include!(concat!(env!("OUT_DIR"), "/description.rs"));
 
 /// One form of a call.
@@ -24,6 +26,19 @@ pub struct Call {
     pub opaque: Option<&'static str>,
 }
 
+/// The forms of a call, oldest first. `name` has no ending such as `_v2`.
+pub fn forms_of(name: &str) -> &'static [&'static Call] {
+    let later = &CALLS[CALLS.partition_point(|call| base_name(call.symbol) < name)..];
+    &later[..later.partition_point(|call| base_name(call.symbol) == name)]
+}
+
+/// The form that has this symbol, or whose per-thread twin has.
+pub fn find(symbol: &str) -> Option<&'static Call> {
+    let has_it =
+        |call: &&Call| call.symbol == symbol || call.per_thread.is_some_and(|(twin, _)| twin == symbol);
+    forms_of(base_name(symbol)).iter().copied().find(has_it)
+}
+
 /// What a call puts into a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
@@ -37,6 +52,13 @@ pub enum Work {
     Callback,
     /// Something that computes no data: an event, a wait, an allocation, a prefetch.
     Order,
+}
+
+impl Work {
+    /// Whether the device has data to compute or move for it.
+    pub fn computes(self) -> bool {
+        matches!(self, Work::Launch | Work::Graph | Work::Copy | Work::Memset)
+    }
 }
 
 /// Whether a call waits for the device.
@@ -66,6 +88,8 @@ pub struct Field {
     pub access: Access,
     /// Whether the call makes or destroys what they stand for.
     pub life: Life,
+    /// What decides them, if they are an answer.
+    pub source: Source,
     /// Whether it may be null. The null stream is a stream like any other.
     pub is_optional: bool,
     /// The size of that memory.
@@ -74,6 +98,13 @@ pub struct Field {
     pub offset: u16,
     /// The size of one value.
     pub bytes: u16,
+}
+
+impl Field {
+    /// The bits of one of its values, as a signed number.
+    pub fn signed(&self, bits: u64) -> i64 {
+        if self.bytes == 4 { i64::from(bits as i32) } else { bits as i64 }
+    }
 }
 
 /// What a value is.
@@ -164,6 +195,18 @@ pub enum Life {
     Destroyed,
 }
 
+/// What decides an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// What the program has done, so every healthy driver gives the same. Of a handle or an address, that says
+    /// only whether it is null.
+    Program,
+    /// The GPU, its driver, or their settings.
+    Machine,
+    /// It may differ between two runs on one machine.
+    Moment,
+}
+
 /// How much memory an address stands for. For a list of addresses, the field of an amount is a list too.
 #[derive(Clone, Copy)]
 #[allow(missing_docs)]
@@ -232,5 +275,29 @@ impl Names {
     /// The name of a value, after the prefix.
     pub fn of(&self, value: i64) -> Option<&'static str> {
         self.all().find(|(known, _)| *known == value).map(|(_, name)| name)
+    }
+
+    /// The name of a value, as the header has it.
+    pub fn full_name(&self, value: i64) -> Option<String> {
+        Some([self.prefix, self.of(value)?].concat())
+    }
+
+    /// As in `CU_EVENT_BLOCKING_SYNC|CU_EVENT_DISABLE_TIMING`. Bits that have no name come last, in hex.
+    pub fn flags(&self, value: i64) -> String {
+        if let Some(name) = self.full_name(value) {
+            return name;
+        }
+        let mut words = Vec::new();
+        let mut rest = value;
+        for (bit, _) in self.all() {
+            if bit.count_ones() == 1 && rest & bit != 0 {
+                words.extend(self.full_name(bit));
+                rest &= !bit;
+            }
+        }
+        if rest != 0 || words.is_empty() {
+            words.push(format!("{rest:#x}"));
+        }
+        words.join("|")
     }
 }

@@ -1,6 +1,6 @@
 //! A call's arguments as text, so that a trace can be matched with the log of a device.
 
-use crate::description::{Direction, Field, Kind, Names, Shape};
+use crate::description::{Direction, Field, Kind, Shape};
 use crate::values::Values;
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -62,16 +62,14 @@ fn show_field(text: &mut String, values: Values, field: &Field) {
 }
 
 fn word(field: &Field, number: u64) -> Option<String> {
-    let signed = if field.bytes == 4 { i64::from(number as i32) } else { number as i64 };
+    let signed = field.signed(number);
     Some(match field.kind {
         Kind::Reserved | Kind::Opaque | Kind::Letter | Kind::Structure(..) => return None,
         Kind::Text | Kind::Parameters | Kind::Extra if number == 0 => return None,
         Kind::Unsigned | Kind::Boolean => number.to_string(),
         Kind::Signed | Kind::File | Kind::Handle(_) if field.bytes == 4 => signed.to_string(),
-        Kind::Constant(names) => {
-            names.of(signed).map_or(signed.to_string(), |name| [names.prefix, name].concat())
-        }
-        Kind::Flags(names) => flags(names, signed),
+        Kind::Constant(names) => names.full_name(signed).unwrap_or(signed.to_string()),
+        Kind::Flags(names) => names.flags(signed),
         Kind::Text => {
             // SAFETY: the description says that it is a C string.
             let text = unsafe { CStr::from_ptr(number as _) };
@@ -94,25 +92,6 @@ fn word(field: &Field, number: u64) -> Option<String> {
         // A float is shown as its bits, since the code to print one would add 20 KB to each probe.
         _ => format!("{number:#x}"),
     })
-}
-
-/// As in `CU_EVENT_BLOCKING_SYNC|CU_EVENT_DISABLE_TIMING`. Bits that have no name come last, in hex.
-fn flags(names: &Names, value: i64) -> String {
-    if let Some(name) = names.of(value) {
-        return [names.prefix, name].concat();
-    }
-    let mut words = Vec::new();
-    let mut rest = value;
-    for (bit, name) in names.all() {
-        if bit.count_ones() == 1 && rest & bit != 0 {
-            words.push([names.prefix, name].concat());
-            rest &= !bit;
-        }
-    }
-    if rest != 0 || words.is_empty() {
-        words.push(format!("{rest:#x}"));
-    }
-    words.join("|")
 }
 
 /// A number in hex, or if it has more than eight bytes, their count and the first of them.

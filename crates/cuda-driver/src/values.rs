@@ -22,7 +22,7 @@ impl Values {
     }
 
     /// Where one of the field's values lies, or `None` if a pointer on the way there is null.
-    pub(crate) fn place(&self, field: &Field, index: usize) -> Option<*const u8> {
+    pub fn place(&self, field: &Field, index: usize) -> Option<*const u8> {
         let follow = |place: *const u8| {
             // SAFETY: the field's shape says that a pointer lies there.
             Some(unsafe { place.cast::<*const u8>().read() }).filter(|pointer| !pointer.is_null())

@@ -16,12 +16,13 @@ fn a_row_that_does_not_fit_the_header_is_refused_with_its_fault() {
     for (right, wrong, complaint) in [
         ("cuEventRecord(event, stream)", "cuEventRecord(stream, event)", "the kind `stream` does not fit"),
         ("cuEventRecord(event, stream)", "cuEventRecord(event)", "must have 2 names"),
-        ("cuDeviceGetCount(out count)", "cuDeviceGetCount(count)", "must be out, inout or a list"),
+        ("cuDeviceGetCount(out count", "cuDeviceGetCount(count", "must be out, inout or a list"),
         ("cuInit(flags)", "cuInit(out flags)", "cannot write to it"),
         ("cuMemFree(address: on_device)", "cuMemFree(address)", "does not fit"),
         ("on_device(bytes), bytes) makes", "on_device(size), bytes) makes", "nothing is called `size`"),
         ("cuEventQuery(event) polls", "cuEventQuery(event) pols", "no effect"),
-        ("cuStreamGetId(stream, out id)", "", "cuStreamGetId has no row"),
+        ("out free of moment", "out free of time", "not of `time`"),
+        ("cuStreamGetId(stream, out id of moment)", "", "cuStreamGetId has no row"),
         ("CUoffset3D(x, y, z)", "CUoffset3D(x, y)", "too few names"),
     ] {
         let rows = rows::Rows::read(&rows::text().expect("the rows can be read").replace(right, wrong));
@@ -29,4 +30,16 @@ fn a_row_that_does_not_fit_the_header_is_refused_with_its_fault() {
         let message: &String = refusal.downcast_ref().expect("it has a message");
         assert!(message.contains(complaint), "{message}");
     }
+}
+
+#[test]
+fn every_form_and_twin_is_found_by_its_symbol() {
+    use cuda_driver::description::{CALLS, find, forms_of};
+    for call in CALLS {
+        for symbol in [call.symbol].into_iter().chain(call.per_thread.map(|(twin, _)| twin)) {
+            assert_eq!(find(symbol).map(|found| found.symbol), Some(call.symbol));
+        }
+        assert!(forms_of(cuda_driver::abi::base_name(call.symbol)).is_sorted_by_key(|form| form.version));
+    }
+    assert!(find("cuMemAlloc_v9").is_none() && forms_of("cuMemAllo").is_empty());
 }

@@ -1,4 +1,4 @@
-//! The probes' companion: check a guest, run the suite, compare two systems, bisect a driver.
+//! The probes' companion: check a guest, run the suite, trace a program, compare two systems, bisect a driver.
 //!
 //! It knows probes only as processes that print lines, and loads libcuda only in a child.
 
@@ -14,6 +14,7 @@ mod machine;
 mod report;
 mod result;
 mod run;
+mod trace;
 
 use cli::{Subcommand, console, interruption};
 use error::{Error, Exit, Result};
@@ -47,7 +48,8 @@ fn dispatch() -> Result<Exit> {
     match subcommand {
         Subcommand::Run(options) => run::main(&options, &command),
         Subcommand::Bisect(options) => bisect::main(&options, &command),
-        _ if !command.is_empty() => Err(Error::usage("only run and bisect take `-- COMMAND`")),
+        Subcommand::Trace(options) => trace::main(&options, &command),
+        _ if !command.is_empty() => Err(Error::usage("only run, trace and bisect take `-- COMMAND`")),
         Subcommand::Doctor(options) => doctor::main(&options),
         Subcommand::Compare(options) => compare::main(&options),
     }

@@ -2,6 +2,7 @@
 
 use crate::cli::text::printable;
 use crate::error::{Error, Result};
+use crate::files::{self, Fill};
 use crate::machine::process;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::io::{self, Write};
@@ -29,8 +30,11 @@ fn lines(text: &str) -> String {
 }
 
 pub fn write_bytes(bytes: &[u8]) -> Result<()> {
-    let mut out = io::stdout().lock();
-    if let Err(error) = out.write_all(bytes).and_then(|()| out.flush())
+    write_with(&mut |out| out.write_all(bytes))
+}
+
+pub fn write_with(fill: Fill) -> Result<()> {
+    if let Err(error) = files::fill_buffered(io::stdout().lock(), fill)
         && error.kind() != io::ErrorKind::BrokenPipe
     {
         FAILURE.get_or_init(|| format!("cannot write the output: {error}"));

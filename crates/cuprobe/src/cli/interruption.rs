@@ -13,6 +13,9 @@ pub const TICK: Duration = Duration::from_millis(100);
 
 static CAUGHT_SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
+/// The signal that [`take`] gave last, and that is to end cuprobe all the same.
+static TAKEN_SIGNAL: AtomicUsize = AtomicUsize::new(0);
+
 /// From here on, the signals that would end cuprobe make waits return [`Error::Interrupted`].
 pub fn catch() -> io::Result<()> {
     let others = [SIGHUP, SIGQUIT, SIGALRM, SIGUSR1, SIGUSR2]
@@ -36,9 +39,23 @@ pub fn check() -> Result<()> {
     }
 }
 
+/// The signal that was caught, for passing on to a program. Waits then go on as before.
+pub fn take() -> Option<i32> {
+    let signal = Some(CAUGHT_SIGNAL.swap(0, Ordering::SeqCst) as i32).filter(|&signal| signal != 0)?;
+    if !is_for_the_program(signal) {
+        TAKEN_SIGNAL.store(signal as usize, Ordering::SeqCst);
+    }
+    Some(signal)
+}
+
+/// A scheduler sends these to ask a program for a checkpoint, or for its progress.
+pub fn is_for_the_program(signal: i32) -> bool {
+    signal == SIGUSR1 || signal == SIGUSR2
+}
+
 /// Dies of the signal that was caught, so that a calling shell loop stops too.
 pub fn die_if_caught() {
-    if let signal @ 1.. = CAUGHT_SIGNAL.load(Ordering::SeqCst) {
+    if let signal @ 1.. = CAUGHT_SIGNAL.load(Ordering::SeqCst).max(TAKEN_SIGNAL.load(Ordering::SeqCst)) {
         let _ = signal_hook::low_level::emulate_default_handler(signal as i32);
     }
 }

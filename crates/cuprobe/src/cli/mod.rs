@@ -7,11 +7,11 @@ pub mod select;
 pub mod text;
 
 use crate::error::{Error, Result};
-use crate::{bisect, compare, doctor, run};
+use crate::{bisect, compare, doctor, run, trace};
 use argh::FromArgs;
 use std::ffi::OsString;
 
-/// Check a guest, run the probes, compare two systems, bisect a driver.
+/// Check a guest, run the probes, trace a program, compare two systems, bisect a driver.
 #[derive(FromArgs)]
 #[argh(help_triggers("-h", "--help", "help"))]
 struct Arguments {
@@ -27,6 +27,7 @@ struct Arguments {
 pub enum Subcommand {
     Doctor(doctor::Options),
     Run(run::Options),
+    Trace(trace::Options),
     Compare(compare::Options),
     Bisect(bisect::Options),
 }
@@ -60,7 +61,7 @@ pub fn parse(words: Vec<OsString>) -> Result<Option<(Subcommand, Vec<OsString>)>
         }
         Ok(Arguments { subcommand, .. }) => match subcommand {
             Some(subcommand) => Ok(Some((subcommand, words.collect()))),
-            None => Err(Error::usage("give one of doctor, run, compare and bisect; --help says more")),
+            None => Err(Error::usage("give one of doctor, run, trace, compare and bisect; --help says more")),
         },
         Err(exit) if exit.status.is_ok() => {
             // argh doubles the braces in a subcommand's description.

@@ -1,7 +1,7 @@
 //! The JIT libraries that a libcuda needs for PTX, and the ones that it would get.
 
 use super::libraries::{Kind, Library};
-use super::loader;
+use crate::machine::loader;
 use crate::machine::system::Root;
 use probe_core::driver::jit::{COMPILER, beside};
 use std::os::unix::ffi::OsStrExt;

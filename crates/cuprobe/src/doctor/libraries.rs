@@ -1,7 +1,7 @@
 //! The copies of libcuda on a machine, found without loading any.
 
-use super::loader::{self, Format};
 use crate::files;
+use crate::machine::loader::{self, Format};
 use crate::machine::system::Root;
 use probe_core::driver::identity::library_version;
 use std::env::consts::ARCH;

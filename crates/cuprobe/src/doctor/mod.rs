@@ -9,7 +9,6 @@ mod in_guest;
 mod jit;
 mod kernel;
 mod libraries;
-mod loader;
 mod log;
 mod rows;
 mod rule;

@@ -1,9 +1,9 @@
 //! Shell commands that make the loader take a certain file.
 
 use super::libraries::{Kind, Library};
-use super::loader;
 use crate::cli::text::quote;
 use crate::files;
+use crate::machine::loader;
 use crate::machine::system::Root;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

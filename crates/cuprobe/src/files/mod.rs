@@ -124,6 +124,19 @@ pub fn lock_by_name(path: &Path) -> io::Result<Option<File>> {
 /// Replaces the file atomically, and keeps its mode and owner. The new one stays locked until the returned handle
 /// is dropped.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<File> {
+    replace_with(path, &mut |out| out.write_all(content))
+}
+
+/// Writes content that may be too large for memory.
+pub type Fill<'a> = &'a mut dyn FnMut(&mut dyn Write) -> io::Result<()>;
+
+pub fn fill_buffered(out: impl Write, fill: Fill) -> io::Result<()> {
+    let mut out = io::BufWriter::new(out);
+    fill(&mut out).and_then(|()| out.flush())
+}
+
+/// The same as [`replace`].
+pub fn replace_with(path: &Path, fill: Fill) -> io::Result<File> {
     let old = fs::metadata(path).ok();
     let mut draft = drafts::new(folder_of(path), old.as_ref().map_or(0o666, |old| old.mode()))?;
     if let Some(old) = old {
@@ -131,7 +144,7 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<File> {
         let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
         let _ = draft.as_file().set_permissions(old.permissions());
     }
-    draft.write_all(content)?;
+    fill_buffered(&mut draft, fill)?;
     draft.as_file().sync_all()?;
     let file = draft.persist(path)?;
     sync_folder_of(path);

@@ -3,9 +3,8 @@
 use crate::cli::console;
 use crate::cli::text::bytes_contain;
 use crate::error::{Error, Result};
-use crate::files::{self, Destination, drafts};
+use crate::files::{self, Destination, Fill, drafts};
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::Path;
 
 pub struct Output {
@@ -72,13 +71,17 @@ impl Output {
 
 /// Saves something that is written only once.
 pub fn write(destination: &Destination, content: &[u8]) -> Result<()> {
+    write_with(destination, &mut |out| out.write_all(content))
+}
+
+pub fn write_with(destination: &Destination, fill: Fill) -> Result<()> {
     match destination {
-        Destination::StandardOutput => console::write_bytes(content),
+        Destination::StandardOutput => console::write_with(fill),
         Destination::File(path) => {
-            files::replace(path, content).map(drop).map_err(|error| Error::cannot_save(path, error))
+            files::replace_with(path, fill).map(drop).map_err(|error| Error::cannot_save(path, error))
         }
         Destination::Stream(path) => (File::options().append(true).open(path))
-            .and_then(|mut stream| stream.write_all(content))
+            .and_then(|stream| files::fill_buffered(stream, fill))
             .map_err(|error| Error::cannot_save(path, error)),
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod architecture;
 pub mod guest;
+pub mod loader;
 pub mod process;
 pub mod program;
 pub mod system;

@@ -5,6 +5,7 @@
 //! - `floor calls N` makes the calls of `wedge_recover N`.
 //! - `floor reads N` also copies each result out once, as a probe does.
 //! - `floor copies GIB` copies that much up and down through pinned memory, and prints the seconds.
+//! - `floor queries N` and `floor launches N` make that many of one call, and print the seconds.
 //! - `floor sequences N` makes the calls of the first N programs of `call_sequence --search --seed 1`, with
 //!   no model, data or checks, and prints the seconds.
 
@@ -41,9 +42,13 @@ fn run(driver: &'static Driver, mode: Option<&str>, count: Option<usize>) -> Res
         (Some("calls"), Some(iterations)) => calls(driver, iterations, |_| ())?,
         (Some("reads"), Some(iterations)) => calls(driver, iterations, read)?,
         (Some("copies"), Some(gibibytes)) => copies(driver, gibibytes << 30)?,
+        (Some("queries"), Some(count)) => repeat(driver, count, &|| driver.context_current().map(drop))?,
+        (Some("launches"), Some(count)) => launches(driver, count)?,
         (Some("sequences"), Some(programs)) => return sequences(driver, device, context, programs),
         _ => {
-            eprintln!("usage: floor [release | calls N | reads N | copies GIB | sequences N]");
+            eprintln!(
+                "usage: floor [release | calls N | reads N | copies GIB | queries N | launches N | sequences N]"
+            );
             return Ok(2.into());
         }
     }
@@ -76,6 +81,30 @@ fn calls(driver: &Driver, iterations: usize, use_result: fn(&HostMemory<u32>)) -
         use_result(&result);
     }
     Ok(())
+}
+
+/// The waits between batches are not timed. They keep the queue from filling, which would time the GPU.
+fn repeat(driver: &Driver, count: usize, call: &dyn Fn() -> Result<()>) -> Result<()> {
+    const BATCH: usize = 250;
+    let mut time = Duration::ZERO;
+    for done in (0..count).step_by(BATCH) {
+        let start = Instant::now();
+        (0..BATCH.min(count - done)).try_for_each(|_| call())?;
+        time += start.elapsed();
+        driver.context_synchronize()?;
+    }
+    println!("{}", time.as_secs_f64());
+    Ok(())
+}
+
+fn launches(driver: &Driver, count: usize) -> Result<()> {
+    let ptx = PROGRAMS[0].images.last().expect("the PTX comes last");
+    let vadd = driver.module_function(&driver.module_load(ptx.bytes())?, VADD)?;
+    let memory = driver.mem_alloc(4)?;
+    repeat(driver, count, &|| {
+        let parameters = (Ptr::new(memory), Ptr::new(memory), Ptr::new(memory), 1);
+        driver.launch_function(vadd, Shape::covering(1), Stream::DEFAULT, parameters)
+    })
 }
 
 fn copies(driver: &Driver, bytes: usize) -> Result<()> {

@@ -57,6 +57,8 @@ pub struct Address {
     pub folder: String,
     /// How long the guest may say nothing before it counts as gone.
     pub silence: Duration,
+    /// Whether the connection is still needed after Ctrl-C.
+    pub outlives_ctrl_c: bool,
 }
 
 impl Address {
@@ -85,7 +87,7 @@ impl Address {
             (None, Some(command)) => (Way::Via, command),
         };
         let folder = folder.unwrap_or(DEFAULT_FOLDER).into();
-        Ok(Some(Self { way, destination: destination.into(), folder, silence }))
+        Ok(Some(Self { way, destination: destination.into(), folder, silence, outlives_ctrl_c: false }))
     }
 
     /// What starts `sh` in the guest. It stays in our process group, where it may ask for a password.
@@ -96,6 +98,9 @@ impl Address {
             Way::Ssh => command.args(ssh_options).args(["-T", "--", &self.destination, "sh"]),
             Way::Via => command.args(["-c", &format!("{} sh", self.destination)]),
         };
+        if self.outlives_ctrl_c {
+            process::ignore_ctrl_c(&mut command);
+        }
         command
     }
 

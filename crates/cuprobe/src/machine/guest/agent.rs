@@ -6,6 +6,8 @@ use crate::cli::interruption::{self, TICK};
 use crate::error::{Exit, Result};
 use crate::machine::process::{self, Ending, Job, Stream};
 use crate::machine::system::{Root, System};
+use crate::trace::{self, record::Plan};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -33,6 +35,9 @@ pub enum Request {
     Run(Job),
     /// The answer to [`Reply::Paused`].
     Resume,
+    Trace(Plan),
+    /// For the program that is being traced.
+    Signal(i32),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,7 +60,22 @@ pub enum Reply {
     Line(String, Stream),
     /// The previous line was ON_FAILURE. The probe waits until [`Request::Resume`] comes.
     Paused,
+    /// In Base64.
+    Piece(Channel, String),
     Ended(Ending),
+}
+
+/// What a traced program gives.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Channel {
+    Output,
+    Errors,
+    /// A piece is the next block, without the zeros at its end.
+    Trace,
+}
+
+pub fn send_piece(channel: Channel, bytes: &[u8]) {
+    reply(&Reply::Piece(channel, BASE64_STANDARD.encode(bytes)));
 }
 
 fn reply(message: &Reply) {
@@ -83,25 +103,24 @@ pub fn serve(folder: &Path) -> Result<Exit> {
         }
     })?;
     let (queue, requests) = mpsc::channel();
-    let folder = folder.to_owned();
+    let store = folder.to_owned();
     process::start_thread(move || {
-        if take_requests(&folder, &queue).is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
+        if take_requests(&store, &queue).is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
             reply(&Reply::Ended(Ending::LinkLost(
                 "what was sent to the guest was damaged on the way".into(),
             )));
         }
         interruption::raise();
     })?;
-    while let Some(Request::Run(job)) = next(&requests) {
+    while let Some(request) = next(&requests) {
         reply(&Reply::Started);
-        let mut pass_on = |line: &str, stream| {
-            reply(&Reply::Line(line.into(), stream));
-            if job.is_paused_after(line, stream) {
-                reply(&Reply::Paused);
-                let _resume = next(&requests);
-            }
+        let ending = match request {
+            Request::Run(job) => run(&job, &requests),
+            Request::Trace(plan) => trace::in_guest::serve(&plan, folder, &requests)
+                .or_else(|why| Ok(Ending::NotStarted(why.to_string()))),
+            _ => break,
         };
-        match process::execute(&job, &mut pass_on) {
+        match ending {
             Ok(ending) => reply(&Reply::Ended(ending)),
             Err(_) if interruption::check().is_err() => break,
             Err(error) => return Err(error),
@@ -109,6 +128,16 @@ pub fn serve(folder: &Path) -> Result<Exit> {
     }
     // If this returned, `main` would die of the raised SIGTERM, and the shell would print "Terminated".
     std::process::exit(0)
+}
+
+fn run(job: &Job, requests: &Receiver<Request>) -> Result<Ending> {
+    process::execute(job, &mut |line, stream| {
+        reply(&Reply::Line(line.into(), stream));
+        if job.is_paused_after(line, stream) {
+            reply(&Reply::Paused);
+            let _resume = next(requests);
+        }
+    })
 }
 
 /// `None` once the connection has ended, or after an interruption.

@@ -14,9 +14,11 @@ use crate::error::{Error, Result};
 use crate::machine::process::{self, Ending, Job, OnLine, Stopwatch};
 use crate::machine::program::Program;
 use crate::machine::system::System;
+use crate::trace::record::Plan;
 pub(crate) use address::with_guest_flags;
 pub use address::{Address, DEFAULT_SILENCE};
-use agent::{Reply, Request};
+use agent::{Channel, Reply, Request};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use link::{Link, Loss};
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -30,6 +32,15 @@ enum Answer {
     Stored(OsString),
     Ended(Ending),
 }
+
+/// Takes what a program gives while it runs.
+enum Listener<'a> {
+    Lines(OnLine<'a>),
+    /// Of a traced program, which is sent our signals.
+    Pieces(OnPiece<'a>),
+}
+
+pub type OnPiece<'a> = &'a mut dyn FnMut(Channel, &[u8]) -> Result<()>;
 
 pub struct Guest {
     link: Link,
@@ -84,11 +95,33 @@ impl Guest {
         Ok(true)
     }
 
-    pub fn execute(&mut self, program: &Program, mut job: Job, on_line: OnLine) -> Result<Ending> {
+    pub fn execute(&mut self, program: &Program, job: Job, on_line: OnLine) -> Result<Ending> {
+        self.start(
+            program,
+            &|program| Request::Run(Job { program, ..job.clone() }),
+            &mut Listener::Lines(on_line),
+        )
+    }
+
+    pub fn trace(&mut self, program: &Program, plan: Plan, on_piece: OnPiece) -> Result<Ending> {
+        self.start(
+            program,
+            &|program| Request::Trace(Plan { program, ..plan.clone() }),
+            &mut Listener::Pieces(on_piece),
+        )
+    }
+
+    /// `request_for` is given the program's name or path in the guest.
+    fn start(
+        &mut self,
+        program: &Program,
+        request_for: &dyn Fn(OsString) -> Request,
+        listener: &mut Listener,
+    ) -> Result<Ending> {
         // The guest's own /bin/sh must win over a copy of this side's.
         let guest_may_have_it = !program.is_ours && Path::new(&program.word).is_absolute();
         if guest_may_have_it || program.file.is_none() {
-            let ending = self.run(&job, on_line)?;
+            let ending = self.run(&request_for(program.local_path().into()), listener)?;
             if ending != Ending::NotFound {
                 return Ok(ending);
             }
@@ -105,18 +138,17 @@ impl Guest {
                 checksum: crc32fast::hash(&content),
             });
             self.send(content);
-            match self.answer(on_line)? {
+            match self.answer(listener)? {
                 Answer::Stored(path) => self.copies.insert(file.clone(), path),
                 Answer::Ended(ending) => return Ok(ending),
             };
         }
-        job.program = self.copies[file].clone();
-        self.run(&job, on_line)
+        self.run(&request_for(self.copies[file].clone()), listener)
     }
 
-    fn run(&mut self, job: &Job, on_line: OnLine) -> Result<Ending> {
-        self.request(&Request::Run(job.clone()));
-        match self.answer(on_line)? {
+    fn run(&mut self, request: &Request, listener: &mut Listener) -> Result<Ending> {
+        self.request(request);
+        match self.answer(listener)? {
             Answer::Ended(ending) => Ok(ending),
             Answer::Stored(_) => Err(Error::CannotTest("the guest answered out of turn".into())),
         }
@@ -132,20 +164,34 @@ impl Guest {
         self.link.send(bytes);
     }
 
-    fn answer(&mut self, on_line: OnLine) -> Result<Answer> {
+    fn answer(&mut self, listener: &mut Listener) -> Result<Answer> {
         let mut has_started = false;
         let mut arrived = 0;
         let mut since_arrival = Stopwatch::start();
         let problem = loop {
-            let message = match self.link.receive(self.address.silence)? {
-                Ok(message) => message,
-                Err(loss) => return self.blame(&loss, has_started).map(Answer::Ended),
+            let message = match self.link.receive(self.address.silence) {
+                Err(Error::Interrupted) if has_started && matches!(listener, Listener::Pieces(_)) => {
+                    self.request(&Request::Signal(interruption::take().unwrap_or(libc::SIGTERM)));
+                    continue;
+                }
+                received => match received? {
+                    Ok(message) => message,
+                    Err(loss) => return self.blame(&loss, has_started).map(Answer::Ended),
+                },
             };
             match self.link.replies.open(&message) {
                 Some(Reply::Stored(path)) => return Ok(Answer::Stored(path)),
                 Some(Reply::Ended(ending)) => return Ok(Answer::Ended(ending)),
                 Some(Reply::Started) => has_started = true,
-                Some(Reply::Line(line, stream)) => on_line(&line, stream),
+                Some(Reply::Line(line, stream)) => {
+                    if let Listener::Lines(on_line) = listener {
+                        on_line(&line, stream);
+                    }
+                }
+                Some(Reply::Piece(channel, text)) => match (&mut *listener, BASE64_STANDARD.decode(text)) {
+                    (Listener::Pieces(on_piece), Ok(bytes)) => on_piece(channel, &bytes)?,
+                    _ => break "the guest answered out of turn",
+                },
                 Some(Reply::Paused) => self.request(&Request::Resume),
                 Some(Reply::Alive { bytes_received }) => {
                     if bytes_received != arrived || (has_started && bytes_received >= self.bytes_sent) {

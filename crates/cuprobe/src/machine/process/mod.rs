@@ -83,6 +83,18 @@ pub fn tied_command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+/// Makes the command's process deaf to Ctrl-C, which a terminal sends to all in the foreground.
+#[allow(unsafe_code)]
+pub fn ignore_ctrl_c(command: &mut Command) {
+    // SAFETY: between fork and exec, this makes one system call; it neither allocates nor locks.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_IGN);
+            Ok(())
+        })
+    };
+}
+
 /// Every process that /proc shows, with its folder there.
 pub fn all_in_proc() -> Vec<(Pid, PathBuf)> {
     let entries = Path::new("/proc").read_dir().into_iter().flatten().flatten();
@@ -100,13 +112,22 @@ pub fn kill_with_children(parent: &mut Child) {
 }
 
 fn terminate_children(parent: Pid) {
+    for pid in descendants(parent) {
+        let _ = kill_process(pid, Signal::TERM);
+    }
+}
+
+/// Each comes before its parent.
+pub fn descendants(parent: Pid) -> Vec<Pid> {
     let parent_line = format!("\nPPid:\t{}\n", parent.as_raw_nonzero());
+    let mut found = Vec::new();
     for (pid, folder) in all_in_proc() {
         if fs::read_to_string(folder.join("status")).is_ok_and(|status| status.contains(&parent_line)) {
-            terminate_children(pid);
-            let _ = kill_process(pid, Signal::TERM);
+            found.extend(descendants(pid));
+            found.push(pid);
         }
     }
+    found
 }
 
 /// What becomes of the processes that a command has started, if the command has to be stopped.

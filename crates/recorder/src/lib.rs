@@ -1,0 +1,123 @@
+//! The recorder: the code behind the `libcuda.so.1` that `cuprobe trace` gives a program.
+//!
+//! Every call reaches [`trampoline`] through a stub, which is in a [front](recording::front) for an exported call
+//! and in this library for one that was looked up. The trampoline passes registers and stack on unchanged, so no
+//! call's signature has to be known. The description is used only to write down what the arguments are.
+#![allow(unsafe_code)]
+
+mod added_waits;
+mod arguments;
+mod callers;
+mod exports;
+mod journal;
+mod pen;
+mod tables;
+mod targets;
+mod trampoline;
+
+use std::cell::Cell;
+use std::ffi::CStr;
+use std::sync::atomic::AtomicUsize;
+use targets::Role;
+use trampoline::{Frame, Next};
+
+thread_local! {
+    /// The address of the frame of this thread's call in flight, or 0.
+    static OUTER_FRAME: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Runs the recorder's own work, which the program must not notice.
+fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the C library gives this thread's own variable.
+    unsafe {
+        let place = libc::__errno_location();
+        let errno = *place;
+        let result = work();
+        *place = errno;
+        result
+    }
+}
+
+/// Runs before each call, and says how to make it.
+///
+/// # Safety
+/// `slot` must be that of a stub, and `frame` must hold the arguments of a valid call to it.
+unsafe extern "C" fn enter(frame: &mut Frame, slot: &AtomicUsize) -> Next {
+    keeping_errno(|| {
+        // SAFETY: the caller vouches for the slot.
+        let target = unsafe { exports::target_in(slot) };
+        frame.target = target;
+        // A layer makes calls of its own while it serves the program's, and those are its own business. The stack
+        // grows down. A frame that is not above this one was left by an exception or a longjmp.
+        let address = std::ptr::from_mut(frame).addr();
+        let is_nested = OUTER_FRAME.get() > address;
+        frame.is_recorded = false;
+        if target.role == Role::Dlsym {
+            // SAFETY: its second argument is a C string.
+            let name = unsafe { text_at(frame.integers[1]) };
+            // The next library after the caller's can be found only if the caller stays the same.
+            let is_relative = frame.integers[0] == libc::RTLD_NEXT as u64;
+            let is_a_call = name.is_some_and(targets::is_a_form_of_a_described_call);
+            return Next { function: target.real, comes_back: is_a_call && !is_relative };
+        }
+        if !is_nested {
+            OUTER_FRAME.set(address);
+            // SAFETY: the caller vouches for the arguments.
+            frame.is_recorded = unsafe { pen::enter(frame, target) };
+            if !frame.is_recorded {
+                OUTER_FRAME.set(0);
+            }
+        }
+        // Even a layer's own look-ups are wrapped, since it may compare them with the exported addresses.
+        Next { function: target.real, comes_back: frame.is_recorded || target.role == Role::Lookup }
+    })
+}
+
+/// Runs after each call that comes back, before the program goes on.
+///
+/// # Safety
+/// `frame` must be the one that [`enter`] has seen, with the call's result.
+unsafe extern "C" fn leave(frame: &mut Frame) {
+    keeping_errno(|| {
+        let target = frame.target;
+        let code = frame.results[0] as i32;
+        let [first, second, third, fourth, ..] = frame.integers;
+        // SAFETY: the role says which call it was, and the reference or dlsym's manual says what its arguments are.
+        unsafe {
+            if frame.is_recorded {
+                let added_wait = added_waits::after(frame, target, code);
+                pen::leave(frame, target, code, added_wait);
+            }
+            match target.role {
+                Role::Dlsym => {
+                    if let Some(name) = text_at(second) {
+                        frame.results[0] = targets::stub_for(name, frame.results[0] as usize) as u64;
+                    }
+                }
+                Role::Lookup if code == 0 => {
+                    if let (Some(name), Some(entry)) = (text_at(first), (second as *mut usize).as_mut()) {
+                        *entry = targets::stub_for_lookup(name, third as i32, fourth, *entry);
+                    }
+                }
+                Role::Table if code == 0 => {
+                    if let (Some(table), Some(id)) =
+                        ((first as *mut usize).as_mut(), (second as *const [u8; 4]).as_ref())
+                    {
+                        *table = tables::in_place_of(*table, u32::from_be_bytes(*id));
+                    }
+                }
+                _ => {}
+            }
+        }
+        if frame.is_recorded {
+            OUTER_FRAME.set(0);
+        }
+    })
+}
+
+/// # Safety
+/// It must be null, or the address of a C string that stays for as long as the result is used.
+unsafe fn text_at<'a>(address: u64) -> Option<&'a str> {
+    // SAFETY: the caller vouches for it.
+    (address != 0).then(|| unsafe { CStr::from_ptr(address as _) })?.to_str().ok()
+}

@@ -1,0 +1,220 @@
+//! What one thread writes with. It has a block to itself, so a call takes no lock.
+
+use crate::journal::{self, Journal, Worth};
+use crate::targets::Target;
+use crate::trampoline::Frame;
+use crate::{arguments, callers};
+use cuda_driver::description::{Call, Direction, Handle, Kind};
+use recording::Thread;
+use recording::file::BlockWriter;
+use recording::file::header::at;
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+
+/// With more, the list starts again.
+const MOST_CALLERS: usize = 64;
+
+struct Block {
+    index: usize,
+    writer: BlockWriter<'static>,
+    worth: Worth,
+    /// The process that claimed it.
+    process: u32,
+    /// By a target's id: whether the block has its name.
+    has_symbol: Vec<bool>,
+    /// The code of each library that the block has named. Its place here is its id.
+    callers: Vec<Range<usize>>,
+}
+
+struct Pen {
+    thread: Thread,
+    calls: u64,
+    block: Option<Block>,
+}
+
+thread_local! {
+    /// A plain pointer, since programs make calls while their thread's variables are being destroyed.
+    static PEN: Cell<*mut Pen> = const { Cell::new(std::ptr::null_mut()) };
+}
+
+/// Its destructor runs when a thread ends.
+static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+/// This process's number in the trace, or 0 before its first call.
+static PROCESS: AtomicU32 = AtomicU32::new(0);
+/// The blocks of threads that have ended. It is never waited for, since a fork may have left it locked.
+static SPARE_BLOCKS: Mutex<Vec<Block>> = Mutex::new(Vec::new());
+
+pub fn prepare() {
+    let mut key = 0;
+    // SAFETY: the handlers stay loaded.
+    unsafe {
+        if libc::pthread_key_create(&mut key, Some(end_thread)) == 0 {
+            KEY.get_or_init(|| key);
+        }
+        libc::pthread_atfork(None, None, Some(start_child));
+    }
+}
+
+/// The blocks stay the parent's.
+extern "C" fn start_child() {
+    set_pen(std::ptr::null_mut());
+    PROCESS.store(0, Relaxed);
+}
+
+unsafe extern "C" fn end_thread(pen: *mut c_void) {
+    PEN.set(std::ptr::null_mut());
+    // SAFETY: the key's value is the thread's pen, and nothing else leads to that now.
+    let pen = unsafe { Box::from_raw(pen.cast::<Pen>()) };
+    match (pen.block, SPARE_BLOCKS.try_lock(), journal::get()) {
+        (Some(block), Ok(mut spare), _) => spare.push(block),
+        (Some(block), _, Some(journal)) => journal.release(block.index, block.worth),
+        _ => {}
+    }
+}
+
+fn set_pen(pen: *mut Pen) {
+    PEN.set(pen);
+    if let Some(&key) = KEY.get() {
+        // SAFETY: the key exists.
+        unsafe { libc::pthread_setspecific(key, pen.cast()) };
+    }
+}
+
+#[inline]
+fn now() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it fills in `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+impl Pen {
+    #[cold]
+    fn for_this_thread(journal: &Journal) -> *mut Pen {
+        if PROCESS.load(Relaxed) == 0 {
+            _ = PROCESS.compare_exchange(0, journal.count(at::PROCESSES), Relaxed, Relaxed);
+        }
+        // SAFETY: takes nothing. glibc 2.17 has no function for it.
+        let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+        let (number, process) = (journal.count(at::THREADS), PROCESS.load(Relaxed));
+        let thread = Thread { number, process, pid: std::process::id(), tid };
+        let pen = Box::into_raw(Box::new(Pen { thread, calls: 0, block: None }));
+        set_pen(pen);
+        pen
+    }
+
+    #[cold]
+    fn take_next_block(&mut self, journal: &Journal) {
+        let process = self.thread.process;
+        let mut next = self.block.take();
+        if next.is_none() {
+            next = SPARE_BLOCKS
+                .try_lock()
+                .ok()
+                .and_then(|mut spare| spare.pop())
+                .filter(|block| block.process == process);
+        }
+        if let Some(full) = next.take_if(|block| !block.writer.has_room()) {
+            journal.release(full.index, full.worth);
+        }
+        self.block = next.or_else(|| {
+            let (index, bytes) = journal.claim()?;
+            let writer = BlockWriter::new(bytes);
+            Some(Block {
+                index,
+                writer,
+                worth: Worth::Usual,
+                process,
+                has_symbol: Vec::new(),
+                callers: Vec::new(),
+            })
+        });
+        if let Some(block) = &mut self.block {
+            block.writer.thread(self.thread, self.calls, now());
+        }
+    }
+}
+
+impl Block {
+    #[inline]
+    fn name_symbol(&mut self, target: &Target) {
+        let id = target.id as usize;
+        if self.has_symbol.get(id) != Some(&true) {
+            self.has_symbol.resize(self.has_symbol.len().max(id + 1), false);
+            self.has_symbol[id] = true;
+            self.writer.symbol(target.id, &target.name);
+        }
+    }
+
+    #[inline]
+    fn name_caller(&mut self, address: usize) -> u32 {
+        if let Some(id) = self.callers.iter().position(|code| code.contains(&address)) {
+            return id as u32;
+        }
+        if self.callers.len() == MOST_CALLERS {
+            self.callers.clear();
+        }
+        let caller = callers::find(address);
+        let id = self.callers.len() as u32;
+        self.writer.library(id, &caller.name);
+        self.callers.push(caller.code);
+        id
+    }
+}
+
+/// Writes that a call begins. Says whether it could.
+///
+/// # Safety
+/// The frame must be that of a valid call to the target, and the thread must not be in this module already.
+#[inline]
+pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
+    let Some(journal) = journal::get().filter(|journal| !journal.is_closed()) else { return false };
+    // SAFETY: only this thread uses its pen, and the caller vouches that it is not doing so now.
+    let pen = unsafe { PEN.get().as_mut().unwrap_or_else(|| &mut *Pen::for_this_thread(journal)) };
+    if !pen.block.as_ref().is_some_and(|block| block.writer.has_room()) {
+        pen.take_next_block(journal);
+    }
+    let Some(block) = &mut pen.block else { return false };
+    pen.calls += 1;
+    block.name_symbol(target);
+    let caller = block.name_caller(frame.return_address);
+    block.writer.enter(now(), target.id, caller, |out| {
+        if let Some(call) = target.description {
+            // SAFETY: the caller vouches for the frame.
+            unsafe { arguments::write_arguments(out, frame, call) };
+        }
+    });
+    true
+}
+
+/// Writes that it has returned.
+///
+/// # Safety
+/// The frame must be the one that [`enter`] has written last in this thread.
+#[inline]
+pub unsafe fn leave(frame: &Frame, target: &Target, code: i32, added_wait: Option<i32>) {
+    // SAFETY: as in `enter`. There is no pen if the call has forked, and this is the child.
+    let Some(Pen { block: Some(block), .. }) = (unsafe { PEN.get().as_mut() }) else { return };
+    let description = target.description.filter(|_| code == 0);
+    block.writer.leave(now(), code, added_wait, |out| {
+        if let Some(call) = description {
+            // SAFETY: the caller vouches for the frame, and the call has succeeded.
+            unsafe { arguments::write_answers(out, frame, call) };
+        }
+    });
+    if target.is_first_error(added_wait.unwrap_or(code)) {
+        block.worth = Worth::HasAFirstError;
+    } else if block.worth == Worth::Usual && description.is_some_and(gives_a_kernel) {
+        block.worth = Worth::NamesAKernel;
+    }
+}
+
+fn gives_a_kernel(call: &Call) -> bool {
+    call.arguments.first().is_some_and(|field| {
+        field.direction == Direction::Out
+            && matches!(field.kind, Kind::Handle(Handle::Function | Handle::Kernel))
+    })
+}

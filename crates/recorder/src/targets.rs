@@ -1,0 +1,127 @@
+//! What lies behind each stub, and the stubs for addresses that the program is given while it runs.
+
+use crate::journal;
+use crate::trampoline::{self, SLOTS, STUBS};
+use cuda_driver::abi::{base_name, sys::CUDA_VERSION};
+use cuda_driver::description::{self, Call, forms_of};
+use recording::file::header::Trouble;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// What the recorder does with a call, besides writing it down.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Plain,
+    Lookup,
+    Table,
+    /// A preloaded layer's own `dlsym`, which hands out its hooks. It is not written down.
+    Dlsym,
+    BeginsCapture,
+    EndsCapture,
+}
+
+pub struct Target {
+    pub real: usize,
+    pub name: String,
+    pub id: u32,
+    pub description: Option<&'static Call>,
+    pub role: Role,
+    /// A bit for each error that it has given, by the code's remainder.
+    errors: AtomicU64,
+}
+
+impl Target {
+    pub fn new(name: &str, real: usize, description: Option<&'static Call>) -> &'static Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let role = match base_name(name) {
+            "cuGetProcAddress" => Role::Lookup,
+            "cuGetExportTable" => Role::Table,
+            "dlsym" => Role::Dlsym,
+            name if name.starts_with("cuStreamBeginCapture") => Role::BeginsCapture,
+            name if name.starts_with("cuStreamEndCapture") => Role::EndsCapture,
+            _ => Role::Plain,
+        };
+        let description = description.filter(|call| call.opaque.is_none());
+        let id = COUNT.fetch_add(1, Ordering::Relaxed);
+        Box::leak(Box::new(Self { real, name: name.into(), id, description, role, errors: 0.into() }))
+    }
+
+    /// Whether this call has now failed with that code for the first time.
+    pub fn is_first_error(&self, code: i32) -> bool {
+        let bit = 1 << (code as u32 % 61);
+        // A private call may return anything.
+        (1..1000).contains(&code) && self.errors.fetch_or(bit, Ordering::Relaxed) & bit == 0
+    }
+}
+
+struct Stubs {
+    /// By the real address and the name. A stub is in it too, and stands for itself.
+    known: BTreeMap<(usize, String), usize>,
+    used: usize,
+}
+
+fn stubs() -> MutexGuard<'static, Stubs> {
+    static STUBS: Mutex<Stubs> = Mutex::new(Stubs { known: BTreeMap::new(), used: 0 });
+    STUBS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Stubs {
+    fn add(&mut self, target: &Target, stub: usize) {
+        self.known.insert((target.real, target.name.clone()), stub);
+        self.known.insert((stub, target.name.clone()), stub);
+    }
+
+    fn get_or_make(&mut self, name: &str, real: usize, description: Option<&'static Call>) -> usize {
+        if real == 0 {
+            return 0;
+        }
+        if let Some(&stub) = self.known.get(&(real, name.into())) {
+            return stub;
+        }
+        if self.used == STUBS {
+            journal::note(Trouble::NoStub);
+            return real;
+        }
+        let target = Target::new(name, real, description);
+        let stub = trampoline::stub(self.used);
+        SLOTS[self.used].store(std::ptr::from_ref(target) as usize, Ordering::Release);
+        self.used += 1;
+        self.add(target, stub);
+        stub
+    }
+}
+
+/// With this, a look-up gives the very address that is exported, if the real library's does.
+pub fn add_export(target: &Target, stub: usize) {
+    stubs().add(target, stub);
+}
+
+/// What the program gets in place of a symbol's real address.
+pub fn stub_for(symbol: &str, real: usize) -> usize {
+    stubs().get_or_make(symbol, real, description::find(symbol))
+}
+
+/// The same for what `cuGetProcAddress` has found.
+pub fn stub_for_lookup(name: &str, version: i32, flags: u64, real: usize) -> usize {
+    const PER_THREAD: u64 = 2;
+    if version > CUDA_VERSION as i32 {
+        // It may be a form that the description lacks, with other arguments. Only an export can tell.
+        let mut stubs = stubs();
+        let mut at_that_address = stubs.known.range((real, String::new())..(real + 1, String::new()));
+        let export =
+            at_that_address.find(|((_, symbol), _)| base_name(symbol) == name).map(|(_, &stub)| stub);
+        return export.unwrap_or_else(|| stubs.get_or_make(name, real, None));
+    }
+    // The version says which arguments the program will pass, even if a layer hands out another form.
+    let symbol =
+        forms_of(name).iter().rfind(|form| form.version <= version).map(|form| match form.per_thread {
+            Some((twin, since)) if flags & PER_THREAD != 0 && since <= version => twin,
+            _ => form.symbol,
+        });
+    stub_for(symbol.unwrap_or(name), real)
+}
+
+pub fn is_a_form_of_a_described_call(symbol: &str) -> bool {
+    !forms_of(base_name(symbol)).is_empty()
+}

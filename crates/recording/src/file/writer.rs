@@ -1,0 +1,89 @@
+//! Writing one block. It names every symbol and library that it uses, so it can be read without any other.
+
+use super::record::{self, ENTER, LEAVE, LIBRARY, SYMBOL, THREAD};
+use super::values::{LONGEST_RECORD, ValueWriter};
+use crate::Thread;
+
+const LONGEST_NAME: usize = 200;
+/// A thread, a symbol, a library, the call and its return. A return is always in the block of its call.
+const ROOM_FOR_A_CALL: usize = 2 * LONGEST_RECORD + 4 * LONGEST_NAME;
+
+pub struct BlockWriter<'a> {
+    block: &'a mut [u8],
+    offset: usize,
+    /// Times are written as the difference from this.
+    latest: u64,
+}
+
+impl<'a> BlockWriter<'a> {
+    /// The block must be all zeros. Its first record must be a [`thread`](Self::thread).
+    pub fn new(block: &'a mut [u8]) -> Self {
+        Self { block, offset: 0, latest: 0 }
+    }
+
+    /// Ask this before each call, and before the records that it needs.
+    pub fn has_room(&self) -> bool {
+        self.offset + ROOM_FOR_A_CALL <= self.block.len()
+    }
+
+    fn advance_to(&mut self, time: u64) -> u64 {
+        let step = time.saturating_sub(self.latest);
+        self.latest += step;
+        step
+    }
+
+    /// The calls that follow are this thread's.
+    pub fn thread(&mut self, thread: Thread, calls_before: u64, time: u64) {
+        self.latest = time;
+        self.offset = record::write(self.block, self.offset, THREAD, |out| {
+            out.number(time);
+            for number in [thread.number, thread.process, thread.pid, thread.tid] {
+                out.number(number.into());
+            }
+            out.number(calls_before);
+        });
+    }
+
+    pub fn symbol(&mut self, id: u32, name: &str) {
+        self.name(SYMBOL, id, name.as_bytes());
+    }
+
+    pub fn library(&mut self, id: u32, name: &[u8]) {
+        self.name(LIBRARY, id, name);
+    }
+
+    fn name(&mut self, tag: u64, id: u32, name: &[u8]) {
+        self.offset = record::write(self.block, self.offset, tag, |out| {
+            out.number(id.into());
+            out.string(name, LONGEST_NAME);
+        });
+    }
+
+    #[inline]
+    pub fn enter(&mut self, time: u64, symbol: u32, library: u32, arguments: impl FnOnce(&mut ValueWriter)) {
+        let step = self.advance_to(time);
+        self.offset = record::write(self.block, self.offset, ENTER, |out| {
+            out.number(step);
+            out.number(symbol.into());
+            out.number(library.into());
+            arguments(&mut ValueWriter(out));
+        });
+    }
+
+    #[inline]
+    pub fn leave(
+        &mut self,
+        time: u64,
+        code: i32,
+        added_wait: Option<i32>,
+        answers: impl FnOnce(&mut ValueWriter),
+    ) {
+        let step = self.advance_to(time);
+        self.offset = record::write(self.block, self.offset, LEAVE, |out| {
+            out.number(step);
+            out.number((code as u32).into());
+            out.number(added_wait.map_or(0, |code| u64::from(code as u32) + 1));
+            answers(&mut ValueWriter(out));
+        });
+    }
+}
