@@ -18,8 +18,8 @@ MOST_WORDS = 6
 Uses = dict[str, dict[str, set[str]]]
 
 
-def read_probe(probe: str, is_a_port: bool, cases: Uses, flags: dict[str, set[str]]) -> None:
-    command = [str(DIST / probe), "--libcuda", str(DIST / "sim/libcuda.so.1"), "--trace"]
+def read_probe(probe: str, route: str, is_a_port: bool, cases: Uses, flags: dict[str, set[str]]) -> None:
+    command = [str(DIST / probe), "--libcuda", str(DIST / "sim/libcuda.so.1"), "--route", route, "--trace"]
     # The second GPU lets the cases for peers run.
     environment = {**os.environ, "CUPROBE_SIM": "devices=2"}
     output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
@@ -52,7 +52,8 @@ def main() -> None:
         probe, kind, _ = line.split()
         # The CUDA runtime cannot start on the simulator.
         if probe != "runtime_start":
-            read_probe(probe, kind == "port", cases, flags)
+            for route in ("runtime", "direct"):
+                read_probe(probe, route, kind == "port", cases, flags)
     print("# Made by `make coverage`. Do not edit it.")
     for call in sorted(cases):
         print(call, *what_to_run(cases[call]), ";", *sorted(flags[call]))

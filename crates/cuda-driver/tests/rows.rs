@@ -43,3 +43,14 @@ fn every_form_and_twin_is_found_by_its_symbol() {
     }
     assert!(find("cuMemAlloc_v9").is_none() && forms_of("cuMemAllo").is_empty());
 }
+
+/// The recorder has a fixed place for them.
+#[test]
+fn every_calls_arguments_fit_into_sixteen_slots() {
+    use cuda_driver::description::{CALLS, Shape};
+    for call in CALLS {
+        let Some(last) = call.arguments.last() else { continue };
+        let bytes = if matches!(last.shape, Shape::Value) { last.bytes } else { 8 };
+        assert!(last.offset + bytes <= 16 * 8, "{}", call.symbol);
+    }
+}

@@ -37,7 +37,11 @@ pub unsafe fn after(frame: &Frame, target: &Target, code: i32) -> Option<i32> {
         ) => _ = CAPTURES.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)),
         _ => {}
     }
-    let call = target.description.filter(|call| call.work.is_some_and(|work| work.computes()))?;
+    let call = target
+        .form
+        .as_ref()
+        .map(|form| form.call)
+        .filter(|call| call.work.is_some_and(|work| work.computes()))?;
     if code != 0 || CAPTURES.load(Relaxed) > 0 {
         return None;
     }

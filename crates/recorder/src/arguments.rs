@@ -22,55 +22,96 @@ enum Side {
     Whole,
 }
 
-/// # Safety
-/// The frame must be that of a valid call of this form.
-#[inline]
-pub unsafe fn write_arguments(out: &mut ValueWriter, frame: &mut Frame, call: &Call) {
-    // SAFETY: the caller vouches for the frame, whose slots this fills first.
-    let values = unsafe {
-        frame.gather(call);
-        Values::new(call.arguments, &frame.slots)
-    };
-    for (field, capacity) in call.arguments.iter().zip(&mut frame.capacities) {
-        let slot = frame.slots[usize::from(field.offset) / 8];
-        // The first two arms are the general way, made quick for what most arguments are.
-        match (field.shape, field.direction) {
-            (Shape::Value, _) if is_a_number(field) => out.number(field, low_bytes(slot, field.bytes)),
-            (Shape::Pointer, Direction::Out) if slot != 0 => {}
-            _ => write_field(out, values, field, Side::Arguments, usize::MAX),
-        }
-        // The driver may report a count that is larger than the program's list.
-        *capacity = if matches!(field.shape, Shape::List(_)) {
-            values.count(field).min(MOST_LETTERS) as u8
-        } else {
-            u8::MAX
-        };
-    }
+/// What to do with an argument before the call. Most need less than the general way, which would double a launch's cost.
+#[derive(Clone, Copy)]
+enum Step {
+    /// Write these bits of its slot.
+    Number(u64),
+    Nothing,
+    /// Write only whether it is null.
+    Output,
+    General,
 }
 
-/// # Safety
-/// The frame must be the one that [`write_arguments`] has seen, and the call must have succeeded.
-#[inline]
-pub unsafe fn write_answers(out: &mut ValueWriter, frame: &Frame, call: &Call) {
-    // SAFETY: the caller vouches for the slots.
-    let values = unsafe { Values::new(call.arguments, &frame.slots) };
-    for (field, &capacity) in call.arguments.iter().zip(&frame.capacities) {
-        if field.direction != Direction::In {
-            write_field(out, values, field, Side::Answers, capacity.into());
+/// A call's description, with what can be worked out before the first call.
+pub struct Form {
+    pub call: &'static Call,
+    steps: Vec<Step>,
+    is_all_words: bool,
+    has_answers: bool,
+}
+
+impl Form {
+    pub fn new(call: &'static Call) -> Self {
+        let step = |field: &Field| match (field.shape, field.kind) {
+            _ if is_left_out(field) => Step::Nothing,
+            (Shape::Value, Kind::Text | Kind::Structure(..)) => Step::General,
+            (Shape::Value, _) => Step::Number(u64::MAX >> (64 - 8 * field.bytes)),
+            (Shape::Pointer, _) if field.direction == Direction::Out => Step::Output,
+            _ => Step::General,
+        };
+        let is_a_word = |field: &Field| {
+            !matches!(
+                (field.shape, field.kind, field.bytes),
+                (Shape::Value, Kind::Float, _) | (Shape::Value, _, 9..)
+            )
+        };
+        Self {
+            call,
+            steps: call.arguments.iter().map(step).collect(),
+            is_all_words: call.arguments.iter().all(is_a_word),
+            has_answers: call.arguments.iter().any(|field| field.direction != Direction::In),
+        }
+    }
+
+    /// # Safety
+    /// The frame must be that of a valid call of this form.
+    #[inline]
+    pub unsafe fn write_arguments(&self, out: &mut ValueWriter, frame: &mut Frame) {
+        // SAFETY: the caller vouches for the frame, whose slots this fills first.
+        let values = unsafe {
+            if self.is_all_words {
+                frame.gather_words()
+            } else {
+                frame.gather(self.call)
+            }
+            Values::new(self.call.arguments, &frame.slots)
+        };
+        frame.capacities.fill(u8::MAX);
+        for (index, (field, step)) in self.call.arguments.iter().zip(&self.steps).enumerate() {
+            let slot = frame.slots[usize::from(field.offset) / 8];
+            match step {
+                Step::Number(mask) => out.number(field, slot & mask),
+                Step::Output if slot == 0 => out.null(field),
+                Step::Output | Step::Nothing => {}
+                Step::General => {
+                    write_field(out, values, field, Side::Arguments, usize::MAX);
+                    // The driver may report a count that is larger than the program's list.
+                    frame.capacities[index] = values.count(field).min(MOST_LETTERS) as u8;
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The frame must be the one that [`Form::write_arguments`] has seen, and the call must have succeeded.
+    #[inline]
+    pub unsafe fn write_answers(&self, out: &mut ValueWriter, frame: &Frame) {
+        if !self.has_answers {
+            return;
+        }
+        // SAFETY: the caller vouches for the slots.
+        let values = unsafe { Values::new(self.call.arguments, &frame.slots) };
+        for (field, &capacity) in self.call.arguments.iter().zip(&frame.capacities) {
+            if field.direction != Direction::In {
+                write_field(out, values, field, Side::Answers, capacity.into());
+            }
         }
     }
 }
 
 fn is_left_out(field: &Field) -> bool {
     matches!(field.kind, Kind::Reserved | Kind::Opaque | Kind::Parameters | Kind::Extra)
-}
-
-fn is_a_number(field: &Field) -> bool {
-    !is_left_out(field) && !matches!(field.kind, Kind::Text | Kind::Letter | Kind::Structure(..))
-}
-
-fn low_bytes(word: u64, bytes: u16) -> u64 {
-    if bytes < 8 { word & ((1 << (8 * bytes)) - 1) } else { word }
 }
 
 fn write_field(out: &mut ValueWriter, values: Values, field: &Field, side: Side, capacity: usize) {

@@ -28,9 +28,8 @@ pub struct Journal {
 }
 
 /// Why a block should not be overwritten.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy)]
 pub enum Worth {
-    Usual,
     NamesAKernel,
     HasAFirstError,
 }
@@ -141,7 +140,7 @@ impl Journal {
             let turn = self.blocks.start + claims.fetch_add(1, Relaxed) as usize;
             let index = if turn < ring.end { turn } else { ring.start + (turn - ring.end) % ring.len() };
             let owner = self.owner(index).load(Acquire);
-            let is_free = owner == 0 || (owner != KEPT && is_dead(owner));
+            let is_free = owner == 0 || (owner & KEPT == 0 && is_dead(owner));
             if is_free
                 && self.owner(index).compare_exchange(owner, std::process::id(), AcqRel, Relaxed).is_ok()
             {
@@ -168,18 +167,26 @@ impl Journal {
         file.write_all_at(&vec![0; BLOCK_BYTES], offset)
     }
 
-    /// Gives a full block up. Half of the ring may be kept for errors, and a quarter of it for kernels' names.
-    pub fn release(&self, index: usize, worth: Worth) {
-        let most_kept = match worth {
-            Worth::Usual => 0,
+    /// Half of the ring may be kept for errors, and a quarter of it for kernels' names.
+    #[cold]
+    pub fn keep(&self, index: usize, worth: Worth) {
+        let most = match worth {
             Worth::NamesAKernel => self.ring().len() / 4,
             Worth::HasAFirstError => self.ring().len() / 2,
         };
-        let one_more =
-            |kept: u32| (self.ring().contains(&index) && (kept as usize) < most_kept).then_some(kept + 1);
-        let is_kept = self.word(at::KEPT_BLOCKS).fetch_update(Relaxed, Relaxed, one_more).is_ok();
+        let one_more = |kept: u32| ((kept as usize) < most).then_some(kept + 1);
+        if self.ring().contains(&index)
+            && self.owner(index).load(Relaxed) & KEPT == 0
+            && self.word(at::KEPT_BLOCKS).fetch_update(Relaxed, Relaxed, one_more).is_ok()
+        {
+            self.owner(index).fetch_or(KEPT, Relaxed);
+        }
+    }
+
+    /// Gives a full block up.
+    pub fn release(&self, index: usize) {
         // SAFETY: the pages stay in the file. They only stop counting as the program's memory.
         unsafe { libc::madvise((self.start + index * BLOCK_BYTES) as _, BLOCK_BYTES, libc::MADV_DONTNEED) };
-        self.owner(index).store(if is_kept { KEPT } else { 0 }, Release);
+        self.owner(index).fetch_and(KEPT, Release);
     }
 }

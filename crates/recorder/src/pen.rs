@@ -1,10 +1,9 @@
 //! What one thread writes with. It has a block to itself, so a call takes no lock.
 
+use crate::callers;
 use crate::journal::{self, Journal, Worth};
-use crate::targets::Target;
+use crate::targets::{Role, Target};
 use crate::trampoline::Frame;
-use crate::{arguments, callers};
-use cuda_driver::description::{Call, Direction, Handle, Kind};
 use recording::Thread;
 use recording::file::BlockWriter;
 use recording::file::header::at;
@@ -20,7 +19,6 @@ const MOST_CALLERS: usize = 64;
 struct Block {
     index: usize,
     writer: BlockWriter<'static>,
-    worth: Worth,
     /// The process that claimed it.
     process: u32,
     /// By a target's id: whether the block has its name.
@@ -70,7 +68,7 @@ unsafe extern "C" fn end_thread(pen: *mut c_void) {
     let pen = unsafe { Box::from_raw(pen.cast::<Pen>()) };
     match (pen.block, SPARE_BLOCKS.try_lock(), journal::get()) {
         (Some(block), Ok(mut spare), _) => spare.push(block),
-        (Some(block), _, Some(journal)) => journal.release(block.index, block.worth),
+        (Some(block), _, Some(journal)) => journal.release(block.index),
         _ => {}
     }
 }
@@ -118,19 +116,12 @@ impl Pen {
                 .filter(|block| block.process == process);
         }
         if let Some(full) = next.take_if(|block| !block.writer.has_room()) {
-            journal.release(full.index, full.worth);
+            journal.release(full.index);
         }
         self.block = next.or_else(|| {
             let (index, bytes) = journal.claim()?;
             let writer = BlockWriter::new(bytes);
-            Some(Block {
-                index,
-                writer,
-                worth: Worth::Usual,
-                process,
-                has_symbol: Vec::new(),
-                callers: Vec::new(),
-            })
+            Some(Block { index, writer, process, has_symbol: Vec::new(), callers: Vec::new() })
         });
         if let Some(block) = &mut self.block {
             block.writer.thread(self.thread, self.calls, now());
@@ -182,9 +173,9 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
     block.name_symbol(target);
     let caller = block.name_caller(frame.return_address);
     block.writer.enter(now(), target.id, caller, |out| {
-        if let Some(call) = target.description {
+        if let Some(form) = &target.form {
             // SAFETY: the caller vouches for the frame.
-            unsafe { arguments::write_arguments(out, frame, call) };
+            unsafe { form.write_arguments(out, frame) };
         }
     });
     true
@@ -198,23 +189,16 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
 pub unsafe fn leave(frame: &Frame, target: &Target, code: i32, added_wait: Option<i32>) {
     // SAFETY: as in `enter`. There is no pen if the call has forked, and this is the child.
     let Some(Pen { block: Some(block), .. }) = (unsafe { PEN.get().as_mut() }) else { return };
-    let description = target.description.filter(|_| code == 0);
     block.writer.leave(now(), code, added_wait, |out| {
-        if let Some(call) = description {
+        if let Some(form) = target.form.as_ref().filter(|_| code == 0) {
             // SAFETY: the caller vouches for the frame, and the call has succeeded.
-            unsafe { arguments::write_answers(out, frame, call) };
+            unsafe { form.write_answers(out, frame) };
         }
     });
-    if target.is_first_error(added_wait.unwrap_or(code)) {
-        block.worth = Worth::HasAFirstError;
-    } else if block.worth == Worth::Usual && description.is_some_and(gives_a_kernel) {
-        block.worth = Worth::NamesAKernel;
+    let Some(journal) = journal::get() else { return };
+    if target.is_first_error(added_wait.filter(|&code| code != 0).unwrap_or(code)) {
+        journal.keep(block.index, Worth::HasAFirstError);
+    } else if target.role == Role::GivesAKernel {
+        journal.keep(block.index, Worth::NamesAKernel);
     }
-}
-
-fn gives_a_kernel(call: &Call) -> bool {
-    call.arguments.first().is_some_and(|field| {
-        field.direction == Direction::Out
-            && matches!(field.kind, Kind::Handle(Handle::Function | Handle::Kernel))
-    })
 }

@@ -1,9 +1,10 @@
 //! What lies behind each stub, and the stubs for addresses that the program is given while it runs.
 
+use crate::arguments::Form;
 use crate::journal;
 use crate::trampoline::{self, SLOTS, STUBS};
 use cuda_driver::abi::{base_name, sys::CUDA_VERSION};
-use cuda_driver::description::{self, Call, forms_of};
+use cuda_driver::description::{self, Call, Direction, Field, Handle, Kind, forms_of};
 use recording::file::header::Trouble;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
@@ -19,13 +20,15 @@ pub enum Role {
     Dlsym,
     BeginsCapture,
     EndsCapture,
+    GivesAKernel,
 }
 
 pub struct Target {
     pub real: usize,
     pub name: String,
     pub id: u32,
-    pub description: Option<&'static Call>,
+    /// `None` if its arguments are not known.
+    pub form: Option<Form>,
     pub role: Role,
     /// A bit for each error that it has given, by the code's remainder.
     errors: AtomicU64,
@@ -34,17 +37,23 @@ pub struct Target {
 impl Target {
     pub fn new(name: &str, real: usize, description: Option<&'static Call>) -> &'static Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
+        let description = description.filter(|call| call.opaque.is_none());
+        let fields = description.map_or(&[][..], |call| call.arguments);
+        let answers = || fields.iter().filter(|field| field.direction != Direction::In);
+        let is_a_kernel =
+            |field: &Field| matches!(field.kind, Kind::Handle(Handle::Function | Handle::Kernel));
         let role = match base_name(name) {
             "cuGetProcAddress" => Role::Lookup,
             "cuGetExportTable" => Role::Table,
             "dlsym" => Role::Dlsym,
             name if name.starts_with("cuStreamBeginCapture") => Role::BeginsCapture,
             name if name.starts_with("cuStreamEndCapture") => Role::EndsCapture,
+            _ if answers().any(is_a_kernel) => Role::GivesAKernel,
             _ => Role::Plain,
         };
-        let description = description.filter(|call| call.opaque.is_none());
+        let form = description.map(Form::new);
         let id = COUNT.fetch_add(1, Ordering::Relaxed);
-        Box::leak(Box::new(Self { real, name: name.into(), id, description, role, errors: 0.into() }))
+        Box::leak(Box::new(Self { real, name: name.into(), id, form, role, errors: 0.into() }))
     }
 
     /// Whether this call has now failed with that code for the first time.

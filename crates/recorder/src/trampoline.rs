@@ -12,6 +12,9 @@ use std::sync::atomic::AtomicUsize;
 /// How much of the caller's stack is passed on. The longest described call takes 80 bytes of it.
 const STACK_BYTES: usize = 256;
 
+/// For integer arguments.
+const REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
+
 pub const STUBS: usize = 8192;
 const STUB_BYTES: usize = 12;
 
@@ -22,7 +25,6 @@ pub static SLOTS: [AtomicUsize; STUBS] = [const { AtomicUsize::new(0) }; STUBS];
 #[repr(C, align(16))]
 pub struct Frame {
     floats: [u128; 8],
-    /// x86-64 has six.
     pub integers: [u64; 8],
     /// rax or x8, which some calling conventions read too.
     extra: u64,
@@ -33,7 +35,7 @@ pub struct Frame {
     pub results: [u64; 2],
     float_results: [u128; 2],
     /// The arguments, where the description looks for them.
-    pub slots: [u64; 24],
+    pub slots: [u64; 16],
     /// For each argument that is a list, how many values it had room for.
     pub capacities: [u8; 16],
     pub is_recorded: bool,
@@ -47,14 +49,24 @@ pub struct Next {
 }
 
 impl Frame {
-    /// Fills `slots`.
+    /// Fills `slots`, for a call of which each argument is one integer or address.
+    ///
+    /// # Safety
+    /// The frame must be that of a call.
+    #[inline]
+    pub unsafe fn gather_words(&mut self) {
+        let (first, rest) = self.slots.split_at_mut(REGISTERS);
+        first.copy_from_slice(&self.integers[..REGISTERS]);
+        // SAFETY: the trampoline reads more of the stack than this.
+        rest.copy_from_slice(unsafe { std::slice::from_raw_parts(self.stack, rest.len()) });
+    }
+
+    /// Fills `slots`, for any call.
     ///
     /// # Safety
     /// The frame must be that of this call.
-    #[inline]
     pub unsafe fn gather(&mut self, call: &Call) {
-        let registers = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
-        let mut integers = self.integers[..registers].iter();
+        let mut integers = self.integers[..REGISTERS].iter();
         let mut floats = self.floats.iter();
         let mut stack = self.stack;
         for field in call.arguments {

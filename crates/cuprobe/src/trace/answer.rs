@@ -3,7 +3,7 @@
 use super::coverage::{self, Usage};
 use super::{Saved, shortcomings};
 use crate::cli::console::say;
-use crate::cli::text::shorten;
+use crate::cli::text::{distinct, shorten};
 use crate::error::Exit;
 use cuda_driver::abi::base_name;
 use recording::file::header::{Ending, Fate};
@@ -12,7 +12,7 @@ use recording::text::{self, without_spaces};
 use std::rc::Rc;
 
 const MOST_SUSPECTS: usize = 3;
-const MOST_LAUNCHES: usize = 4;
+const MOST_NAMES: usize = 4;
 const MOST_MACHINE_ANSWERS: usize = 3;
 const MOST_UNTESTED: usize = 24;
 const WIDTH: usize = 150;
@@ -25,10 +25,8 @@ pub fn give(mut trace: Saved, baseline: Option<Baseline>) -> Exit {
     let is_compared = baseline.is_some();
     let mut judge = Judge::new(baseline);
     let mut usage = Usage::default();
-    let mut left_out = 0_u64;
     for call in trace.by_ref() {
         usage.see(&call);
-        left_out = left_out.saturating_add(call.gap);
         judge.see(&Rc::new(call));
     }
     let found = judge.finish(trace.ending);
@@ -40,9 +38,9 @@ pub fn give(mut trace: Saved, baseline: Option<Baseline>) -> Exit {
     for doubt in &doubts {
         say(&format!("WARNING {doubt}"));
     }
-    if left_out > 0 && !trace.is_damaged() {
+    if trace.has_overflowed {
         say(&format!(
-            "WARNING {left_out} calls in the middle did not fit into --max-size {}",
+            "WARNING the middle of the trace did not fit into --max-size {}",
             trace.about.limit_mib
         ));
     }
@@ -123,13 +121,25 @@ fn say_suspects(found: &Findings, trace: &Saved) {
         }
     }
     match found.suspects.len() {
-        0 if !found.has_passed => say(
-            "No call stands out. If the program got wrong numbers, `cuprobe run` looks for work that is lost in silence.",
-        ),
+        0 if !found.has_passed => {
+            say(
+                "No call stands out. If the program got wrong numbers, `cuprobe run` looks for work that is lost in silence.",
+            );
+            let trials = found
+                .passed_trials
+                .iter()
+                .map(|trial| format!("{} gave {}", trial.symbol, trial.code.unwrap_or(0)));
+            if let trials @ [_, ..] = &distinct(trials)[..] {
+                say(&format!(
+                    "It went on after errors that healthy programs get too: {}",
+                    some_of(trials, MOST_NAMES, ", ")
+                ));
+            }
+        }
         count if count > MOST_SUSPECTS => {
             let others: Vec<_> =
                 found.suspects[MOST_SUSPECTS..].iter().map(|suspect| suspect.symbol.clone()).collect();
-            say(&format!("Less likely: {}", some_of(&others, MOST_LAUNCHES, " ")));
+            say(&format!("Less likely: {}", some_of(&others, MOST_NAMES, " ")));
         }
         _ => {}
     }
@@ -148,7 +158,7 @@ fn why(suspect: &Suspect, trace: &Saved) -> Option<String> {
         Reason::Sticky(launches) => {
             let names: Vec<_> = launches.iter().map(|name| shorten(&without_spaces(name), WIDTH)).collect();
             let advice = if trace.about.adds_waits { "" } else { "; --sync finds the one" };
-            let list = some_of(&names, MOST_LAUNCHES, "\n      ");
+            let list = some_of(&names, MOST_NAMES, "\n      ");
             format!(
                 "This error ends the context. It may come from a launch since the last good wait{advice}. Latest first:\n      {list}"
             )
@@ -168,7 +178,7 @@ fn why(suspect: &Suspect, trace: &Saved) -> Option<String> {
         Reason::Missing(names) => {
             format!(
                 "The library lacks calls of the CUDA version that it claims: {}",
-                some_of(names, MOST_LAUNCHES, " ")
+                some_of(names, MOST_NAMES, " ")
             )
         }
     })

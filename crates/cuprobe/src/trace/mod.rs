@@ -107,13 +107,12 @@ fn shortcomings(trace: &Saved) -> Vec<String> {
 
 fn read_baseline(path: &Path) -> Result<Baseline> {
     let mut trace = open(path)?;
-    let mut has_gaps = false;
-    let baseline = Baseline::of(trace.by_ref().inspect(|call| has_gaps |= call.gap > 0));
+    let baseline = Baseline::of(trace.by_ref());
     if trace.events == 0 {
         return Err(Error::file(path, "has no calls to compare with"));
     }
     let mut doubts = shortcomings(&trace);
-    if has_gaps && doubts.is_empty() {
+    if trace.has_overflowed {
         doubts.push("its middle did not fit into --max-size".into());
     }
     if trace.ending.is_none_or(|ending| ending.fate != Fate::Exited(0)) {

@@ -22,12 +22,12 @@ pub mod at {
     pub const KEPT_BLOCKS: usize = 40;
     pub const ABOUT: usize = 64;
     pub const ENDING: usize = 2048;
-    /// Four bytes for each block: 0, the id of the process that writes to it, or [`KEPT`](super::KEPT).
+    /// Four bytes for each block: the id of the process that writes to it, or 0. [`KEPT`](super::KEPT) may be added.
     pub const OWNERS: usize = 4096;
 }
 
-/// In place of an owner: the block is never to be overwritten.
-pub const KEPT: u32 = u32::MAX;
+/// The bit of a block's owner which says that it is never to be overwritten.
+pub const KEPT: u32 = 1 << 31;
 
 const LONGEST_NAME: usize = 500;
 

@@ -51,6 +51,8 @@ pub struct Trace<R> {
     /// `None` if the program still runs, or if cuprobe was killed.
     pub ending: Option<Ending>,
     pub trouble: Option<Trouble>,
+    /// Whether it has reached its limit, so that calls in its middle have been overwritten.
+    pub has_overflowed: bool,
     /// The starts and returns that have been read so far.
     pub events: u64,
     has_damage: bool,
@@ -81,7 +83,7 @@ impl<R: Read + Seek> Trace<R> {
 
     /// Only the blocks that threads are writing to, which hold every call that is in flight.
     pub fn open_latest(source: R) -> Result<Self, Refusal> {
-        Self::open_blocks(source, |owner| owner != 0 && owner != KEPT)
+        Self::open_blocks(source, |owner| owner & !KEPT != 0)
     }
 
     fn open_blocks(mut source: R, wants_owner: fn(u32) -> bool) -> Result<Self, Refusal> {
@@ -103,6 +105,8 @@ impl<R: Read + Seek> Trace<R> {
         let ending = ending.unwrap_or_default();
         let trouble = ending.map_or(Trouble::from_word(word(&header, at::TROUBLE)), |ending| ending.trouble);
 
+        let has_overflowed = word(&header, at::CLAIMS) as usize > blocks.len() && present == blocks.end;
+
         let owners = read_at(&mut source, at::OWNERS, 4 * present)?;
         let mut unopened = Vec::new();
         for index in (blocks.start..present).filter(|index| wants_owner(word(&owners, 4 * index))) {
@@ -113,7 +117,18 @@ impl<R: Read + Seek> Trace<R> {
         }
         unopened.sort_by(|a, b| b.cmp(a));
         let (open, calls_so_far) = Default::default();
-        Ok(Self { source, about, ending, trouble, events: 0, has_damage, unopened, open, calls_so_far })
+        Ok(Self {
+            source,
+            about,
+            ending,
+            trouble,
+            has_overflowed,
+            events: 0,
+            has_damage,
+            unopened,
+            open,
+            calls_so_far,
+        })
     }
 
     /// Whether something that was written could not be read. It is certain only after the last call.

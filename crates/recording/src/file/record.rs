@@ -36,13 +36,14 @@ pub struct Out<'a> {
 impl Out<'_> {
     #[inline]
     pub fn number(&mut self, mut number: u64) {
+        let mut length = self.length;
         while number >= 0x80 {
-            self.bytes[self.length] = number as u8 | 0x80;
-            self.length += 1;
+            self.bytes[length] = number as u8 | 0x80;
+            length += 1;
             number >>= 7;
         }
-        self.bytes[self.length] = number as u8;
-        self.length += 1;
+        self.bytes[length] = number as u8;
+        self.length = length + 1;
     }
 
     /// Writes the first `most` bytes.

@@ -17,6 +17,8 @@ const MOST_ANSWERS: usize = 32;
 #[derive(Default)]
 struct Outcomes {
     codes: Vec<i32>,
+    /// An error that does not depend on the machine or the moment.
+    firm_error: Option<i32>,
     answers: Vec<String>,
     /// What the machine said first.
     of_the_machine: Option<String>,
@@ -89,7 +91,7 @@ fn answers(call: &Call, wanted: Source) -> String {
 /// The name that a look-up asked for, and whether it was found.
 pub fn lookup(call: &Call) -> Option<(String, bool)> {
     if call.symbol.base() != "cuGetProcAddress"
-        || !matches!(Code(call.code()?), Code::SUCCESS | Code::NOT_FOUND)
+        || !matches!(Code(call.code()?), Code::SUCCESS | Code::NOT_FOUND | Code::INVALID_VALUE)
     {
         return None;
     }
@@ -114,12 +116,7 @@ impl Baseline {
             self.looked_up.extend(is_found.then_some(name));
             return;
         }
-        if code != 0 {
-            // These depend on the moment, so a later success is nothing new.
-            if Code(code) == Code::OUT_OF_MEMORY || healthy::weigh(call, Code(code), false) == Weight::Routine
-            {
-                return;
-            }
+        if code != 0 && !self.errors.get(call.symbol.base()).is_some_and(|codes| codes.contains(&code)) {
             self.errors.entry(call.symbol.base().into()).or_default().insert(code);
         }
         if self.questions.len() >= MOST_QUESTIONS && !self.questions.contains_key(&question) {
@@ -135,12 +132,17 @@ impl Baseline {
                 outcomes.answers.push(given);
             }
             outcomes.of_the_machine.get_or_insert_with(|| answers(call, Source::Machine));
+        } else if !healthy::may_vary(call, Code(code))
+            && healthy::weigh(call, Code(code), false) != Weight::Routine
+        {
+            outcomes.firm_error = Some(code);
         }
     }
 
     pub fn precedent(&self, call: &Call, question: u64, code: i32) -> Precedent {
         match self.questions.get(&question) {
             Some(outcomes) if outcomes.codes.contains(&code) => Precedent::Same,
+            Some(outcomes) if outcomes.codes.len() == MOST_ANSWERS => Precedent::Same,
             Some(_) => Precedent::Other,
             None if self.errors.get(call.symbol.base()).is_some_and(|codes| codes.contains(&code)) => {
                 Precedent::Same
@@ -153,7 +155,7 @@ impl Baseline {
     pub fn instead_of_success(&self, call: &Call, question: u64) -> Option<String> {
         let outcomes = self.questions.get(&question).filter(|_| !call.symbol.is_private())?;
         let Some(first) = outcomes.answers.first() else {
-            return Some(text::result(outcomes.codes.first().copied()));
+            return outcomes.firm_error.map(|code| text::result(Some(code)));
         };
         let is_new = outcomes.answers.len() < MOST_ANSWERS
             && !outcomes.answers.contains(&answers(call, Source::Program));

@@ -59,7 +59,7 @@ pub struct Judge {
     suspects: BTreeMap<Key, Suspect>,
     /// For each question, the trial that has failed and has not succeeded since.
     trials: HashMap<u64, Suspect>,
-    /// The first look-up that gave nothing for each name, and the version that brought that call.
+    /// The first look-up that gave nothing for each name, and the version that it asked for.
     missing: BTreeMap<String, (Suspect, i32)>,
     claimed_version: i32,
     machine: Vec<String>,
@@ -71,6 +71,8 @@ pub struct Findings {
     pub threads: usize,
     /// The likeliest first.
     pub suspects: Vec<Suspect>,
+    /// Errors that healthy programs get too, and after which the program went on working.
+    pub passed_trials: Vec<Suspect>,
     /// What this machine says of itself that the good one did not. These are no differences.
     pub machine: Vec<String>,
     /// Whether the program exited with 0, and not from inside a call.
@@ -161,15 +163,16 @@ impl Judge {
         }
         let question = baseline::question(call, &self.legend);
         let precedent = self.baseline.as_ref().map(|baseline| baseline.precedent(call, question, code.0));
-        if precedent == Some(Precedent::Same) {
+        let may_vary = healthy::may_vary(call, code);
+        // That the good run got over a lack of memory does not mean that this one did.
+        if precedent == Some(Precedent::Same) && !(may_vary && weight == Weight::Trial) {
             return;
         }
-        // How much memory is free belongs to the moment, and which attributes exist to the machine.
-        let may_vary = code == Code::OUT_OF_MEMORY || call.symbol.base() == "cuDeviceGetAttribute";
+        let is_new_for_this_question = precedent == Some(Precedent::Other) && !may_vary;
         if code.is_sticky() {
             let launches = self.process(call).queues.unproven();
             self.accuse(call, code, Reason::Sticky(launches), precedent.is_some());
-        } else if weight == Weight::Fault || (precedent == Some(Precedent::Other) && !may_vary) {
+        } else if weight == Weight::Fault || is_new_for_this_question {
             self.accuse(call, code, Reason::Error, precedent.is_some());
         } else {
             let work = self.process(call).work;
@@ -185,11 +188,12 @@ impl Judge {
 
     fn see_missing(&mut self, call: &Call, name: String) {
         let asked = call.arguments.get(1).and_then(Value::number).unwrap_or(0) as i32;
-        let Some(form) = forms_of(&name).iter().rfind(|form| form.version <= asked) else { return };
-        if !self.missing.contains_key(&name)
+        let exists = forms_of(&name).first().is_some_and(|form| form.version <= asked);
+        if exists
+            && !self.missing.contains_key(&name)
             && self.baseline.as_ref().is_none_or(|good| good.has_looked_up(&name))
         {
-            self.missing.insert(name, (self.suspect(call, Reason::Missing(Vec::new())), form.version));
+            self.missing.insert(name, (self.suspect(call, Reason::Missing(Vec::new())), asked));
         }
     }
 
@@ -256,14 +260,26 @@ impl Judge {
         let mut suspects = self.unfinished(end, ending);
         let has_passed = end == End::Passed && suspects.is_empty();
         suspects.extend(self.take_missing().filter(|missing| missing.is_new || !has_passed));
+        let mut passed_trials = Vec::new();
         for mut suspect in self.suspects.into_values().chain(self.trials.into_values()) {
             suspect.work_after = self.processes[&suspect.thread.process].work - suspect.work_before;
             if suspect.reason != Reason::LastTrial || (!has_passed && suspect.work_after == 0) {
                 suspects.push(suspect);
+            } else {
+                passed_trials.push(suspect);
             }
         }
+        passed_trials.sort_by_key(|trial| trial.index);
         suspect::sort(&mut suspects, end, self.baseline.is_some());
         let (processes, threads) = (self.processes.len(), self.threads.len());
-        Findings { calls: self.calls, processes, threads, suspects, machine: self.machine, has_passed }
+        Findings {
+            calls: self.calls,
+            processes,
+            threads,
+            suspects,
+            passed_trials,
+            machine: self.machine,
+            has_passed,
+        }
     }
 }

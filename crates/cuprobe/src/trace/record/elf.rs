@@ -1,6 +1,6 @@
 //! What the loader would read of a program or a library.
 
-use object::elf::{DT_RUNPATH, DT_SONAME, FileHeader64, SHT_DYNSYM, STT_FUNC, STT_GNU_IFUNC};
+use object::elf::{DT_NEEDED, DT_RUNPATH, DT_SONAME, FileHeader64, SHT_DYNSYM, STT_FUNC, STT_GNU_IFUNC};
 use object::read::elf::{Dyn, FileHeader, Sym};
 use object::{LittleEndian as LE, ReadCache};
 use std::fs::File;
@@ -12,6 +12,8 @@ pub struct Linkage {
     pub functions: Vec<String>,
     pub soname: Option<Vec<u8>>,
     pub runpath: Vec<u8>,
+    /// The names of the libraries that it depends on.
+    pub needed: Vec<Vec<u8>>,
 }
 
 /// `None` unless it is an ELF file of 64 bits.
@@ -31,11 +33,14 @@ pub fn read(path: &Path) -> Option<Linkage> {
     }
     let (entries, strings) = sections.dynamic(LE, data).ok()??;
     let strings = sections.strings(LE, data, strings).ok()?;
-    let text = |tag| {
-        let entry = entries.iter().find(|entry| entry.tag32(LE) == Some(tag))?;
-        Some(strings.get(entry.val32(LE)?).ok()?.to_vec())
-    };
-    linkage.soname = text(DT_SONAME);
-    linkage.runpath = text(DT_RUNPATH).unwrap_or_default();
+    for entry in entries {
+        let text = || Some(strings.get(entry.val32(LE)?).ok()?.to_vec());
+        match entry.tag32(LE) {
+            Some(DT_SONAME) => linkage.soname = text(),
+            Some(DT_RUNPATH) => linkage.runpath = text()?,
+            Some(DT_NEEDED) => linkage.needed.extend(text()),
+            _ => {}
+        }
+    }
     Some(linkage)
 }

@@ -32,14 +32,37 @@ fn is_a_call(name: &str) -> bool {
     name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_uppercase()))
 }
 
-/// The file that the loader would give this program for a name.
-fn find(name: &str, program: &Path) -> Option<PathBuf> {
+/// The file that the loader would give this program, or this library, for a name or a path.
+fn find(name: impl AsRef<OsStr>, program: &Path) -> Option<PathBuf> {
+    let name = name.as_ref();
+    if name.as_bytes().contains(&b'/') {
+        return Some(name.into());
+    }
     let mut folders = loader::variable_folders();
     let runpath = elf::read(program).unwrap_or_default().runpath;
     let origin = files::folder_of(&program.canonicalize().ok()?).to_string_lossy().into_owned();
     let runpath = String::from_utf8_lossy(&runpath).replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin);
     folders.extend(runpath.split_terminator(':').map(PathBuf::from));
-    loader::paths_tried(&Root::real(), &folders, name).into_iter().find(|path| loader::stops_at(path))
+    loader::paths_tried(&Root::real(), &folders, name.to_str()?)
+        .into_iter()
+        .find(|path| loader::stops_at(path))
+}
+
+/// The calls that `dlsym` finds in a library. A layer may leave some of them to a library that it depends on.
+fn calls_of(library: &Path) -> Vec<String> {
+    let mut libraries = vec![library.to_owned()];
+    let mut calls = Vec::new();
+    let mut done = 0;
+    while let Some(library) = libraries.get(done).cloned() {
+        done += 1;
+        let linkage = elf::read(&library).unwrap_or_default();
+        calls.extend(linkage.functions.into_iter().filter(|name| is_a_call(name)));
+        for name in linkage.needed.iter().filter(|name| *name != b"libcuda.so.1") {
+            libraries
+                .extend(find(OsStr::from_bytes(name), &library).filter(|file| !libraries.contains(file)));
+        }
+    }
+    calls
 }
 
 fn words(list: &[u8]) -> impl Iterator<Item = &OsStr> {
@@ -109,16 +132,17 @@ impl Stage {
             .filter_map(|line| line.split(|&byte| byte == b'#').next());
         let mut list: Vec<OsString> = Vec::new();
         for word in words(of_the_user.as_bytes()).chain(system_lines.flat_map(words)) {
-            let file = if word.as_bytes().contains(&b'/') {
-                Some(word.into())
-            } else {
-                find(&word.to_string_lossy(), program)
-            };
-            if let Some(file) = file.filter(|file| loader::format_of(file) == loader::Format::Native)
-                && let Some(elf::Linkage { mut functions, soname, .. }) = elf::read(&file)
+            let file = find(word, program).filter(|file| loader::format_of(file) == loader::Format::Native);
+            let elf::Linkage { mut functions, soname, .. } =
+                file.as_deref().and_then(elf::read).unwrap_or_default();
+            functions.retain(|name| name == "dlsym" || is_a_call(name));
+            // With that name it is the program's libcuda too.
+            if soname.as_deref() == Some(b"libcuda.so.1") {
+                functions.extend(file.as_deref().map(calls_of).unwrap_or_default());
+            }
+            if let Some(file) = file
                 && functions.iter().any(|name| name == "dlsym" || description::find(name).is_some())
             {
-                functions.retain(|name| name == "dlsym" || is_a_call(name));
                 let name = format!("preloaded-{}.so", self.libraries.len());
                 self.add_front(&name, &file, functions, soname.as_deref())?;
                 list.extend([self.path(name).into(), std::path::absolute(file)?.into()]);
@@ -142,12 +166,16 @@ impl Stage {
                 symlink("libcuda.so.1", self.path(name))?;
                 continue;
             }
-            let linkage =
-                elf::read(&library).filter(|_| loader::format_of(&library) == loader::Format::Native);
-            let elf::Linkage { mut functions, soname, .. } = linkage.unwrap_or_default();
-            functions.retain(|name| is_a_call(name));
-            if !functions.is_empty() {
-                self.add_front(name, &library, functions, soname.as_deref())?;
+            let linkage = elf::read(&library).unwrap_or_default();
+            if chosen.is_some() && linkage.needed.contains(&b"libcuda.so.1".into()) {
+                return Err(Error::file(
+                    &library,
+                    "depends on libcuda.so.1, so it cannot replace it; put it in LD_PRELOAD",
+                ));
+            }
+            let calls = calls_of(&library);
+            if !calls.is_empty() && loader::format_of(&library) == loader::Format::Native {
+                self.add_front(name, &library, calls, linkage.soname.as_deref())?;
                 first = Some(resolved);
             } else if name == "libcuda.so.1" {
                 return Err(Error::CannotTest(format!(

@@ -36,7 +36,7 @@ fn into(bench: &Bench, args: &[&str]) -> Command {
 }
 
 #[test]
-fn run_doctor_and_bisect_work_in_a_bare_root() {
+fn run_doctor_trace_and_bisect_work_in_a_bare_root() {
     let Some(bench) = bare_guest() else { return };
     let ran = into(&bench, &["run", "wedge_ab", "launch_abi", "--json=r.json"]).run();
     ran.exits(0).says("path=/lib/libcuda.so.1").says("RUN ok=2 ");
@@ -45,6 +45,8 @@ fn run_doctor_and_bisect_work_in_a_bare_root() {
 
     into(&bench, &["doctor"]).run().exits(0).says("libcuda /lib/libcuda.so.1").ends("STATUS OK");
     into(&bench, &["doctor", "--libcuda=/absent"]).run().exits(125).says("PROBLEM").ends("STATUS FAIL");
+
+    into(&bench, &["trace", "--", "wedge_ab"]).run().exits(0).has(r"CALLS count=\d{3} ");
 
     bench.write("list", "1\n2\n3\n");
     bench.write("root/bad", "2\n");

@@ -210,3 +210,27 @@ fn the_archive_is_like_that_for_x86_and_holds_the_programs_that_were_tested() {
         assert!(is_same, "{name}");
     }
 }
+
+#[test]
+#[ignore = "run by `make test-aarch64`"]
+fn the_recorder_passes_every_kind_of_call_on_and_sees_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let zig = root().join(".toolchain/ziglang/zig");
+    let build = format!(
+        "export ZIG_GLOBAL_CACHE_DIR='{cache}'; cc() {{ '{zig}' cc -target aarch64-linux-gnu.2.17 -O2 -fno-sanitize=all \"$@\"; }}
+        cc -shared '{from}/future_driver.c' -Wl,-soname,libcuda.so.1 -o libcuda.so.1; cc '{from}/traced.c' libcuda.so.1 -o traced",
+        cache = root().join(".toolchain/cache").display(),
+        zig = zig.display(),
+        from = fixtures().display()
+    );
+    shell(folder.path(), &build);
+    let program =
+        ["qemu-aarch64", "-L", guest_root().to_str().unwrap(), "./traced", "every-kind"].map(String::from);
+    let mut plain = Command::new(&program[0]);
+    plain.args(&program[1..]);
+    let mut traced = emulated(&[], "cuprobe trace --show --");
+    traced.args(&program);
+    let run =
+        |mut command: Command| command.current_dir(folder.path()).env("LD_LIBRARY_PATH", folder.path()).run();
+    crate::cuprobe::recorder::assert_every_kind_is_passed_on_and_seen(&run(plain), &run(traced));
+}

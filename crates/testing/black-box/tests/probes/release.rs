@@ -30,6 +30,8 @@ fn the_archive_holds_the_programs_and_their_checksums_and_runs_anywhere() {
     let mut cuprobe = Command::new(unpacked.join("cuprobe"));
     let done = cuprobe.args(["run", "wedge_ab"]).env_clear().env("LD_LIBRARY_PATH", dist("sim")).run();
     assert!(done.has("STATUS OK").status.success());
+    let mut cuprobe = with_simulator(Command::new(unpacked.join("cuprobe")));
+    cuprobe.args(["trace", "--", "wedge_ab"]).run().exits(0).has(r"CALLS count=\d{3} ");
 }
 
 /// Unlike a portable build, this one shares its unwinder with libcuda.
@@ -51,6 +53,17 @@ fn an_installed_probe_leaves_a_drivers_own_exceptions_alone() {
         with(&dist("sim/libcuda.so.1")).verdict("pass");
         with(&folder.join("throwing.so")).verdict("no-driver reason=no-device");
     }
+}
+
+#[test]
+#[ignore = "run by `make release-check`"]
+fn an_installed_cuprobe_carries_its_recorder() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut install = Command::new(env!("CARGO"));
+    install.args(["install", "--quiet", "--locked", "--path", "crates/cuprobe", "--root"]).arg(folder.path());
+    install.env_remove("CUPROBE_WITHOUT_RECORDER").current_dir(root()).run().exits(0);
+    let mut cuprobe = with_simulator(Command::new(folder.path().join("bin/cuprobe")));
+    cuprobe.args(["trace", "--"]).arg(dist("wedge_ab")).run().exits(0).has(r"CALLS count=\d{3} ");
 }
 
 #[test]
