@@ -108,12 +108,13 @@ facts: .toolchain/installed
 lint: .toolchain/linters/installed
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	RUSTDOCFLAGS=--deny=warnings cargo doc --locked --no-deps --package cuda-driver --package probe-core --features build
+	RUSTDOCFLAGS=--deny=warnings cargo doc --locked --no-deps --package cuda-driver --package recording --package probe-core --features build
 	shellcheck --external-sources .ci/run scripts/*.sh examples/hooks/*.sh
-	.toolchain/linters/bin/ruff check scripts
-	.toolchain/linters/bin/ruff format --check scripts
+	.toolchain/linters/bin/ruff check scripts examples
+	.toolchain/linters/bin/ruff format --check scripts examples
 	PYTHONPATH=.toolchain/linters python3 -m yamllint --strict -d '{extends: default, rules: {line-length: {max: 120}}}' ansible
 	PYTHONPATH=.toolchain/linters:.toolchain python3 -m mypy --strict --cache-dir .toolchain/cache/mypy scripts
+	PYTHONPATH=.toolchain/linters python3 -m mypy --strict --ignore-missing-imports --cache-dir .toolchain/cache/mypy examples
 
 # The simulator is left out, since its kernels need a C++ compiler for Arm.
 lint-aarch64: .toolchain/installed

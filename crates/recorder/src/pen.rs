@@ -30,6 +30,8 @@ struct Block {
 struct Pen {
     thread: Thread,
     calls: u64,
+    /// The frame of the latest call, until its return is written.
+    open_call: *const Frame,
     block: Option<Block>,
 }
 
@@ -99,7 +101,7 @@ impl Pen {
         let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
         let (number, process) = (journal.count(at::THREADS), PROCESS.load(Relaxed));
         let thread = Thread { number, process, pid: std::process::id(), tid };
-        let pen = Box::into_raw(Box::new(Pen { thread, calls: 0, block: None }));
+        let pen = Box::into_raw(Box::new(Pen { thread, calls: 0, open_call: std::ptr::null(), block: None }));
         set_pen(pen);
         pen
     }
@@ -170,6 +172,7 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
     }
     let Some(block) = &mut pen.block else { return false };
     pen.calls += 1;
+    pen.open_call = frame;
     block.name_symbol(target);
     let caller = block.name_caller(frame.return_address);
     block.writer.enter(now(), target.id, caller, |out| {
@@ -184,11 +187,15 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
 /// Writes that it has returned.
 ///
 /// # Safety
-/// The frame must be the one that [`enter`] has written last in this thread.
+/// The frame must be one that [`enter`] has written in this thread.
 #[inline]
 pub unsafe fn leave(frame: &Frame, target: &Target, code: i32, added_wait: Option<i32>) {
     // SAFETY: as in `enter`. There is no pen if the call has forked, and this is the child.
-    let Some(Pen { block: Some(block), .. }) = (unsafe { PEN.get().as_mut() }) else { return };
+    let Some(Pen { block: Some(block), open_call, .. }) = (unsafe { PEN.get().as_mut() }) else { return };
+    // A call that was made meanwhile on another stack has taken its place, and the room for its return.
+    if !std::ptr::eq(std::mem::replace(open_call, std::ptr::null()), frame) {
+        return;
+    }
     block.writer.leave(now(), code, added_wait, |out| {
         if let Some(form) = target.form.as_ref().filter(|_| code == 0) {
             // SAFETY: the caller vouches for the frame, and the call has succeeded.

@@ -6,10 +6,11 @@ pub mod secrets;
 
 use crate::error::{Error, Result};
 use rustix::fs::{FlockOperation, flock};
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use tempfile::TempDir;
 
 pub fn read_start(path: &Path, most: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -60,6 +61,15 @@ pub fn read_typed(path: &Path, most_mib: u64) -> Result<Vec<TypedLine>> {
         });
     }
     Ok(lines)
+}
+
+/// Nobody else can read it, or put a library into it. It is removed when it is dropped.
+pub fn private_folder(parent: &Path) -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    builder
+        .prefix("cuprobe.")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(std::path::absolute(parent)?)
 }
 
 pub fn folder_of(path: &Path) -> &Path {

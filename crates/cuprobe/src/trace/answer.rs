@@ -11,10 +11,11 @@ use recording::judge::{Baseline, Findings, Judge, Reason, Suspect};
 use recording::text::{self, without_spaces};
 use std::rc::Rc;
 
-const MOST_SUSPECTS: usize = 3;
+const MOST_SUSPECTS: usize = 5;
+const SUSPECTS_WITH_HISTORY: usize = 2;
 const MOST_NAMES: usize = 4;
 const MOST_MACHINE_ANSWERS: usize = 3;
-const MOST_UNTESTED: usize = 24;
+const MOST_UNTESTED: usize = 40;
 const WIDTH: usize = 150;
 
 /// These start their command with an environment of their own, or somewhere else.
@@ -98,7 +99,7 @@ fn why_no_call(trace: &Saved) -> String {
 }
 
 fn say_suspects(found: &Findings, trace: &Saved) {
-    for suspect in found.suspects.iter().take(MOST_SUSPECTS) {
+    for (rank, suspect) in found.suspects.iter().enumerate().take(MOST_SUSPECTS) {
         let Suspect { symbol, library, thread, times, .. } = suspect;
         let mut line = format!(
             "SUSPECT call={symbol} {} library={}",
@@ -106,6 +107,9 @@ fn say_suspects(found: &Findings, trace: &Saved) {
             without_spaces(library)
         );
         line += &format!(" process={} thread={} times={times}", thread.process, thread.number);
+        if suspect.is_new {
+            line += " new=yes";
+        }
         if let Some(kernel) = &suspect.kernel {
             line += &format!(" kernel={}", shorten(&without_spaces(kernel), WIDTH));
         }
@@ -116,32 +120,26 @@ fn say_suspects(found: &Findings, trace: &Saved) {
         if let Some(why) = why(suspect, trace) {
             say(&format!("   {why}"));
         }
-        for call in &suspect.before {
+        for call in suspect.before.iter().filter(|_| rank < SUSPECTS_WITH_HISTORY) {
             say(&format!("   before: {}", shorten(call, WIDTH)));
         }
     }
-    match found.suspects.len() {
-        0 if !found.has_passed => {
-            say(
-                "No call stands out. If the program got wrong numbers, `cuprobe run` looks for work that is lost in silence.",
-            );
-            let trials = found
-                .passed_trials
-                .iter()
-                .map(|trial| format!("{} gave {}", trial.symbol, trial.code.unwrap_or(0)));
-            if let trials @ [_, ..] = &distinct(trials)[..] {
-                say(&format!(
-                    "It went on after errors that healthy programs get too: {}",
-                    some_of(trials, MOST_NAMES, ", ")
-                ));
-            }
+    if let Some(rest @ [_, ..]) = found.suspects.get(MOST_SUSPECTS..) {
+        let names: Vec<_> = rest.iter().map(|suspect| suspect.symbol.clone()).collect();
+        say(&format!("Less likely: {}", some_of(&names, MOST_NAMES, " ")));
+    }
+    if found.suspects.is_empty() && !found.has_passed {
+        say(
+            "No call stands out. If the program got wrong numbers, `cuprobe run` looks for work that is lost in silence.",
+        );
+        let result = |trial: &Suspect| format!("{} gave {}", trial.symbol, trial.code.unwrap_or(0));
+        let trials = distinct(found.passed_trials.iter().map(result));
+        if !trials.is_empty() {
+            say(&format!(
+                "It went on after errors that healthy programs get too: {}",
+                some_of(&trials, MOST_NAMES, ", ")
+            ));
         }
-        count if count > MOST_SUSPECTS => {
-            let others: Vec<_> =
-                found.suspects[MOST_SUSPECTS..].iter().map(|suspect| suspect.symbol.clone()).collect();
-            say(&format!("Less likely: {}", some_of(&others, MOST_NAMES, " ")));
-        }
-        _ => {}
     }
 }
 
@@ -149,7 +147,6 @@ fn why(suspect: &Suspect, trace: &Saved) -> Option<String> {
     let seconds = trace.ending.map(|ending| ending.time.saturating_sub(suspect.start) as f64 / 1e9);
     let since = seconds.map_or(String::new(), |seconds| format!(", {seconds:.1} s after it began"));
     Some(match &suspect.reason {
-        Reason::Error if suspect.is_new => "The good run never got this result.".into(),
         Reason::Error => return None,
         Reason::LastTrial => "Healthy programs get this too, but this one did no work after it.".into(),
         Reason::Sticky(launches) if launches.is_empty() => {

@@ -3,8 +3,8 @@
 use super::record::{self, Company, Plan};
 use crate::cli::{console, interruption};
 use crate::error::{Error, Result};
-use crate::files::Destination;
 use crate::files::output::Output;
+use crate::files::{self, Destination};
 use crate::machine::guest::agent::Channel;
 use crate::machine::guest::{Address, Guest};
 use crate::machine::process::Ending;
@@ -31,7 +31,7 @@ impl Place {
         let (path, folder) = match save {
             Some(path) => (path.into(), None),
             None => {
-                let folder = tempfile::Builder::new().prefix("cuprobe.").tempdir();
+                let folder = files::private_folder(&std::env::temp_dir());
                 let folder = folder
                     .map_err(|error| Error::CannotTest(format!("{error}; name another folder in TMPDIR")))?;
                 (folder.path().join("trace"), Some(folder))
@@ -75,7 +75,7 @@ pub fn take(plan: Plan, program: &Program, address: Option<Address>, place: &mut
     let mut file: Option<File> = None;
     let mut on_piece = |channel, bytes: &[u8]| match channel {
         Channel::Output => console::write_bytes(bytes),
-        Channel::Errors => Ok(io::stderr().write_all(bytes).unwrap_or(())),
+        Channel::Errors => io::stderr().write_all(bytes).or(Ok(())),
         Channel::Trace => {
             let mut block = bytes.to_vec();
             block.resize(BLOCK_BYTES, 0);

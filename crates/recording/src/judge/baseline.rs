@@ -65,7 +65,7 @@ fn is_a_reference(value: &Value) -> bool {
 }
 
 fn source(call: &Call, answer: &Value) -> Source {
-    // The Programming Guide gives these the same value for every compute capability from 3.0 on.
+    // Every GPU from Kepler on has the same limits on a launch's shape, and the same warp.
     let universal = Attribute::MAX_THREADS_PER_BLOCK.0..=Attribute::MAX_GRID_DIM_Z.0;
     let is_universal =
         |number| universal.contains(&(number as i32)) || number as i32 == Attribute::WARP_SIZE.0;

@@ -78,8 +78,7 @@ impl Stage {
                 parent.display()
             ))
         };
-        let folder = tempfile::Builder::new().prefix("cuprobe.").tempdir_in(std::path::absolute(parent)?);
-        let folder = folder.map_err(|error| unfit(error.to_string()))?;
+        let folder = files::private_folder(parent).map_err(|error| unfit(error.to_string()))?;
         if folder.path().as_os_str().as_bytes().iter().any(|byte| b":; $".contains(byte)) {
             return Err(unfit("the loader cannot take a path with a space, `:`, `;` or `$`".into()));
         }
@@ -176,7 +175,10 @@ impl Stage {
             let calls = calls_of(&library);
             if !calls.is_empty() && loader::format_of(&library) == loader::Format::Native {
                 self.add_front(name, &library, calls, linkage.soname.as_deref())?;
-                first = Some(resolved);
+                // Hardly any program asks for the second name, so it would only confuse the list.
+                if first.replace(resolved).is_some() {
+                    self.libraries.pop();
+                }
             } else if name == "libcuda.so.1" {
                 return Err(Error::CannotTest(format!(
                     "{} is not a CUDA driver for this machine",

@@ -52,14 +52,18 @@ impl Family {
         }
     }
 
-    fn signal(&self, signal: Signal) {
+    fn members(&self) -> Vec<Pid> {
         let mut members = process::descendants(getpid());
         members.retain(|pid| !self.strangers.contains(pid));
         // Without /proc, the list is empty.
         if members.is_empty() && self.fate.is_none() {
             members.push(self.program);
         }
-        for pid in members {
+        members
+    }
+
+    fn signal(&self, signal: Signal) {
+        for pid in self.members() {
             let _ = kill_process(pid, signal);
         }
     }
@@ -113,7 +117,8 @@ impl Family {
             std::thread::sleep(10 * STEP);
             self.reap();
             let in_flight = oldest_in_flight(trace);
-            if self.fate.is_some() && in_flight.is_none() {
+            let may_leave_the_rest = fate == Fate::Interrupted && self.fate.is_some() && in_flight.is_none();
+            if may_leave_the_rest || self.members().is_empty() {
                 return;
             }
             let is_told_again = company.next_signal().is_some() && since_signal.has_passed(BETWEEN_LOOKS);

@@ -116,7 +116,7 @@ fn a_sticky_error_points_at_the_launches_since_the_last_good_wait_and_sync_finds
 #[test]
 fn the_timeout_ends_a_program_that_polls_for_ever_and_all_that_it_started() {
     let bench = with_program();
-    bench.script("wrapper", "trap '' TERM; ./traced polls & echo $! >pid; wait");
+    bench.script("wrapper", "(trap '' TERM; exec ./traced polls) & echo $! >pid; wait");
     let done = trace(&bench, "--timeout 3 -- ./wrapper").run();
     done.exits(1).has("PROGRAM wrapper was ended at its --timeout").has("SUSPECT call=cuEventQuery code=600");
     await_death(bench.await_file("pid"));
@@ -281,6 +281,9 @@ fn no_call_is_125_with_the_likely_reason_and_leaves_nothing_behind() {
         done.exits(125).has("PROBLEM no driver call was seen").says(reason).ends("STATUS FAIL");
     }
     assert_eq!(bench.path("tmp").read_dir().unwrap().count(), 1);
+    bench.script("modes", "stat -c %a tmp/cuprobe.*");
+    let mut careless = with_simulator(bench.sh("umask 0; TMPDIR=tmp ./cuprobe trace -- ./modes"));
+    careless.run().has_exactly(2, "700$");
     bench.run(&["trace", "--libcuda", "bin/sudo", "--", "true"]).exits(125).complains("is not a CUDA driver");
 }
 
