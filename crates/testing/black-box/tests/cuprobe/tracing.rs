@@ -127,7 +127,9 @@ fn ctrl_c_gives_the_answer_here_and_from_a_guest_though_the_program_cannot_obey(
     let bench = Bench::new();
     let hangs =
         "import ctypes; cuda = ctypes.CDLL('libcuda.so.1'); print('about to', flush=True); cuda.cuInit(0)";
-    for way in [&[][..], &["--via", "env"], &["--via", "setsid"]] {
+    // As with ssh, Ctrl-C reaches the process that carries this connection, and not the guest.
+    let relayed = r#"relay() { setsid "$@" | cat; }; relay"#;
+    for way in [&[][..], &["--via", "env"], &["--via", relayed]] {
         let words = [&["trace"], way, &["--", "python3", "-c", hangs]].concat();
         let mut running = bench.faulty(&words, "hang call=cuInit").process_group(0).start();
         running.await_line("about to");
