@@ -7,7 +7,6 @@ Exits 1 if a target is missed.
 from __future__ import annotations
 
 import argparse
-import ctypes
 import os
 import random
 import re
@@ -81,15 +80,18 @@ def programs(commands: list[Command], tries: int, folder: Path) -> bool:
     return clean == len(jobs)
 
 
-def medians(runs: list[tuple[Command, dict[str, str]]], rounds: int) -> list[float]:
+def in_turn(runs: list[tuple[Command, dict[str, str]]], rounds: int) -> list[list[float]]:
     """Each command prints one number. They take turns, so that drift hits all alike."""
     numbers = [[float(run(*each).output) for each in runs] for _ in range(rounds)]
-    return [median(column) for column in zip(*numbers, strict=True)]
+    return [list(column) for column in zip(*numbers, strict=True)]
 
 
 def steps(rounds: int) -> bool:
     command = [*TRAIN, "300"]
-    plain, traced = medians([(command, {}), ([*TRACE, "--", *command], {})], rounds)
+    all_seconds = in_turn([(command, {}), ([*TRACE, "--", *command], {})], rounds)
+    for label, seconds in zip(("plain", "traced"), all_seconds, strict=True):
+        print(f"Each run's median step, {label}, in µs:", *(f"{1e6 * each:.0f}" for each in seconds))
+    plain, traced = map(median, all_seconds)
     print(f"A training step: {1e6 * traced:.0f} µs against {1e6 * plain:.0f} µs, {traced / plain:.3f} times")
     return traced <= MOST_SLOWDOWN * plain
 
@@ -112,14 +114,14 @@ def calls(rounds: int, libcuda: str, zluda: Path | None) -> bool:
             # It logs to standard error, which goes to a file as our trace does.
             to_a_file = ["sh", "-c", 'log=$(mktemp); "$@" 2>"$log"; rm "$log"', "sh", *command]
             runs.append((to_a_file, {"LD_LIBRARY_PATH": str(zluda.resolve()), "ZLUDA_CUDA_LIB": libcuda}))
-        plain, traced, *others = (1e9 * seconds / count for seconds in medians(runs, rounds))
+        plain, traced, *others = (1e9 * median(seconds) / count for seconds in in_turn(runs, rounds))
         peer = "".join(f"; zluda_trace adds {other - plain:.0f} ns" for other in others)
         print(f"One of {count:,} {kind}: {plain:.0f} ns, and the trace adds {traced - plain:.0f} ns{peer}")
         holds &= traced - plain <= MOST_NANOSECONDS
     return holds
 
 
-def try_fault(fault: str, symbol: str, libcuda: str, good: Path, saved: Path) -> str | None:
+def try_fault(fault: str, name: str, libcuda: str, good: Path, saved: Path) -> str | None:
     """Gives what went wrong."""
     variables = {**os.environ, "CUPROBE_FAULT": fault, "CUPROBE_FAULT_LIBCUDA": libcuda}
     command = [*TRACE, "--libcuda", str(FAULT_DRIVER), "--timeout", "120", "--save", str(saved), "--", *TRAIN]
@@ -133,30 +135,35 @@ def try_fault(fault: str, symbol: str, libcuda: str, good: Path, saved: Path) ->
         return "it never struck"
     for flags in ([], ["--against", str(good)]):
         answer = run([*TRACE, *flags, str(saved)]).answer
-        if re.findall(r"(?m)^SUSPECT call=(\S+)", answer)[:1] != [symbol]:
+        if re.findall(r"(?m)^SUSPECT call=([^_ ]+)", answer)[:1] != [name]:
             return answer
     return None
+
+
+def can_strike(name: str) -> bool:
+    """The fault driver refuses any other name as it is loaded."""
+    return run(["true"], {"LD_PRELOAD": str(FAULT_DRIVER), "CUPROBE_FAULT": f"hang call={name}"}).code == 0
 
 
 def faults(seed: int, libcuda: str, folder: Path) -> bool:
     good = folder / "good.trace"
     run([*TRACE, "--save", str(good), "--", *TRAIN])
-    counts = Counter(line.split()[3] for line in run([*TRACE, "--show", str(good)]).output.splitlines())
-    fault_driver = ctypes.CDLL(str(FAULT_DRIVER))
-    symbols = sorted(symbol for symbol in counts if hasattr(fault_driver, symbol))
+    # The fault driver counts all forms of a call together.
+    counts = Counter(line.split()[3].split("_")[0] for line in run([*TRACE, "--show", str(good)]).output.splitlines())
+    names = sorted(name for name in counts if can_strike(name))
     chance = random.Random(seed)
     sample = []
     for number in range(FAULTS):
-        symbol = chance.choice(symbols)
+        name = chance.choice(names)
         kind = (f"error code={chance.choice(CODES)}", "hang", "crash")[number % 3]
-        sample.append((f"{kind} call={symbol} from={chance.randint(1, counts[symbol])}", symbol))
+        sample.append((f"{kind} call={name} from={chance.randint(1, counts[name])}", name))
     with ThreadPoolExecutor(AT_ONCE) as pool:
         jobs = [pool.submit(try_fault, *each, libcuda, good, folder / f"f{n}.trace") for n, each in enumerate(sample)]
     for (fault, _), job in zip(sample, jobs, strict=True):
         if job.result() is not None:
             print(f"MISSED {fault}: {job.result()}")
     named = sum(job.result() is None for job in jobs)
-    print(f"{named} of {FAULTS} faults in {len(symbols)} calls: the first suspect, with and without --against")
+    print(f"{named} of {FAULTS} faults in {len(names)} calls: the first suspect, with and without --against")
     return named == FAULTS
 
 

@@ -28,7 +28,22 @@ pub fn all(facts: &Facts, rows: &Rows) -> String {
         }
     }
     made.dedup_by_key(|form| form.symbol);
-    code + &list_of_raw_methods(facts, rows, &made)
+    code + &list_of_raw_methods(facts, rows, &made) + &list_of_other_symbols(facts, &made)
+}
+
+fn list_of_other_symbols(facts: &Facts, made: &[&Form]) -> String {
+    let mut symbols = Vec::new();
+    for form in &facts.forms {
+        if !made.iter().any(|other| other.symbol == form.symbol) {
+            symbols.push(form.symbol);
+        }
+        symbols.extend(form.per_thread.map(|(twin, _)| twin));
+    }
+    format!(
+        "/// Hands every symbol that [`calls_made`] lacks to another macro.\n\
+         #[macro_export] macro_rules! other_symbols {{ ($with:path) => {{ $with! {{ {} }} }} }}\n",
+        symbols.join(" ")
+    )
 }
 
 fn rust_type(facts: &Facts, Type { kind, c_type, rust_type, doc }: &Type) -> String {

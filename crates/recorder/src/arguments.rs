@@ -22,13 +22,13 @@ enum Side {
     Whole,
 }
 
-/// What to do with an argument before the call. Most need less than the general way, which would double a launch's cost.
+/// What to do with an argument. Most need less than the general way, which would double a launch's cost.
 #[derive(Clone, Copy)]
 enum Step {
     /// Write these bits of its slot.
     Number(u64),
     Nothing,
-    /// Write only whether it is null.
+    /// It leads to a number of the driver's. Before the call, write only whether it is null.
     Output,
     General,
 }
@@ -45,7 +45,7 @@ impl Form {
     pub fn new(call: &'static Call) -> Self {
         let step = |field: &Field| match (field.shape, field.kind) {
             _ if is_left_out(field) => Step::Nothing,
-            (Shape::Value, Kind::Text | Kind::Structure(..)) => Step::General,
+            (_, Kind::Text | Kind::Structure(..)) => Step::General,
             (Shape::Value, _) => Step::Number(u64::MAX >> (64 - 8 * field.bytes)),
             (Shape::Pointer, _) if field.direction == Direction::Out => Step::Output,
             _ => Step::General,
@@ -102,9 +102,17 @@ impl Form {
         }
         // SAFETY: the caller vouches for the slots.
         let values = unsafe { Values::new(self.call.arguments, &frame.slots) };
-        for (field, &capacity) in self.call.arguments.iter().zip(&frame.capacities) {
-            if field.direction != Direction::In {
-                write_field(out, values, field, Side::Answers, capacity.into());
+        for (index, (field, step)) in self.call.arguments.iter().zip(&self.steps).enumerate() {
+            let slot = frame.slots[usize::from(field.offset) / 8];
+            // SAFETY: the program has given room for a number of that size.
+            unsafe {
+                match (step, field.bytes) {
+                    (Step::Output, _) if slot == 0 => {}
+                    (Step::Output, 4) => out.number(field, (slot as *const u32).read_unaligned().into()),
+                    (Step::Output, 8) => out.number(field, (slot as *const u64).read_unaligned()),
+                    _ if field.direction == Direction::In => {}
+                    _ => write_field(out, values, field, Side::Answers, frame.capacities[index].into()),
+                }
             }
         }
     }

@@ -121,6 +121,8 @@ impl Journal {
         match claimed {
             Ok(index) => {
                 let start = (self.start + index * BLOCK_BYTES) as *mut u8;
+                // SAFETY: this only spares a fault for each page. A kernel before 5.14 refuses it.
+                unsafe { libc::madvise(start.cast(), BLOCK_BYTES, libc::MADV_POPULATE_WRITE) };
                 // SAFETY: the block is in the file now, and it is ours until we release it.
                 Some((index, unsafe { std::slice::from_raw_parts_mut(start, BLOCK_BYTES) }))
             }

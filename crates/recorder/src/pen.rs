@@ -1,6 +1,6 @@
 //! What one thread writes with. It has a block to itself, so a call takes no lock.
 
-use crate::callers;
+use crate::callers::Callers;
 use crate::journal::{self, Journal, Worth};
 use crate::targets::{Role, Target};
 use crate::trampoline::Frame;
@@ -9,12 +9,8 @@ use recording::file::BlockWriter;
 use recording::file::header::at;
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
-
-/// With more, the list starts again.
-const MOST_CALLERS: usize = 64;
 
 struct Block {
     index: usize,
@@ -23,8 +19,6 @@ struct Block {
     process: u32,
     /// By a target's id: whether the block has its name.
     has_symbol: Vec<bool>,
-    /// The code of each library that the block has named. Its place here is its id.
-    callers: Vec<Range<usize>>,
 }
 
 struct Pen {
@@ -33,6 +27,7 @@ struct Pen {
     /// The frame of the latest call, until its return is written.
     open_call: *const Frame,
     block: Option<Block>,
+    callers: Callers,
 }
 
 thread_local! {
@@ -101,7 +96,13 @@ impl Pen {
         let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
         let (number, process) = (journal.count(at::THREADS), PROCESS.load(Relaxed));
         let thread = Thread { number, process, pid: std::process::id(), tid };
-        let pen = Box::into_raw(Box::new(Pen { thread, calls: 0, open_call: std::ptr::null(), block: None }));
+        let pen = Box::into_raw(Box::new(Pen {
+            thread,
+            calls: 0,
+            open_call: std::ptr::null(),
+            block: None,
+            callers: Callers::default(),
+        }));
         set_pen(pen);
         pen
     }
@@ -123,8 +124,9 @@ impl Pen {
         self.block = next.or_else(|| {
             let (index, bytes) = journal.claim()?;
             let writer = BlockWriter::new(bytes);
-            Some(Block { index, writer, process, has_symbol: Vec::new(), callers: Vec::new() })
+            Some(Block { index, writer, process, has_symbol: Vec::new() })
         });
+        self.callers.begin_block();
         if let Some(block) = &mut self.block {
             block.writer.thread(self.thread, self.calls, now());
         }
@@ -140,21 +142,6 @@ impl Block {
             self.has_symbol[id] = true;
             self.writer.symbol(target.id, &target.name);
         }
-    }
-
-    #[inline]
-    fn name_caller(&mut self, address: usize) -> u32 {
-        if let Some(id) = self.callers.iter().position(|code| code.contains(&address)) {
-            return id as u32;
-        }
-        if self.callers.len() == MOST_CALLERS {
-            self.callers.clear();
-        }
-        let caller = callers::find(address);
-        let id = self.callers.len() as u32;
-        self.writer.library(id, &caller.name);
-        self.callers.push(caller.code);
-        id
     }
 }
 
@@ -174,7 +161,7 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
     pen.calls += 1;
     pen.open_call = frame;
     block.name_symbol(target);
-    let caller = block.name_caller(frame.return_address);
+    let caller = pen.callers.id_of(frame.return_address, &mut block.writer);
     block.writer.enter(now(), target.id, caller, |out| {
         if let Some(form) = &target.form {
             // SAFETY: the caller vouches for the frame.

@@ -132,6 +132,10 @@ fn say_suspects(found: &Findings, trace: &Saved) {
         say(
             "No call stands out. If the program got wrong numbers, `cuprobe run` looks for work that is lost in silence.",
         );
+        if !found.not_reached.is_empty() {
+            let names = some_of(&found.not_reached, MOST_NAMES, " ");
+            say(&format!("Only the good run made these calls, whose symbols the library may lack: {names}"));
+        }
         let result = |trial: &Suspect| format!("{} gave {}", trial.symbol, trial.code.unwrap_or(0));
         let trials = distinct(found.passed_trials.iter().map(result));
         if !trials.is_empty() {

@@ -4,6 +4,7 @@
 
 use super::healthy::{self, Weight};
 use crate::{Call, Datum, Legend, Value, text};
+use cuda_driver::abi::base_name;
 use cuda_driver::description::{Handle, Kind, Source};
 use cuda_driver::{Attribute, Code};
 use std::collections::{HashMap, HashSet};
@@ -30,6 +31,8 @@ pub struct Baseline {
     errors: HashMap<String, HashSet<i32>>,
     questions: HashMap<u64, Outcomes>,
     looked_up: HashSet<String>,
+    /// The described calls, each with its place among their first uses.
+    made: HashMap<&'static str, usize>,
 }
 
 /// How a call's result compares with the good run's.
@@ -111,6 +114,10 @@ impl Baseline {
     }
 
     fn learn(&mut self, call: &Call, question: u64) {
+        if let Some(form) = call.symbol.description {
+            let count = self.made.len();
+            self.made.entry(base_name(form.symbol)).or_insert(count);
+        }
         let Some(code) = call.code() else { return };
         if let Some((name, is_found)) = lookup(call) {
             self.looked_up.extend(is_found.then_some(name));
@@ -167,6 +174,18 @@ impl Baseline {
         let there = self.questions.get(&question)?.of_the_machine.as_deref()?;
         let here = answers(call, Source::Machine);
         (here != there).then_some((here, there))
+    }
+
+    /// Takes note of a call of the run that is being judged.
+    pub fn cross_off(&mut self, call: &Call) {
+        self.made.remove(call.symbol.base());
+    }
+
+    /// The calls that have not been crossed off, in the order in which the good run first made them.
+    pub fn not_reached(&self) -> Vec<String> {
+        let mut names = Vec::from_iter(self.made.keys());
+        names.sort_by_key(|name| self.made[*name]);
+        names.into_iter().map(|name| name.to_string()).collect()
     }
 
     pub fn has_looked_up(&self, name: &str) -> bool {

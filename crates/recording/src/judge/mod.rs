@@ -73,6 +73,8 @@ pub struct Findings {
     pub suspects: Vec<Suspect>,
     /// Errors that healthy programs get too, and after which the program went on working.
     pub passed_trials: Vec<Suspect>,
+    /// The calls that only the good run has made.
+    pub not_reached: Vec<String>,
     /// What this machine says of itself that the good one did not. These are no differences.
     pub machine: Vec<String>,
     /// Whether the program exited with 0, and not from inside a call.
@@ -87,6 +89,9 @@ impl Judge {
     pub fn see(&mut self, call: &Rc<Call>) {
         self.calls += 1;
         self.legend.learn(call);
+        if let Some(baseline) = &mut self.baseline {
+            baseline.cross_off(call);
+        }
         self.processes.entry(call.thread.process).or_default();
         self.threads.entry(call.thread.number).or_default();
         if let Some(returned) = &call.returned {
@@ -271,6 +276,7 @@ impl Judge {
         }
         passed_trials.sort_by_key(|trial| trial.index);
         suspect::sort(&mut suspects, end, self.baseline.is_some());
+        let not_reached = self.baseline.as_ref().map(Baseline::not_reached).unwrap_or_default();
         let (processes, threads) = (self.processes.len(), self.threads.len());
         Findings {
             calls: self.calls,
@@ -278,6 +284,7 @@ impl Judge {
             threads,
             suspects,
             passed_trials,
+            not_reached,
             machine: self.machine,
             has_passed,
         }

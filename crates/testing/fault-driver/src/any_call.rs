@@ -44,11 +44,7 @@ extern "C" fn on_load() {
     }
     intercept("dlopen");
     if FAULT.kind == Kind::Missing {
-        for name in NAMES {
-            if FAULT.names(name) {
-                hide(name);
-            }
-        }
+        hide(&Vec::from_iter(NAMES.iter().copied().filter(|name| FAULT.names(name))));
         log(Effect::Maybe);
     }
 }
@@ -57,8 +53,8 @@ extern "C" fn on_exit() {
     intercept("exit");
 }
 
-pub fn hide(name: &str) {
-    if !symbols::hide(name) {
+pub fn hide(names: &[&str]) {
+    if !symbols::hide(names) {
         refuse("cannot hide the symbol");
     }
 }

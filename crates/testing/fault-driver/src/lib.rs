@@ -18,6 +18,7 @@ mod launches;
 mod memory;
 mod modules;
 mod ordering;
+mod other_calls;
 mod overtaking;
 mod real;
 mod symbols;

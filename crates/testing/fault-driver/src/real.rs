@@ -2,6 +2,7 @@
 
 use crate::any_call::hide;
 use crate::fault::{self, FAULT};
+use crate::other_calls;
 use cuda_driver::abi::*;
 use cuda_driver::{Driver, Unwatched};
 use std::sync::LazyLock;
@@ -11,11 +12,8 @@ pub static WRAPPED: LazyLock<Driver> = LazyLock::new(|| {
     match Driver::open(path.as_deref(), &Unwatched).map(|driver| driver.without_preloads()) {
         Ok(driver) if driver.symbol("cuprobe_fault_driver").is_null() => {
             // Hide the symbols that the wrapped library lacks, so that this one lacks them too.
-            for name in NAMES {
-                if !driver.has(name) && !FAULT.hides(name) {
-                    hide(name);
-                }
-            }
+            let all = NAMES.iter().chain(other_calls::SYMBOLS).copied();
+            hide(&Vec::from_iter(all.filter(|name| !driver.has(name) && !FAULT.hides(name))));
             driver
         }
         Ok(_) => fault::refuse("it would wrap itself; set CUPROBE_FAULT_LIBCUDA to the library to wrap"),

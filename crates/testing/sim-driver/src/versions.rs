@@ -14,7 +14,7 @@ static ON_LOAD: extern "C" fn() = hide_newer_calls;
 extern "C" fn hide_newer_calls() {
     for name in NAMES.iter().filter(|name| version_of(name) > Some(SETTINGS.api)) {
         // Some are not there anyway.
-        symbols::hide(name);
+        symbols::hide(&[name]);
     }
 }
 

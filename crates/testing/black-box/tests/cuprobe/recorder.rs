@@ -76,7 +76,7 @@ fn every_thread_and_child_is_seen_and_threads_that_have_ended_pass_their_blocks_
 #[test]
 fn the_same_symbols_are_present_and_missing() {
     let bench = Bench::new();
-    let names = ["cuInit", "cuMemAlloc_v2", "cuMemAllocAsync", "cuArrayCreate_v2", "cuprobe_fault_driver"];
+    let names = ["cuInit", "cuMemAlloc_v2", "cuMemAllocAsync", "cuFuture", "cuprobe_fault_driver"];
     let ask =
         "import ctypes, sys; print([hasattr(ctypes.CDLL('libcuda.so.1'), name) for name in sys.argv[1:]])";
     let traced = [&["trace", "--", "python3", "-c", ask], &names[..]].concat();

@@ -55,6 +55,14 @@ fn an_error_a_crash_an_exit_and_a_hang_are_the_first_suspect_with_and_without_a_
 }
 
 #[test]
+fn a_symbol_that_is_not_exported_shows_as_a_call_that_only_the_good_run_made() {
+    let bench = with_good_run("wedge_ab");
+    let words = ["trace", "--against", "good", "--", "wedge_ab", "--route", "direct"];
+    let done = bench.faulty(&words, "missing call=cuMemAlloc").run();
+    done.exits(1).lacks("SUSPECT").has("Only the good run made .*: (cuGetProcAddress )?cuMemAlloc ");
+}
+
+#[test]
 fn a_program_that_exits_with_0_from_inside_a_call_has_not_passed() {
     let floor = dist("bench/floor").display().to_string();
     let done = Bench::new().faulty(&["trace", "--", &floor], "exit call=cuDeviceGet").run();
