@@ -29,6 +29,8 @@ TRAIN = [sys.executable, str(EXAMPLES / "train.py")]
 FAULT_DRIVER = DIST / "fault/libcuda.so.1"
 MOST_NANOSECONDS = 500
 MOST_SLOWDOWN = 1.10
+TURNS = 20
+STEPS_A_TURN = 20
 FAULTS = 30
 CODES = (1, 2, 46, 400, 700, 801, 999)
 AT_ONCE = max(1, (os.cpu_count() or 1) * 3 // 4)
@@ -86,11 +88,29 @@ def in_turn(runs: list[tuple[Command, dict[str, str]]], rounds: int) -> list[lis
     return [list(column) for column in zip(*numbers, strict=True)]
 
 
-def steps(rounds: int) -> bool:
-    command = [*TRAIN, "300"]
-    all_seconds = in_turn([(command, {}), ([*TRACE, "--", *command], {})], rounds)
+def step_seconds(prefixes: list[Command], copies: int) -> list[list[float]]:
+    """For each prefix, the median of each copy. They all stay alive and take short turns, since the machine drifts."""
+
+    def take_turn(process: subprocess.Popen[str]) -> float:
+        assert process.stdin is not None and process.stdout is not None
+        print(STEPS_A_TURN, file=process.stdin, flush=True)
+        return float(process.stdout.readline())
+
+    commands = [[*prefix, *TRAIN, "--timed"] for _ in range(copies) for prefix in prefixes]
+    processes = [subprocess.Popen(each, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) for each in commands]
+    with ThreadPoolExecutor(len(processes)) as warming_up:
+        list(warming_up.map(take_turn, processes))
+    turns = [[take_turn(process) for process in processes] for _ in range(TURNS)]
+    for process in processes:
+        process.communicate()
+    medians = [median(column) for column in zip(*turns, strict=True)]
+    return [medians[first :: len(prefixes)] for first in range(len(prefixes))]
+
+
+def steps(copies: int) -> bool:
+    all_seconds = step_seconds([[], [*TRACE, "--"]], copies)
     for label, seconds in zip(("plain", "traced"), all_seconds, strict=True):
-        print(f"Each run's median step, {label}, in µs:", *(f"{1e6 * each:.0f}" for each in seconds))
+        print(f"Each process's step, {label}, in µs:", *(f"{1e6 * each:.0f}" for each in seconds))
     plain, traced = map(median, all_seconds)
     print(f"A training step: {1e6 * traced:.0f} µs against {1e6 * plain:.0f} µs, {traced / plain:.3f} times")
     return traced <= MOST_SLOWDOWN * plain

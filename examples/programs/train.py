@@ -1,6 +1,8 @@
-"""Trains a small transformer with PyTorch. With a number of steps, it also prints a step's median seconds."""
+"""Trains a small transformer with PyTorch.
 
-import statistics
+With --timed, it takes as many steps as each line of its input says, and answers with a step's mean seconds.
+"""
+
 import sys
 import time
 
@@ -13,17 +15,21 @@ optimiser = torch.optim.AdamW(model.parameters())
 batch = torch.randn(8, 64, 128).pin_memory()
 target = torch.randn(8, 64, 128).cuda()
 
-is_timed = len(sys.argv) > 1
-seconds = []
-for step in range(int(sys.argv[1]) if is_timed else 3):
-    start = time.perf_counter()
+
+def step() -> float:
     optimiser.zero_grad()
     loss = torch.nn.functional.mse_loss(model(batch.cuda(non_blocking=True)), target)
     loss.backward()
     optimiser.step()
-    value = loss.item()
-    seconds.append(time.perf_counter() - start)
-    if not is_timed:
-        print(f"step {step}: loss {value:.3f}")
-if is_timed:
-    print(statistics.median(seconds))
+    return float(loss.item())
+
+
+if sys.argv[1:] == ["--timed"]:
+    for line in sys.stdin:
+        start = time.perf_counter()
+        for _ in range(int(line)):
+            step()
+        print((time.perf_counter() - start) / int(line), flush=True)
+else:
+    for number in range(3):
+        print(f"step {number}: loss {step():.3f}")

@@ -8,6 +8,7 @@
 mod added_waits;
 mod arguments;
 mod callers;
+mod clock;
 mod exports;
 mod journal;
 mod pen;
@@ -58,7 +59,7 @@ unsafe extern "C" fn enter(frame: &mut Frame, slot: &AtomicUsize) -> Next {
             // The next library after the caller's can be found only if the caller stays the same.
             let is_relative = frame.integers[0] == libc::RTLD_NEXT as u64;
             let is_a_call = name.is_some_and(targets::is_a_form_of_a_described_call);
-            return Next { function: target.real, comes_back: is_a_call && !is_relative };
+            return Next::new(target, is_a_call && !is_relative);
         }
         if !is_nested {
             OUTER_FRAME.set(address);
@@ -69,7 +70,7 @@ unsafe extern "C" fn enter(frame: &mut Frame, slot: &AtomicUsize) -> Next {
             }
         }
         // Even a layer's own look-ups are wrapped, since it may compare them with the exported addresses.
-        Next { function: target.real, comes_back: frame.is_recorded || target.role == Role::Lookup }
+        Next::new(target, frame.is_recorded || target.role == Role::Lookup)
     })
 }
 

@@ -1,6 +1,7 @@
 //! What one thread writes with. It has a block to itself, so a call takes no lock.
 
 use crate::callers::Callers;
+use crate::clock::Clock;
 use crate::journal::{self, Journal, Worth};
 use crate::targets::{Role, Target};
 use crate::trampoline::Frame;
@@ -28,6 +29,7 @@ struct Pen {
     open_call: *const Frame,
     block: Option<Block>,
     callers: Callers,
+    clock: Clock,
 }
 
 thread_local! {
@@ -78,14 +80,6 @@ fn set_pen(pen: *mut Pen) {
     }
 }
 
-#[inline]
-fn now() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: it fills in `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
 impl Pen {
     #[cold]
     fn for_this_thread(journal: &Journal) -> *mut Pen {
@@ -102,6 +96,7 @@ impl Pen {
             open_call: std::ptr::null(),
             block: None,
             callers: Callers::default(),
+            clock: Clock::default(),
         }));
         set_pen(pen);
         pen
@@ -128,7 +123,7 @@ impl Pen {
         });
         self.callers.begin_block();
         if let Some(block) = &mut self.block {
-            block.writer.thread(self.thread, self.calls, now());
+            block.writer.thread(self.thread, self.calls, self.clock.now());
         }
     }
 }
@@ -162,7 +157,7 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
     pen.open_call = frame;
     block.name_symbol(target);
     let caller = pen.callers.id_of(frame.return_address, &mut block.writer);
-    block.writer.enter(now(), target.id, caller, |out| {
+    block.writer.enter(pen.clock.now(), target.id, caller, |out| {
         if let Some(form) = &target.form {
             // SAFETY: the caller vouches for the frame.
             unsafe { form.write_arguments(out, frame) };
@@ -178,12 +173,14 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
 #[inline]
 pub unsafe fn leave(frame: &Frame, target: &Target, code: i32, added_wait: Option<i32>) {
     // SAFETY: as in `enter`. There is no pen if the call has forked, and this is the child.
-    let Some(Pen { block: Some(block), open_call, .. }) = (unsafe { PEN.get().as_mut() }) else { return };
+    let Some(Pen { block: Some(block), open_call, clock, .. }) = (unsafe { PEN.get().as_mut() }) else {
+        return;
+    };
     // A call that was made meanwhile on another stack has taken its place, and the room for its return.
     if !std::ptr::eq(std::mem::replace(open_call, std::ptr::null()), frame) {
         return;
     }
-    block.writer.leave(now(), code, added_wait, |out| {
+    block.writer.leave(clock.now(), code, added_wait, |out| {
         if let Some(form) = target.form.as_ref().filter(|_| code == 0) {
             // SAFETY: the caller vouches for the frame, and the call has succeeded.
             unsafe { form.write_answers(out, frame) };

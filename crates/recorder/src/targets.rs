@@ -30,6 +30,7 @@ pub struct Target {
     /// `None` if its arguments are not known.
     pub form: Option<Form>,
     pub role: Role,
+    pub stack_bytes: usize,
     /// A bit for each error that it has given, by the code's remainder.
     errors: AtomicU64,
 }
@@ -51,9 +52,10 @@ impl Target {
             _ if answers().any(is_a_kernel) => Role::GivesAKernel,
             _ => Role::Plain,
         };
+        let stack_bytes = description.map_or(trampoline::STACK_BYTES, trampoline::stack_bytes);
         let form = description.map(Form::new);
         let id = COUNT.fetch_add(1, Ordering::Relaxed);
-        Box::leak(Box::new(Self { real, name: name.into(), id, form, role, errors: 0.into() }))
+        Box::leak(Box::new(Self { real, name: name.into(), id, form, role, stack_bytes, errors: 0.into() }))
     }
 
     /// Whether this call has now failed with that code for the first time.

@@ -4,13 +4,13 @@
 //! of the stack's top. No Rust frame lies between the program and the driver, so exceptions and backtraces get through.
 
 use crate::targets::Target;
-use cuda_driver::description::{Call, Kind, Shape};
+use cuda_driver::description::{Call, Field, Kind, Shape};
 use std::arch::{global_asm, naked_asm};
 use std::mem::offset_of;
 use std::sync::atomic::AtomicUsize;
 
-/// How much of the caller's stack is passed on. The longest described call takes 80 bytes of it.
-const STACK_BYTES: usize = 256;
+/// How much of the caller's stack is passed on to a call that is not described. The longest that is takes 80 bytes.
+pub const STACK_BYTES: usize = 256;
 
 /// For integer arguments.
 const REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
@@ -43,9 +43,23 @@ pub struct Frame {
 
 #[repr(C)]
 pub struct Next {
-    pub function: usize,
-    /// If not, the function returns straight to the caller.
-    pub comes_back: bool,
+    function: usize,
+    /// How much of the stack to pass on: a multiple of 16. With 0, the function returns straight to the caller.
+    stack_bytes: usize,
+}
+
+impl Next {
+    pub fn new(target: &Target, comes_back: bool) -> Self {
+        Self { function: target.real, stack_bytes: if comes_back { target.stack_bytes } else { 0 } }
+    }
+}
+
+/// Enough for a call's arguments under either ABI.
+pub fn stack_bytes(call: &Call) -> usize {
+    let in_memory = |field: &&Field| matches!(field.shape, Shape::Value) && field.bytes > 8;
+    let of_structures: usize =
+        call.arguments.iter().filter(in_memory).map(|field| usize::from(field.bytes)).sum();
+    (8 * call.arguments.len().saturating_sub(REGISTERS) + of_structures).max(1).next_multiple_of(16)
 }
 
 impl Frame {
@@ -57,7 +71,7 @@ impl Frame {
     pub unsafe fn gather_words(&mut self) {
         let (first, rest) = self.slots.split_at_mut(REGISTERS);
         first.copy_from_slice(&self.integers[..REGISTERS]);
-        // SAFETY: the trampoline reads more of the stack than this.
+        // SAFETY: the caller's own frames lie there, whatever they hold.
         rest.copy_from_slice(unsafe { std::slice::from_raw_parts(self.stack, rest.len()) });
     }
 
@@ -166,13 +180,12 @@ trampoline! {
     "mov rax, [rbp + 8]; mov [rsp + {return_address}], rax"
     "lea rdi, [rsp + {frame}]; mov rsi, r11"
     "call {enter}"
-    "mov r11, rax; mov r10d, edx"
+    "mov r11, rax; mov r10, rdx"
     "mov rdi, [rsp + {integers}]; mov rsi, [rsp + {integers} + 8]; mov rdx, [rsp + {integers} + 16]"
     "mov rcx, [rsp + {integers} + 24]; mov r8, [rsp + {integers} + 32]; mov r9, [rsp + {integers} + 40]"
     ".irp n, 0, 1, 2, 3, 4, 5, 6, 7; movups xmm\\n, [rsp + {floats} + 16 * \\n]; .endr"
     "mov rax, [rsp + {extra}]"
-    "test r10b, r10b; jz 3f"
-    "mov r10d, {frame}"
+    "test r10, r10; jz 3f"
     "2: movups xmm8, [rbp + r10]; movups [rsp + r10 - 16], xmm8; sub r10, 16; jnz 2b"
     "call r11"
     "mov [rsp + {results}], rax; mov [rsp + {results} + 8], rdx"
@@ -214,8 +227,7 @@ trampoline! {
     "mov x16, x0; mov x10, x1"
     ".irp n, 0, 1, 2, 3, 4, 5, 6, 7; ldr x\\n, [sp, {integers} + 8 * \\n]; ldr q\\n, [sp, {floats} + 16 * \\n]; .endr"
     "ldr x8, [sp, {extra}]"
-    "tbz x10, 0, 3f"
-    "mov x10, {frame}"
+    "cbz x10, 3f"
     "2: ldr q16, [x29, x10]; sub x10, x10, 16; str q16, [sp, x10]; cbnz x10, 2b"
     "blr x16"
     "str x0, [sp, {results}]; str x1, [sp, {results} + 8]"
