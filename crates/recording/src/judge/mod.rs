@@ -52,7 +52,7 @@ type Key = (String, i32);
 #[derive(Default)]
 pub struct Judge {
     baseline: Option<Baseline>,
-    pub legend: Legend,
+    legend: Legend,
     calls: u64,
     processes: BTreeMap<u32, Process>,
     threads: BTreeMap<u32, Thread>,
