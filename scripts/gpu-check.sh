@@ -122,6 +122,8 @@ part_bare() {
     }
     for tool in mktemp head chmod rm; do ln -s sh "$work/root/bin/$tool"; done
     expect_ok "cuprobe doctor --via" dist/cuprobe doctor --via "$work/in-root"
+    expect_lines "cuprobe trace --via" "$(dist/cuprobe trace --via "$work/in-root" --show -- runtime_start)" \
+        ' table-[0-9a-f]*\[' ' cuLaunchKernel .* kernel_name=' '^PROGRAM runtime_start exited with 0'
     expect_lines "cuprobe run --via" "$(dist/cuprobe run --via "$work/in-root")" \
         '^DRIVER .* path=/lib64/libcuda.so.1' "^RUN ok=${#probes[@]} " '^STATUS OK'
 }

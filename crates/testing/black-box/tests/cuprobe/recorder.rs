@@ -74,6 +74,13 @@ fn every_thread_and_child_is_seen_and_threads_that_have_ended_pass_their_blocks_
 }
 
 #[test]
+fn the_recorder_is_as_portable_as_a_probe() {
+    let check = r#""$0" "${LD_LIBRARY_PATH%%:*}/libcuprobe-recorder.so" && echo portable"#;
+    let script = root().join("scripts/check-portable.sh").display().to_string();
+    Bench::new().simulated(&["trace", "--", "sh", "-c", check, &script]).run().has("portable$");
+}
+
+#[test]
 fn the_same_symbols_are_present_and_missing() {
     let bench = Bench::new();
     let names = ["cuInit", "cuMemAlloc_v2", "cuMemAllocAsync", "cuFuture", "cuprobe_fault_driver"];
