@@ -17,6 +17,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+const BLOCKS_IN_MEMORY: u32 = 8;
+
 pub struct Journal {
     /// The file is opened anew for each block. A descriptor that we kept could be closed and reused by the program.
     path: PathBuf,
@@ -24,6 +26,7 @@ pub struct Journal {
     /// The address of the mapping, which is as long as the file may become.
     start: usize,
     blocks: Range<usize>,
+    releases: AtomicU32,
     pub adds_waits: bool,
 }
 
@@ -80,7 +83,14 @@ fn open() -> Option<Journal> {
     }
     crate::pen::prepare();
     let inode = file.metadata().ok()?.ino();
-    Some(Journal { path, inode, start: start as usize, blocks, adds_waits: about.adds_waits })
+    Some(Journal {
+        path,
+        inode,
+        start: start as usize,
+        blocks,
+        releases: 0.into(),
+        adds_waits: about.adds_waits,
+    })
 }
 
 fn is_dead(pid: u32) -> bool {
@@ -114,10 +124,12 @@ impl Journal {
 
     /// A block of zeros and its index. If there is none, the trace ends here.
     pub fn claim(&self) -> Option<(usize, &'static mut [u8])> {
-        let claimed = self
-            .free_block()
-            .ok_or(Trouble::NoBlock)
-            .and_then(|index| self.clear(index).map(|()| index).map_err(|error| cannot_write(&error)));
+        let claimed = self.free_block().ok_or(Trouble::NoBlock).and_then(|(index, is_fresh)| {
+            if !is_fresh || index >= self.word(at::READY).load(Relaxed) as usize {
+                self.clear(index).map_err(|error| cannot_write(&error))?;
+            }
+            Ok(index)
+        });
         match claimed {
             Ok(index) => {
                 let start = (self.start + index * BLOCK_BYTES) as *mut u8;
@@ -134,7 +146,8 @@ impl Journal {
         }
     }
 
-    fn free_block(&self) -> Option<usize> {
+    /// Its index, and whether it has never been written to.
+    fn free_block(&self) -> Option<(usize, bool)> {
         // SAFETY: as in `word`.
         let claims = unsafe { AtomicU64::from_ptr((self.start + at::CLAIMS) as *mut u64) };
         let ring = self.ring();
@@ -146,7 +159,7 @@ impl Journal {
             if is_free
                 && self.owner(index).compare_exchange(owner, std::process::id(), AcqRel, Relaxed).is_ok()
             {
-                return Some(index);
+                return Some((index, turn == index && claims.load(Relaxed) as usize <= self.blocks.len()));
             }
         }
         None
@@ -187,8 +200,13 @@ impl Journal {
 
     /// Gives a full block up.
     pub fn release(&self, index: usize) {
-        // SAFETY: the pages stay in the file. They only stop counting as the program's memory.
-        unsafe { libc::madvise((self.start + index * BLOCK_BYTES) as _, BLOCK_BYTES, libc::MADV_DONTNEED) };
+        // This interrupts every CPU on which the program runs, so it is done for several blocks at once.
+        if self.releases.fetch_add(1, Relaxed) % BLOCKS_IN_MEMORY == BLOCKS_IN_MEMORY - 1 {
+            let (first, bytes) =
+                (self.start + self.blocks.start * BLOCK_BYTES, self.blocks.len() * BLOCK_BYTES);
+            // SAFETY: the pages stay in the file. They only stop counting as the program's memory.
+            unsafe { libc::madvise(first as _, bytes, libc::MADV_DONTNEED) };
+        }
         self.owner(index).fetch_and(KEPT, Release);
     }
 }

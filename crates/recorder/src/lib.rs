@@ -16,15 +16,23 @@ mod tables;
 mod targets;
 mod trampoline;
 
+use pen::Pen;
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::atomic::AtomicUsize;
 use targets::Role;
 use trampoline::{Frame, Next};
 
-thread_local! {
+/// One variable, which a call looks up once. Before glibc 2.39, that is slow in a program with many libraries.
+pub(crate) struct Local {
     /// The address of the frame of this thread's call in flight, or 0.
-    static OUTER_FRAME: Cell<usize> = const { Cell::new(0) };
+    outer_frame: Cell<usize>,
+    /// A plain pointer, since programs make calls while their thread's variables are being destroyed.
+    pen: Cell<*mut Pen>,
+}
+
+thread_local! {
+    static LOCAL: Local = const { Local { outer_frame: Cell::new(0), pen: Cell::new(std::ptr::null_mut()) } };
 }
 
 /// Runs the recorder's own work, which the program must not notice.
@@ -51,7 +59,10 @@ unsafe extern "C" fn enter(frame: &mut Frame, slot: &AtomicUsize) -> Next {
         // A layer makes calls of its own while it serves the program's, and those are its own business. The stack
         // grows down. A frame that is not above this one was left by an exception or a longjmp.
         let address = std::ptr::from_mut(frame).addr();
-        let is_nested = OUTER_FRAME.get() > address;
+        // SAFETY: it has no destructor, so it lasts as long as the thread.
+        let local = unsafe { &*LOCAL.with(std::ptr::from_ref) };
+        let is_nested = local.outer_frame.get() > address;
+        frame.local = local;
         frame.is_recorded = false;
         if target.role == Role::Dlsym {
             // SAFETY: its second argument is a C string.
@@ -62,11 +73,11 @@ unsafe extern "C" fn enter(frame: &mut Frame, slot: &AtomicUsize) -> Next {
             return Next::new(target, is_a_call && !is_relative);
         }
         if !is_nested {
-            OUTER_FRAME.set(address);
+            local.outer_frame.set(address);
             // SAFETY: the caller vouches for the arguments.
             frame.is_recorded = unsafe { pen::enter(frame, target) };
             if !frame.is_recorded {
-                OUTER_FRAME.set(0);
+                local.outer_frame.set(0);
             }
         }
         // Even a layer's own look-ups are wrapped, since it may compare them with the exported addresses.
@@ -111,7 +122,7 @@ unsafe extern "C" fn leave(frame: &mut Frame) {
             }
         }
         if frame.is_recorded {
-            OUTER_FRAME.set(0);
+            frame.local.outer_frame.set(0);
         }
     })
 }

@@ -8,7 +8,6 @@ use crate::trampoline::Frame;
 use recording::Thread;
 use recording::file::BlockWriter;
 use recording::file::header::at;
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
@@ -22,7 +21,7 @@ struct Block {
     has_symbol: Vec<bool>,
 }
 
-struct Pen {
+pub struct Pen {
     thread: Thread,
     calls: u64,
     /// The frame of the latest call, until its return is written.
@@ -30,11 +29,6 @@ struct Pen {
     block: Option<Block>,
     callers: Callers,
     clock: Clock,
-}
-
-thread_local! {
-    /// A plain pointer, since programs make calls while their thread's variables are being destroyed.
-    static PEN: Cell<*mut Pen> = const { Cell::new(std::ptr::null_mut()) };
 }
 
 /// Its destructor runs when a thread ends.
@@ -62,7 +56,7 @@ extern "C" fn start_child() {
 }
 
 unsafe extern "C" fn end_thread(pen: *mut c_void) {
-    PEN.set(std::ptr::null_mut());
+    set_pen(std::ptr::null_mut());
     // SAFETY: the key's value is the thread's pen, and nothing else leads to that now.
     let pen = unsafe { Box::from_raw(pen.cast::<Pen>()) };
     match (pen.block, SPARE_BLOCKS.try_lock(), journal::get()) {
@@ -73,7 +67,7 @@ unsafe extern "C" fn end_thread(pen: *mut c_void) {
 }
 
 fn set_pen(pen: *mut Pen) {
-    PEN.set(pen);
+    crate::LOCAL.with(|local| local.pen.set(pen));
     if let Some(&key) = KEY.get() {
         // SAFETY: the key exists.
         unsafe { libc::pthread_setspecific(key, pen.cast()) };
@@ -148,7 +142,8 @@ impl Block {
 pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
     let Some(journal) = journal::get().filter(|journal| !journal.is_closed()) else { return false };
     // SAFETY: only this thread uses its pen, and the caller vouches that it is not doing so now.
-    let pen = unsafe { PEN.get().as_mut().unwrap_or_else(|| &mut *Pen::for_this_thread(journal)) };
+    let pen =
+        unsafe { frame.local.pen.get().as_mut().unwrap_or_else(|| &mut *Pen::for_this_thread(journal)) };
     if !pen.block.as_ref().is_some_and(|block| block.writer.has_room()) {
         pen.take_next_block(journal);
     }
@@ -173,7 +168,8 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
 #[inline]
 pub unsafe fn leave(frame: &Frame, target: &Target, code: i32, added_wait: Option<i32>) {
     // SAFETY: as in `enter`. There is no pen if the call has forked, and this is the child.
-    let Some(Pen { block: Some(block), open_call, clock, .. }) = (unsafe { PEN.get().as_mut() }) else {
+    let Some(Pen { block: Some(block), open_call, clock, .. }) = (unsafe { frame.local.pen.get().as_mut() })
+    else {
         return;
     };
     // A call that was made meanwhile on another stack has taken its place, and the room for its return.

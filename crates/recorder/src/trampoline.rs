@@ -3,6 +3,7 @@
 //! It saves the argument registers, asks [`enter`](crate::enter), and makes the call with those registers and a copy
 //! of the stack's top. No Rust frame lies between the program and the driver, so exceptions and backtraces get through.
 
+use crate::Local;
 use crate::targets::Target;
 use cuda_driver::description::{Call, Field, Kind, Shape};
 use std::arch::{global_asm, naked_asm};
@@ -32,6 +33,7 @@ pub struct Frame {
     stack: *const u64,
     pub return_address: usize,
     pub target: &'static Target,
+    pub(crate) local: &'static Local,
     pub results: [u64; 2],
     float_results: [u128; 2],
     /// The arguments, where the description looks for them.

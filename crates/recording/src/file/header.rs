@@ -20,6 +20,8 @@ pub mod at {
     pub const PROCESSES: usize = 32;
     pub const THREADS: usize = 36;
     pub const KEPT_BLOCKS: usize = 40;
+    /// Four bytes. The blocks before this one have their place on the disk.
+    pub const READY: usize = 44;
     pub const ABOUT: usize = 64;
     pub const ENDING: usize = 2048;
     /// Four bytes for each block: the id of the process that writes to it, or 0. [`KEPT`](super::KEPT) may be added.

@@ -1,5 +1,6 @@
 //! Running a program with the recorder in front of its driver. This part runs in the guest, if there is one.
 
+mod ahead;
 mod elf;
 mod front;
 mod stage;
@@ -7,6 +8,7 @@ mod watch;
 
 use crate::error::{Error, Result};
 use crate::machine::process::{self, Ending};
+use ahead::Ahead;
 use recording::file::Trace;
 use recording::file::header::{self, About, at};
 use recording::front::TRACE_LINK;
@@ -89,7 +91,7 @@ pub fn record(plan: &Plan, folder: &Path, company: &mut dyn Company) -> Result<E
         Err(error) => return Ok(Ending::NotStarted(error.to_string())),
     };
     let mut family = Family { program: Pid::from_child(&child), strangers, fate: None };
-    let fate = family.watch(&file, plan.timeout, company);
+    let fate = family.watch(&file, Ahead::new(&about), plan.timeout, company);
     let time = watch::now();
 
     let finish = || -> Result<()> {

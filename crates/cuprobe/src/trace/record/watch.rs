@@ -1,6 +1,7 @@
 //! Waiting for the traced program, and ending it when it must be ended.
 
 use super::Company;
+use super::ahead::Ahead;
 use crate::cli::interruption;
 use crate::machine::process::{self, Stopwatch};
 use recording::file::Trace;
@@ -69,7 +70,13 @@ impl Family {
     }
 
     /// Gives what became of the program.
-    pub fn watch(&mut self, trace: &File, timeout: Option<Duration>, company: &mut dyn Company) -> Fate {
+    pub fn watch(
+        &mut self,
+        trace: &File,
+        mut ahead: Ahead,
+        timeout: Option<Duration>,
+        company: &mut dyn Company,
+    ) -> Fate {
         let mut since_start = Stopwatch::start();
         let mut since_look = Stopwatch::start();
         let mut noticed = Vec::new();
@@ -99,6 +106,8 @@ impl Family {
                     noticed.push(call);
                 }
             }
+            // The disk may be full, or its file system may lack the call. The recorder finds out for itself.
+            let _ = ahead.keep_up(trace);
             std::thread::sleep(STEP);
         };
         // Ctrl-C has reached the program already, and a second one would cut its clean-up short.
