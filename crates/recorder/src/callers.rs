@@ -39,6 +39,10 @@ impl Callers {
         id as u32
     }
 
+    pub fn code_of(&self, id: u32) -> Range<usize> {
+        self.known[id as usize].code.clone()
+    }
+
     /// `dladdr` would be simpler, but it waits while any library's constructor runs, and that may be waiting for us.
     #[cold]
     fn add(&mut self, address: usize) -> usize {

@@ -33,15 +33,20 @@ unsafe extern "C" fn cuprobe_attach(mut export: *const Export) {
 /// The slot must be that of a stub.
 #[inline]
 pub unsafe fn target_in(slot: &AtomicUsize) -> &'static Target {
-    // SAFETY: a slot holds a target, or else it is the first word of an export. That happens if a constructor
-    // makes a call before the front's own has run.
+    // SAFETY: a slot holds a target, or else it is the first word of an export.
     unsafe {
-        (slot.load(Ordering::Acquire) as *const Target).as_ref().unwrap_or_else(|| {
-            let export = &*std::ptr::from_ref(slot).cast::<Export>();
-            resolve(export, open(export))
-                .unwrap_or_else(|| Target::new("absent", not_found as *const () as usize, None))
-        })
+        (slot.load(Ordering::Acquire) as *const Target)
+            .as_ref()
+            .unwrap_or_else(|| resolve_early(&*std::ptr::from_ref(slot).cast()))
     }
+}
+
+/// For a call that a constructor makes before the front's own has run.
+#[cold]
+unsafe fn resolve_early(export: &Export) -> &'static Target {
+    // SAFETY: the caller vouches for the export.
+    let target = crate::keeping_errno(|| unsafe { resolve(export, open(export)) });
+    target.unwrap_or_else(|| Target::new("absent", not_found as *const () as usize, None))
 }
 
 /// Stands in for a call that the library has taken away after the program was linked to it.

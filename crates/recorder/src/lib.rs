@@ -12,6 +12,7 @@ mod clock;
 mod exports;
 mod journal;
 mod pen;
+mod repeats;
 mod tables;
 mod targets;
 mod trampoline;
@@ -20,7 +21,7 @@ use pen::Pen;
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::atomic::AtomicUsize;
-use targets::Role;
+use targets::{Role, Target};
 use trampoline::{Frame, Next};
 
 /// One variable, which a call looks up once. Before glibc 2.39, that is slow in a program with many libraries.
@@ -52,17 +53,32 @@ fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
 /// # Safety
 /// `slot` must be that of a stub, and `frame` must hold the arguments of a valid call to it.
 unsafe extern "C" fn enter(frame: &mut Frame, slot: &AtomicUsize) -> Next {
+    // SAFETY: the caller vouches for the slot.
+    let target = unsafe { exports::target_in(slot) };
+    // SAFETY: it has no destructor, so it lasts as long as the thread.
+    let local = unsafe { &*LOCAL.with(std::ptr::from_ref) };
+    frame.target = target;
+    frame.local = local;
+    if local.outer_frame.get() == 0 {
+        local.outer_frame.set(std::ptr::from_mut(frame).addr());
+        // SAFETY: the caller vouches for the arguments.
+        frame.is_recorded = unsafe { pen::enter_again(frame, target) };
+        if frame.is_recorded {
+            return Next::new(target, true);
+        }
+        local.outer_frame.set(0);
+    }
+    // SAFETY: as above.
+    unsafe { enter_in_full(frame, target, local) }
+}
+
+#[inline(never)]
+unsafe fn enter_in_full(frame: &mut Frame, target: &Target, local: &Local) -> Next {
     keeping_errno(|| {
-        // SAFETY: the caller vouches for the slot.
-        let target = unsafe { exports::target_in(slot) };
-        frame.target = target;
         // A layer makes calls of its own while it serves the program's, and those are its own business. The stack
         // grows down. A frame that is not above this one was left by an exception or a longjmp.
         let address = std::ptr::from_mut(frame).addr();
-        // SAFETY: it has no destructor, so it lasts as long as the thread.
-        let local = unsafe { &*LOCAL.with(std::ptr::from_ref) };
         let is_nested = local.outer_frame.get() > address;
-        frame.local = local;
         frame.is_recorded = false;
         if target.role == Role::Dlsym {
             // SAFETY: its second argument is a C string.
@@ -90,6 +106,19 @@ unsafe extern "C" fn enter(frame: &mut Frame, slot: &AtomicUsize) -> Next {
 /// # Safety
 /// `frame` must be the one that [`enter`] has seen, with the call's result.
 unsafe extern "C" fn leave(frame: &mut Frame) {
+    // SAFETY: the caller vouches for the frame.
+    unsafe {
+        if !frame.is_recorded || !pen::leave_as_before(frame, frame.target, frame.results[0] as i32) {
+            leave_in_full(frame);
+        }
+    }
+    if frame.is_recorded {
+        frame.local.outer_frame.set(0);
+    }
+}
+
+#[inline(never)]
+unsafe fn leave_in_full(frame: &mut Frame) {
     keeping_errno(|| {
         let target = frame.target;
         let code = frame.results[0] as i32;
@@ -120,9 +149,6 @@ unsafe extern "C" fn leave(frame: &mut Frame) {
                 }
                 _ => {}
             }
-        }
-        if frame.is_recorded {
-            frame.local.outer_frame.set(0);
         }
     })
 }

@@ -3,6 +3,7 @@
 use crate::callers::Callers;
 use crate::clock::Clock;
 use crate::journal::{self, Journal, Worth};
+use crate::repeats::{Memories, Memory};
 use crate::targets::{Role, Target};
 use crate::trampoline::Frame;
 use recording::Thread;
@@ -29,6 +30,7 @@ pub struct Pen {
     block: Option<Block>,
     callers: Callers,
     clock: Clock,
+    memories: Memories,
 }
 
 /// Its destructor runs when a thread ends.
@@ -91,6 +93,7 @@ impl Pen {
             block: None,
             callers: Callers::default(),
             clock: Clock::default(),
+            memories: Memories::default(),
         }));
         set_pen(pen);
         pen
@@ -116,6 +119,7 @@ impl Pen {
             Some(Block { index, writer, process, has_symbol: Vec::new() })
         });
         self.callers.begin_block();
+        self.memories = Memories::default();
         if let Some(block) = &mut self.block {
             block.writer.thread(self.thread, self.calls, self.clock.now());
         }
@@ -158,23 +162,83 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
             unsafe { form.write_arguments(out, frame) };
         }
     });
+    if let Some(pattern) = &target.pattern {
+        let memory = Memory {
+            caller: pen.callers.code_of(caller),
+            arguments: pattern.arguments(frame),
+            outcome: None,
+        };
+        pen.memories.set(target.id, memory);
+    }
     true
+}
+
+/// The quick way for a call that is the same as the last of its name. Says whether this is one.
+///
+/// # Safety
+/// As for [`enter`].
+#[inline]
+pub unsafe fn enter_again(frame: &Frame, target: &Target) -> bool {
+    // SAFETY: as in `enter`.
+    let (Some(pattern), Some(pen)) = (&target.pattern, unsafe { frame.local.pen.get().as_mut() }) else {
+        return false;
+    };
+    let (Some(block), Some(memory)) = (&mut pen.block, pen.memories.get(target.id)) else { return false };
+    let is_written = memory.caller.contains(&frame.return_address)
+        && memory.arguments == pattern.arguments(frame)
+        && block.writer.has_room()
+        && journal::get().is_some_and(|journal| !journal.is_closed())
+        && block.writer.enter_again(pen.clock.now(), target.id);
+    if is_written {
+        pen.calls += 1;
+        pen.open_call = frame;
+    }
+    is_written
+}
+
+/// The quick way for a return that is the same as the last of its name. Says whether this is one.
+///
+/// # Safety
+/// As for [`leave`].
+#[inline]
+pub unsafe fn leave_as_before(frame: &Frame, target: &Target, code: i32) -> bool {
+    // SAFETY: as in `enter`.
+    let (Some(pattern), Some(pen)) = (&target.pattern, unsafe { frame.local.pen.get().as_mut() }) else {
+        return false;
+    };
+    let (Some(block), Some(memory)) = (&mut pen.block, pen.memories.get(target.id)) else { return false };
+    // SAFETY: the caller vouches for the frame.
+    let is_same = memory.outcome == Some(unsafe { pattern.outcome(frame, code) });
+    let is_written =
+        is_same && std::ptr::eq(pen.open_call, frame) && block.writer.leave_as_before(pen.clock.now());
+    if is_written {
+        pen.open_call = std::ptr::null();
+    }
+    is_written
 }
 
 /// Writes that it has returned.
 ///
 /// # Safety
-/// The frame must be one that [`enter`] has written in this thread.
+/// The frame must be one whose call has been written in this thread.
 #[inline]
-pub unsafe fn leave(frame: &Frame, target: &Target, code: i32, added_wait: Option<i32>) {
+pub unsafe fn leave(frame: &mut Frame, target: &Target, code: i32, added_wait: Option<i32>) {
     // SAFETY: as in `enter`. There is no pen if the call has forked, and this is the child.
-    let Some(Pen { block: Some(block), open_call, clock, .. }) = (unsafe { frame.local.pen.get().as_mut() })
+    let Some(Pen { block: Some(block), open_call, clock, memories, .. }) =
+        (unsafe { frame.local.pen.get().as_mut() })
     else {
         return;
     };
     // A call that was made meanwhile on another stack has taken its place, and the room for its return.
     if !std::ptr::eq(std::mem::replace(open_call, std::ptr::null()), frame) {
         return;
+    }
+    if let (Some(pattern), Some(memory)) = (&target.pattern, memories.get(target.id)) {
+        // SAFETY: the caller vouches for the frame. If its call took the quick way, the slots are still empty.
+        unsafe {
+            memory.outcome = Some(pattern.outcome(frame, code));
+            frame.gather_words();
+        }
     }
     block.writer.leave(clock.now(), code, added_wait, |out| {
         if let Some(form) = target.form.as_ref().filter(|_| code == 0) {

@@ -2,6 +2,7 @@
 
 use crate::arguments::Form;
 use crate::journal;
+use crate::repeats::Pattern;
 use crate::trampoline::{self, SLOTS, STUBS};
 use cuda_driver::abi::{base_name, sys::CUDA_VERSION};
 use cuda_driver::description::{self, Call, Direction, Field, Handle, Kind, forms_of};
@@ -29,6 +30,8 @@ pub struct Target {
     pub id: u32,
     /// `None` if its arguments are not known.
     pub form: Option<Form>,
+    /// `None` if it is always written in full.
+    pub pattern: Option<Pattern>,
     pub role: Role,
     pub stack_bytes: usize,
     /// A bit for each error that it has given, by the code's remainder.
@@ -53,9 +56,19 @@ impl Target {
             _ => Role::Plain,
         };
         let stack_bytes = description.map_or(trampoline::STACK_BYTES, trampoline::stack_bytes);
+        let pattern = Pattern::of(description).filter(|_| role == Role::Plain);
         let form = description.map(Form::new);
         let id = COUNT.fetch_add(1, Ordering::Relaxed);
-        Box::leak(Box::new(Self { real, name: name.into(), id, form, role, stack_bytes, errors: 0.into() }))
+        Box::leak(Box::new(Self {
+            real,
+            name: name.into(),
+            id,
+            form,
+            pattern,
+            role,
+            stack_bytes,
+            errors: 0.into(),
+        }))
     }
 
     /// Whether this call has now failed with that code for the first time.

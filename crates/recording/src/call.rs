@@ -83,7 +83,7 @@ pub struct Value {
     pub datum: Datum,
 }
 
-#[derive(Debug, Hash, PartialEq)]
+#[derive(Clone, Debug, Hash, PartialEq)]
 pub enum Datum {
     Number(u64),
     Bytes(Vec<u8>),

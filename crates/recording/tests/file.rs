@@ -10,7 +10,7 @@ use std::io::Cursor;
 use std::rc::Rc;
 
 /// All that a call holds, in a form that can be compared.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 struct Plain {
     start: u64,
     thread: Thread,
@@ -97,7 +97,17 @@ fn generate(seed: u64, most_calls: usize) -> (Vec<u8>, Vec<Plain>) {
                     });
                     call.returned = Some((nanos, code, added_wait));
                 }
-                calls.push(call);
+                let repeat = call.returned.filter(|_| done < count && writer.has_room() && random.bool());
+                calls.push(call.clone());
+                if let Some((_, code, added_wait)) = repeat {
+                    let nanos = 8 * random.u64(..8000);
+                    done += 1;
+                    time += 8 * random.u64(1..8000);
+                    assert!(!writer.enter_again(time + (1 << 16), 7) && writer.enter_again(time, 7));
+                    calls.push(Plain { start: time, returned: Some((nanos, code, added_wait)), ..call });
+                    time += nanos;
+                    assert!(writer.leave_as_before(time));
+                }
             }
             blocks.push(block);
         }

@@ -1,5 +1,7 @@
 //! A record: the length of its content in two bytes, the content, and a checksum in four. The content is a tag,
 //! then numbers of seven bits a byte and counted strings.
+//!
+//! A short record has a mark in place of the length, two bytes of time, and the checksum.
 
 use std::sync::atomic::{Ordering, fence};
 
@@ -11,13 +13,44 @@ pub const LIBRARY: u64 = 5;
 pub const ENTER: u64 = 6;
 pub const LEAVE: u64 = 7;
 
+/// No length has this bit. The mark of a call that is made again adds the id of its symbol.
+pub const AGAIN: u16 = 0x8000;
+/// The mark of a return that is the same as before.
+pub const SAME: u16 = 0xffff;
+
+#[inline]
+fn mix(sum: u64, word: u64) -> u64 {
+    let product = (sum ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    product ^ (product >> 29)
+}
+
+#[inline(always)]
+fn short_bytes(offset: usize, mark: u16, nanos: u16) -> [u8; 8] {
+    let content = u64::from(mark) | u64::from(nanos) << 16;
+    (content | mix((offset as u64) << 32, content) >> 32 << 32).to_le_bytes()
+}
+
+/// It is one store, so a kill cannot leave half of it. Gives the offset of the next record.
+#[inline(always)]
+pub fn write_short(block: &mut [u8], offset: usize, mark: u16, nanos: u16) -> usize {
+    block[offset..][..8].copy_from_slice(&short_bytes(offset, mark, nanos));
+    offset + 8
+}
+
+/// The mark and the time, if a short record lies there.
+pub fn read_short(block: &[u8], offset: usize) -> Result<Option<(u16, u16)>, Damage> {
+    let Some(bytes @ &[low, high, first, second, ..]) = block.get(offset..) else { return Ok(None) };
+    let (mark, nanos) = (u16::from_le_bytes([low, high]), u16::from_le_bytes([first, second]));
+    match mark {
+        ..AGAIN => Ok(None),
+        _ if bytes.starts_with(&short_bytes(offset, mark, nanos)) => Ok(Some((mark, nanos))),
+        _ => Err(Damage),
+    }
+}
+
 /// It works on eight bytes at a time, since it runs twice in every traced call. The offset is part of it, so that
 /// a record counts only in its own place.
 fn checksum(offset: usize, content: &[u8]) -> u32 {
-    let mix = |sum: u64, word: u64| {
-        let product = (sum ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        product ^ (product >> 29)
-    };
     let (words, rest) = content.as_chunks();
     let mut sum = mix(offset as u64, (content.len() as u64) << 32);
     for word in words {

@@ -1,6 +1,6 @@
 //! Writing one block. It names every symbol and library that it uses, so it can be read without any other.
 
-use super::record::{self, ENTER, LEAVE, LIBRARY, SYMBOL, THREAD};
+use super::record::{self, AGAIN, ENTER, LEAVE, LIBRARY, SAME, SYMBOL, THREAD};
 use super::values::{LONGEST_RECORD, ValueWriter};
 use crate::Thread;
 
@@ -22,6 +22,7 @@ impl<'a> BlockWriter<'a> {
     }
 
     /// Ask this before each call, and before the records that it needs.
+    #[inline]
     pub fn has_room(&self) -> bool {
         self.offset + ROOM_FOR_A_CALL <= self.block.len()
     }
@@ -85,5 +86,25 @@ impl<'a> BlockWriter<'a> {
             out.number(added_wait.map_or(0, |code| u64::from(code as u32) + 1));
             answers(&mut ValueWriter(out));
         });
+    }
+
+    /// The symbol's last [`enter`](Self::enter) in this block, once more. Says whether it could be written so.
+    #[inline(always)]
+    pub fn enter_again(&mut self, time: u64, symbol: u32) -> bool {
+        symbol < u32::from(SAME - AGAIN) && self.short(AGAIN + symbol as u16, time)
+    }
+
+    /// The symbol's last [`leave`](Self::leave) since that, once more. Says whether it could be written so.
+    #[inline(always)]
+    pub fn leave_as_before(&mut self, time: u64) -> bool {
+        self.short(SAME, time)
+    }
+
+    #[inline(always)]
+    fn short(&mut self, mark: u16, time: u64) -> bool {
+        let Ok(step) = u16::try_from(time.saturating_sub(self.latest)) else { return false };
+        self.latest += u64::from(step);
+        self.offset = record::write_short(self.block, self.offset, mark, step);
+        true
     }
 }

@@ -63,6 +63,18 @@ fn every_kind_of_call_is_passed_on_unchanged_and_seen_and_no_data_is_kept() {
 }
 
 #[test]
+fn a_call_that_is_made_again_keeps_its_own_arguments_result_and_answers() {
+    let done = trace(&with_program(), "--show -- ./traced repeats").run();
+    let calls: Vec<_> = shown(&done)[1..].iter().map(|call| &call[18..call.find(" us=").unwrap()]).collect();
+    let mut expected = ["context=null -> code=0 device=0"; 11];
+    expected[2] = "context=null -> code=0 device=1";
+    expected[4] = "context=null -> code=46 error=CUDA_ERROR_DEVICE_UNAVAILABLE";
+    expected[7] = "context=context1 -> code=0 device=1";
+    expected[9] = "device=null context=null -> code=0";
+    assert_eq!(calls, expected);
+}
+
+#[test]
 fn every_thread_and_child_is_seen_and_threads_that_have_ended_pass_their_blocks_on() {
     let bench = with_program();
     bench.script("both", "./traced threads 3000; ./traced threads 1");
@@ -229,7 +241,7 @@ fn a_limit_on_files_ends_the_trace_and_not_the_program_and_proves_no_comparison(
 #[test]
 fn a_full_disk_ends_the_trace_and_not_the_program() {
     let bench = with_program();
-    let script = "mkdir disk; mount -t tmpfs -o size=300k none disk; ./cuprobe trace --save disk/t -- ./traced long 100000";
+    let script = "mkdir disk; mount -t tmpfs -o size=1500k none disk; ./cuprobe trace --save disk/t -- ./traced long 100000";
     if !bench.sh("unshare --map-root-user --mount true").status().unwrap().success() {
         return say_skipped("the test of a full disk", "this account cannot make namespaces");
     }
@@ -239,7 +251,7 @@ fn a_full_disk_ends_the_trace_and_not_the_program() {
     done.exits(0)
         .has("grew by")
         .has("WARNING the trace ends early, .*No space left")
-        .has(r"CALLS count=\d{4} ");
+        .has(r"CALLS count=\d{5} ");
 }
 
 #[test]
