@@ -92,6 +92,22 @@ cuda.cuDeviceGet(out, 99); cuda.cuDeviceGetAttribute(out, 1, 0); cuda.cuDeviceTo
     under("error call=cuDeviceGet code=1").exits(1).has("DIFFERENCES count=1 first=cuDeviceGet code=1");
 }
 
+/// For an address that it does not know, NVIDIA's driver succeeds, and some of its answers vary.
+#[test]
+fn an_answer_that_a_healthy_driver_may_leave_unwritten_is_no_difference() {
+    let bench = Bench::new();
+    let asks = "import sys; from ctypes import *; out = c_long(int(sys.argv[1]))
+for attribute in sys.argv[2:]: CDLL('libcuda.so.1').cuPointerGetAttributes(1, byref(c_int(int(attribute))), byref(pointer(out)), 8)";
+    let run = |flag, before, attributes: &[&str]| {
+        let words = [&["trace", flag, "good", "--", "python3", "-c", asks, before], attributes].concat();
+        bench.faulty(&words, "skip call=cuPointerGetAttributes").run()
+    };
+    let (memory_type, others) = ("2", ["6", "10", "11", "12", "13", "16", "17", "19"]);
+    run("--save", "0", &[&others[..], &[memory_type]].concat()).exits(0);
+    run("--against", "1", &others).exits(0).has("CALLS count=8 ");
+    run("--against", "1", &[memory_type]).exits(1).has("DIFFERENCES count=1 ");
+}
+
 #[test]
 fn errors_that_healthy_programs_get_count_only_if_the_program_gave_up_there() {
     let bench = with_program();
