@@ -143,13 +143,13 @@ impl Options {
             _ => {}
         }
         let place = |path: &Option<PathBuf>| path.as_deref().and_then(|path| Destination::new(path).ok());
-        let others = [("--against", &self.against), ("--perfetto", &self.perfetto)];
-        match others.iter().find(|(_, path)| {
-            path.is_some() && place(&self.save).is_some() && place(path) == place(&self.save)
-        }) {
-            Some((flag, _)) => Err(Error::usage(format!("--save and {flag} name the same file"))),
-            None => Ok(()),
+        let Some(save) = place(&self.save) else { return Ok(()) };
+        for (flag, path) in [("--against", &self.against), ("--perfetto", &self.perfetto)] {
+            if place(path).is_some_and(|other| other == save) {
+                return Err(Error::usage(format!("--save and {flag} name the same file")));
+            }
         }
+        Ok(())
     }
 
     /// Runs the command. Gives an exit code if that leaves no trace to read.

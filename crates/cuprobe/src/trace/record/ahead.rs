@@ -1,6 +1,6 @@
 //! Getting the trace's next blocks ready before the program needs them.
 //!
-//! In a guest, a fresh page of a file costs more than all the calls that fill it. This changes no byte that the
+//! It spares the program the system calls and the fresh pages for each block. It changes no byte that the
 //! recorder has written, and the recorder clears a block itself if it is not ready.
 
 use recording::file::BLOCK_BYTES;
