@@ -24,32 +24,44 @@ enum Side {
 
 /// What to do with an argument. Most need less than the general way, which would double a launch's cost.
 #[derive(Clone, Copy)]
-enum Step {
-    /// Write these bits of its slot.
-    Number(u64),
+pub enum Step {
+    /// Write so many bytes of its slot.
+    Number {
+        offset: u16,
+        bytes: u8,
+    },
     Nothing,
-    /// It leads to a number of the driver's. Before the call, write only whether it is null.
-    Output,
+    /// It leads to a number of the driver's, of four or eight bytes. Before the call, write only whether it is null.
+    Output {
+        offset: u16,
+        bytes: u8,
+    },
     General,
+}
+
+impl Step {
+    fn of(field: &Field) -> Self {
+        let (offset, bytes) = (field.offset, field.bytes as u8);
+        match (field.shape, field.kind, field.direction, field.bytes) {
+            _ if is_left_out(field) => Self::Nothing,
+            (_, Kind::Text | Kind::Structure(..), ..) => Self::General,
+            (Shape::Value, ..) => Self::Number { offset, bytes },
+            (Shape::Pointer, _, Direction::Out, 4 | 8) => Self::Output { offset, bytes },
+            _ => Self::General,
+        }
+    }
 }
 
 /// A call's description, with what can be worked out before the first call.
 pub struct Form {
     pub call: &'static Call,
-    steps: Vec<Step>,
-    is_all_words: bool,
+    pub steps: Vec<Step>,
+    pub is_all_words: bool,
     has_answers: bool,
 }
 
 impl Form {
     pub fn new(call: &'static Call) -> Self {
-        let step = |field: &Field| match (field.shape, field.kind) {
-            _ if is_left_out(field) => Step::Nothing,
-            (_, Kind::Text | Kind::Structure(..)) => Step::General,
-            (Shape::Value, _) => Step::Number(u64::MAX >> (64 - 8 * field.bytes)),
-            (Shape::Pointer, _) if field.direction == Direction::Out => Step::Output,
-            _ => Step::General,
-        };
         let is_a_word = |field: &Field| {
             !matches!(
                 (field.shape, field.kind, field.bytes),
@@ -58,7 +70,7 @@ impl Form {
         };
         Self {
             call,
-            steps: call.arguments.iter().map(step).collect(),
+            steps: call.arguments.iter().map(Step::of).collect(),
             is_all_words: call.arguments.iter().all(is_a_word),
             has_answers: call.arguments.iter().any(|field| field.direction != Direction::In),
         }
@@ -78,13 +90,15 @@ impl Form {
             Values::new(self.call.arguments, &frame.slots)
         };
         frame.capacities.fill(u8::MAX);
-        for (index, (field, step)) in self.call.arguments.iter().zip(&self.steps).enumerate() {
-            let slot = frame.slots[usize::from(field.offset) / 8];
+        for (index, &step) in self.steps.iter().enumerate() {
             match step {
-                Step::Number(mask) => out.number(field, slot & mask),
-                Step::Output if slot == 0 => out.null(field),
-                Step::Output | Step::Nothing => {}
+                Step::Number { offset, bytes } => {
+                    out.number(offset, frame.slot(offset) & u64::MAX >> (64 - 8 * bytes))
+                }
+                Step::Output { offset, .. } if frame.slot(offset) == 0 => out.null(offset),
+                Step::Output { .. } | Step::Nothing => {}
                 Step::General => {
+                    let field = &self.call.arguments[index];
                     write_field(out, values, field, Side::Arguments, usize::MAX);
                     // The driver may report a count that is larger than the program's list.
                     frame.capacities[index] = values.count(field).min(MOST_LETTERS) as u8;
@@ -102,17 +116,20 @@ impl Form {
         }
         // SAFETY: the caller vouches for the slots.
         let values = unsafe { Values::new(self.call.arguments, &frame.slots) };
-        for (index, (field, step)) in self.call.arguments.iter().zip(&self.steps).enumerate() {
-            let slot = frame.slots[usize::from(field.offset) / 8];
-            // SAFETY: the program has given room for a number of that size.
-            unsafe {
-                match (step, field.bytes) {
-                    (Step::Output, _) if slot == 0 => {}
-                    (Step::Output, 4) => out.number(field, (slot as *const u32).read_unaligned().into()),
-                    (Step::Output, 8) => out.number(field, (slot as *const u64).read_unaligned()),
-                    _ if field.direction == Direction::In => {}
-                    _ => write_field(out, values, field, Side::Answers, frame.capacities[index].into()),
+        for (index, (field, &step)) in self.call.arguments.iter().zip(&self.steps).enumerate() {
+            match step {
+                // SAFETY: the program has given room for a number of that size.
+                Step::Output { offset, bytes } => unsafe {
+                    match (frame.slot(offset), bytes) {
+                        (0, _) => {}
+                        (place, 4) => out.number(offset, (place as *const u32).read_unaligned().into()),
+                        (place, _) => out.number(offset, (place as *const u64).read_unaligned()),
+                    }
+                },
+                Step::General if field.direction != Direction::In => {
+                    write_field(out, values, field, Side::Answers, frame.capacities[index].into())
                 }
+                _ => {}
             }
         }
     }
@@ -132,7 +149,7 @@ fn write_field(out: &mut ValueWriter, values: Values, field: &Field, side: Side,
     }
     let Some(start) = values.place(field, 0) else {
         if side == Side::Arguments {
-            out.null(field);
+            out.null(field.offset);
         }
         return;
     };
@@ -145,11 +162,11 @@ fn write_field(out: &mut ValueWriter, values: Values, field: &Field, side: Side,
     match (field.kind, field.shape) {
         // Only what the machine says of itself. A log may quote code, or may not have been written at all.
         (Kind::Letter, _) if field.source == Source::Machine => {
-            out.bytes(field, before_zero(bytes(MOST_LETTERS)))
+            out.bytes(field.offset, before_zero(bytes(MOST_LETTERS)))
         }
         (Kind::Letter, _) => {}
         (Kind::Unsigned, Shape::Array(_) | Shape::List(_)) if field.bytes == 1 => {
-            out.bytes(field, bytes(MOST_VALUES))
+            out.bytes(field.offset, bytes(MOST_VALUES))
         }
         _ => (0..count.min(MOST_VALUES)).for_each(|index| write_value(out, values, field, index, side)),
     }
@@ -160,14 +177,14 @@ fn write_value(out: &mut ValueWriter, values: Values, field: &Field, index: usiz
         return;
     };
     match field.kind {
-        Kind::Text if number == 0 => out.null(field),
+        Kind::Text if number == 0 => out.null(field.offset),
         Kind::Text if side == Side::Arguments => {
             // SAFETY: the program has passed a C string.
             let text =
                 unsafe { std::slice::from_raw_parts(number as _, libc::strnlen(number as _, LONGEST_TEXT)) };
-            out.bytes(field, text);
+            out.bytes(field.offset, text);
         }
-        Kind::Text => out.bytes(field, before_zero(&read_if_mapped(number as usize))),
+        Kind::Text => out.bytes(field.offset, before_zero(&read_if_mapped(number as usize))),
         Kind::Structure(structure, selector) => {
             let selector = selector.and_then(|at| values.number(&values.fields()[usize::from(at)], index));
             let selector = selector.unwrap_or(number) as i32;
@@ -175,7 +192,7 @@ fn write_value(out: &mut ValueWriter, values: Values, field: &Field, index: usiz
             let members = unsafe { Values::new(structure.fields(selector), place) };
             let side =
                 if side == Side::Answers && field.direction == Direction::Out { Side::Whole } else { side };
-            out.open(field, selector);
+            out.open(field.offset, selector);
             for member in members.fields() {
                 match (side, member.direction) {
                     (Side::Answers, Direction::In) => {}
@@ -187,7 +204,7 @@ fn write_value(out: &mut ValueWriter, values: Values, field: &Field, index: usiz
             }
             out.close();
         }
-        _ => out.number(field, number),
+        _ => out.number(field.offset, number),
     }
 }
 

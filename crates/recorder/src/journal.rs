@@ -99,7 +99,7 @@ fn is_dead(pid: u32) -> bool {
 }
 
 impl Journal {
-    fn word(&self, offset: usize) -> &AtomicU32 {
+    pub fn word(&self, offset: usize) -> &AtomicU32 {
         // SAFETY: the header is mapped, and cuprobe has written all of it, so it has its place on the disk.
         unsafe { AtomicU32::from_ptr((self.start + offset) as *mut u32) }
     }

@@ -18,8 +18,8 @@ struct Block {
     writer: BlockWriter<'static>,
     /// The process that claimed it.
     process: u32,
-    /// By a target's id: whether the block has its name.
-    has_symbol: Vec<bool>,
+    /// Not zero once no more calls are to be written.
+    closed: &'static AtomicU32,
 }
 
 pub struct Pen {
@@ -100,7 +100,7 @@ impl Pen {
     }
 
     #[cold]
-    fn take_next_block(&mut self, journal: &Journal) {
+    fn take_next_block(&mut self, journal: &'static Journal) {
         let process = self.thread.process;
         let mut next = self.block.take();
         if next.is_none() {
@@ -115,25 +115,12 @@ impl Pen {
         }
         self.block = next.or_else(|| {
             let (index, bytes) = journal.claim()?;
-            let writer = BlockWriter::new(bytes);
-            Some(Block { index, writer, process, has_symbol: Vec::new() })
+            Some(Block { index, writer: BlockWriter::new(bytes), process, closed: journal.word(at::CLOSED) })
         });
         self.callers.begin_block();
-        self.memories = Memories::default();
+        self.memories.clear();
         if let Some(block) = &mut self.block {
             block.writer.thread(self.thread, self.calls, self.clock.now());
-        }
-    }
-}
-
-impl Block {
-    #[inline]
-    fn name_symbol(&mut self, target: &Target) {
-        let id = target.id as usize;
-        if self.has_symbol.get(id) != Some(&true) {
-            self.has_symbol.resize(self.has_symbol.len().max(id + 1), false);
-            self.has_symbol[id] = true;
-            self.writer.symbol(target.id, &target.name);
         }
     }
 }
@@ -154,7 +141,10 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
     let Some(block) = &mut pen.block else { return false };
     pen.calls += 1;
     pen.open_call = frame;
-    block.name_symbol(target);
+    if pen.memories.get(target.id).is_none() {
+        pen.memories.add(target.id);
+        block.writer.symbol(target.id, &target.name);
+    }
     let caller = pen.callers.id_of(frame.return_address, &mut block.writer);
     block.writer.enter(pen.clock.now(), target.id, caller, |out| {
         if let Some(form) = &target.form {
@@ -162,13 +152,8 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
             unsafe { form.write_arguments(out, frame) };
         }
     });
-    if let Some(pattern) = &target.pattern {
-        let memory = Memory {
-            caller: pen.callers.code_of(caller),
-            arguments: pattern.arguments(frame),
-            outcome: None,
-        };
-        pen.memories.set(target.id, memory);
+    if let (Some(pattern), Some(memory)) = (&target.pattern, pen.memories.get(target.id)) {
+        *memory = Memory::new(pattern, frame, pen.callers.code_of(caller));
     }
     true
 }
@@ -184,10 +169,9 @@ pub unsafe fn enter_again(frame: &Frame, target: &Target) -> bool {
         return false;
     };
     let (Some(block), Some(memory)) = (&mut pen.block, pen.memories.get(target.id)) else { return false };
-    let is_written = memory.caller.contains(&frame.return_address)
-        && memory.arguments == pattern.arguments(frame)
+    let is_written = memory.is_of(pattern, frame)
         && block.writer.has_room()
-        && journal::get().is_some_and(|journal| !journal.is_closed())
+        && block.closed.load(Relaxed) == 0
         && block.writer.enter_again(pen.clock.now(), target.id);
     if is_written {
         pen.calls += 1;

@@ -24,16 +24,18 @@ pub enum Role {
     GivesAKernel,
 }
 
+/// What a repeated call needs comes first, and lies in one line of the cache.
+#[repr(C, align(64))]
 pub struct Target {
     pub real: usize,
-    pub name: String,
+    pub stack_bytes: usize,
     pub id: u32,
-    /// `None` if its arguments are not known.
-    pub form: Option<Form>,
+    pub role: Role,
     /// `None` if it is always written in full.
     pub pattern: Option<Pattern>,
-    pub role: Role,
-    pub stack_bytes: usize,
+    /// `None` if its arguments are not known.
+    pub form: Option<Form>,
+    pub name: String,
     /// A bit for each error that it has given, by the code's remainder.
     errors: AtomicU64,
 }
@@ -56,8 +58,8 @@ impl Target {
             _ => Role::Plain,
         };
         let stack_bytes = description.map_or(trampoline::STACK_BYTES, trampoline::stack_bytes);
-        let pattern = Pattern::of(description).filter(|_| role == Role::Plain);
         let form = description.map(Form::new);
+        let pattern = Pattern::of(form.as_ref()).filter(|_| role == Role::Plain);
         let id = COUNT.fetch_add(1, Ordering::Relaxed);
         Box::leak(Box::new(Self {
             real,

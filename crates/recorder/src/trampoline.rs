@@ -34,13 +34,13 @@ pub struct Frame {
     pub return_address: usize,
     pub target: &'static Target,
     pub(crate) local: &'static Local,
+    pub is_recorded: bool,
     pub results: [u64; 2],
     float_results: [u128; 2],
     /// The arguments, where the description looks for them.
     pub slots: [u64; 16],
     /// For each argument that is a list, how many values it had room for.
     pub capacities: [u8; 16],
-    pub is_recorded: bool,
 }
 
 #[repr(C)]
@@ -65,6 +65,12 @@ pub fn stack_bytes(call: &Call) -> usize {
 }
 
 impl Frame {
+    /// That of the argument with this offset.
+    #[inline]
+    pub fn slot(&self, offset: u16) -> u64 {
+        self.slots[usize::from(offset) / 8]
+    }
+
     /// Fills `slots`, for a call of which each argument is one integer or address.
     ///
     /// # Safety

@@ -41,7 +41,7 @@ fn write_values(random: &mut Rng, out: &mut ValueWriter, fields: &[Field], writt
         }
         if let Kind::Structure(structure, _) = field.kind {
             let selector = random.i32(0..8);
-            out.open(field, selector);
+            out.open(field.offset, selector);
             write_values(random, out, structure.fields(selector), written);
             out.close();
             continue;
@@ -52,9 +52,9 @@ fn write_values(random: &mut Rng, out: &mut ValueWriter, fields: &[Field], writt
             _ => Datum::Number(random.u64(..) >> random.u32(..64)),
         };
         match &datum {
-            Datum::Null => out.null(field),
-            Datum::Bytes(bytes) => out.bytes(field, bytes),
-            Datum::Number(number) => out.number(field, *number),
+            Datum::Null => out.null(field.offset),
+            Datum::Bytes(bytes) => out.bytes(field.offset, bytes),
+            Datum::Number(number) => out.number(field.offset, *number),
         }
         written.push((field.offset.into(), datum));
     }
@@ -200,8 +200,8 @@ fn the_longest_call_fits_wherever_the_writer_says_that_there_is_room() -> Result
         let mut block = vec![0; BLOCK_BYTES];
         let mut writer = BlockWriter::new(&mut block);
         let fill = |out: &mut ValueWriter| {
-            out.bytes(field, &vec![b'a'; padding]);
-            (0..3).for_each(|_| out.bytes(field, &[b'b'; 9000]));
+            out.bytes(field.offset, &vec![b'a'; padding]);
+            (0..3).for_each(|_| out.bytes(field.offset, &[b'b'; 9000]));
         };
         let mut count = 0;
         while writer.has_room() {

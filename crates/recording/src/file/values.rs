@@ -20,6 +20,7 @@ const FULL: usize = 1000;
 /// With room for the last value, and for what surrounds the content.
 pub const LONGEST_RECORD: usize = FULL + LONGEST_TEXT + 32;
 
+/// A field is given by its offset.
 pub struct ValueWriter<'a, 'b>(pub(super) &'a mut Out<'b>);
 
 impl ValueWriter<'_, '_> {
@@ -34,25 +35,25 @@ impl ValueWriter<'_, '_> {
     }
 
     #[inline]
-    pub fn number(&mut self, field: &Field, number: u64) {
-        if self.start(field.offset, NUMBER) {
+    pub fn number(&mut self, offset: u16, number: u64) {
+        if self.start(offset, NUMBER) {
             self.0.number(number);
         }
     }
 
-    pub fn bytes(&mut self, field: &Field, bytes: &[u8]) {
-        if self.start(field.offset, BYTES) {
+    pub fn bytes(&mut self, offset: u16, bytes: &[u8]) {
+        if self.start(offset, BYTES) {
             self.0.string(bytes, LONGEST_TEXT);
         }
     }
 
-    pub fn null(&mut self, field: &Field) {
-        self.start(field.offset, NULL);
+    pub fn null(&mut self, offset: u16) {
+        self.start(offset, NULL);
     }
 
     /// The values up to [`close`](Self::close) are members of this field. `selector` chooses among a union's parts.
-    pub fn open(&mut self, field: &Field, selector: i32) {
-        if self.start(field.offset, OPEN) {
+    pub fn open(&mut self, offset: u16, selector: i32) {
+        if self.start(offset, OPEN) {
             self.0.number((selector as u32).into());
         }
     }

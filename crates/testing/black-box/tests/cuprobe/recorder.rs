@@ -75,6 +75,20 @@ fn a_call_that_is_made_again_keeps_its_own_arguments_result_and_answers() {
 }
 
 #[test]
+fn a_call_that_is_made_again_keeps_each_of_two_answers() {
+    let done = trace(&with_program(), "--show -- ./traced pairs").run();
+    let answers = |call: &str| -> Vec<bool> {
+        let fields = call[call.find("code=0 ").unwrap()..call.find(" us=").unwrap()].split(' ');
+        fields.skip(1).map(|field| field.ends_with("=1") || field.ends_with("_SPIN")).collect()
+    };
+    let seen: Vec<_> = shown(&done)[1..].iter().map(|call| answers(call)).collect();
+    let mut expected = [[false, false]; 14];
+    expected[4..6].fill([true, false]);
+    expected[10..12].fill([false, true]);
+    assert_eq!(seen, expected, "{}", done.stdout);
+}
+
+#[test]
 fn every_thread_and_child_is_seen_and_threads_that_have_ended_pass_their_blocks_on() {
     let bench = with_program();
     bench.script("both", "./traced threads 3000; ./traced threads 1");

@@ -224,6 +224,8 @@ fn stored_traces_of_a_real_program_open_and_name_their_call() {
     let text = bench.run(&["trace", "--show", "table"]);
     text.exits(0)
         .has_exactly(2428, r"\d+\.\d{6} p1 t1 ")
+        // Nearly all of these are in short records.
+        .has_exactly(199, r".* cuCtxGetCurrent -> code=0 context=context1 ")
         .says("attribute=CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION cluster_x=");
 }
 
