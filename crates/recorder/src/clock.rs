@@ -1,6 +1,6 @@
 //! The monotonic clock, read by way of the CPU's counter.
 //!
-//! Two readings of the system's clock would be a third of a call's cost, and in a guest whose clock needs a system
+//! Reading the system's clock would be a third of a call's cost, and in a guest whose clock needs a system
 //! call, many times that. So the system is asked only about every 100 µs, and the counter fills the gaps. A counter
 //! that jumps, as after a migration, can make a time wrong by no more than that.
 

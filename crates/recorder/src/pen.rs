@@ -13,6 +13,9 @@ use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
+/// After a call that took longer, as under API remoting, the next of its name is timed too.
+const QUICK_NANOS: u64 = 2000;
+
 struct Block {
     index: usize,
     writer: BlockWriter<'static>,
@@ -20,6 +23,7 @@ struct Block {
     process: u32,
     /// Not zero once no more calls are to be written.
     closed: &'static AtomicU32,
+    pulse: &'static AtomicU32,
 }
 
 pub struct Pen {
@@ -27,6 +31,8 @@ pub struct Pen {
     calls: u64,
     /// The frame of the latest call, until its return is written.
     open_call: *const Frame,
+    /// The pulse when the latest call that was made again began.
+    pulse_at_start: u32,
     block: Option<Block>,
     callers: Callers,
     clock: Clock,
@@ -90,6 +96,7 @@ impl Pen {
             thread,
             calls: 0,
             open_call: std::ptr::null(),
+            pulse_at_start: 0,
             block: None,
             callers: Callers::default(),
             clock: Clock::default(),
@@ -115,7 +122,8 @@ impl Pen {
         }
         self.block = next.or_else(|| {
             let (index, bytes) = journal.claim()?;
-            Some(Block { index, writer: BlockWriter::new(bytes), process, closed: journal.word(at::CLOSED) })
+            let (closed, pulse) = (journal.word(at::CLOSED), journal.word(at::PULSE));
+            Some(Block { index, writer: BlockWriter::new(bytes), process, closed, pulse })
         });
         self.callers.begin_block();
         self.memories.clear();
@@ -176,11 +184,14 @@ pub unsafe fn enter_again(frame: &Frame, target: &Target) -> bool {
     if is_written {
         pen.calls += 1;
         pen.open_call = frame;
+        pen.pulse_at_start = block.pulse.load(Relaxed);
     }
     is_written
 }
 
 /// The quick way for a return that is the same as the last of its name. Says whether this is one.
+///
+/// It is not timed, since reading the clock takes about as long as such a call. A call that has stalled is none.
 ///
 /// # Safety
 /// As for [`leave`].
@@ -194,8 +205,9 @@ pub unsafe fn leave_as_before(frame: &Frame, target: &Target, code: i32) -> bool
     // SAFETY: the caller vouches for the frame.
     let is_same = memory.outcome == Some(unsafe { pattern.outcome(frame, code) });
     let is_written =
-        is_same && std::ptr::eq(pen.open_call, frame) && block.writer.leave_as_before(pen.clock.now());
+        is_same && std::ptr::eq(pen.open_call, frame) && block.pulse.load(Relaxed) == pen.pulse_at_start;
     if is_written {
+        block.writer.leave_as_before();
         pen.open_call = std::ptr::null();
     }
     is_written
@@ -217,19 +229,20 @@ pub unsafe fn leave(frame: &mut Frame, target: &Target, code: i32, added_wait: O
     if !std::ptr::eq(std::mem::replace(open_call, std::ptr::null()), frame) {
         return;
     }
-    if let (Some(pattern), Some(memory)) = (&target.pattern, memories.get(target.id)) {
+    if target.pattern.is_some() {
         // SAFETY: the caller vouches for the frame. If its call took the quick way, the slots are still empty.
-        unsafe {
-            memory.outcome = Some(pattern.outcome(frame, code));
-            frame.gather_words();
-        }
+        unsafe { frame.gather_words() };
     }
-    block.writer.leave(clock.now(), code, added_wait, |out| {
+    let nanos = block.writer.leave(clock.now(), code, added_wait, |out| {
         if let Some(form) = target.form.as_ref().filter(|_| code == 0) {
             // SAFETY: the caller vouches for the frame, and the call has succeeded.
             unsafe { form.write_answers(out, frame) };
         }
     });
+    if let (Some(pattern), Some(memory)) = (&target.pattern, memories.get(target.id)) {
+        // SAFETY: the caller vouches for the frame.
+        memory.outcome = (nanos < QUICK_NANOS).then(|| unsafe { pattern.outcome(frame, code) });
+    }
     let Some(journal) = journal::get() else { return };
     if target.is_first_error(added_wait.filter(|&code| code != 0).unwrap_or(code)) {
         journal.keep(block.index, Worth::HasAFirstError);

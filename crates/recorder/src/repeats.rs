@@ -80,7 +80,7 @@ pub struct Memory {
     /// The code of the library that made it.
     caller: Range<usize>,
     arguments: [u64; MOST_ARGUMENTS],
-    /// Of the last return that was written in full since.
+    /// Of the last return that was written in full since, if that call was quick.
     pub outcome: Option<Outcome>,
 }
 

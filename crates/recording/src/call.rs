@@ -65,7 +65,8 @@ pub struct Call {
 }
 
 pub struct Return {
-    pub nanos: u64,
+    /// How long the call took. `None` for a quick call that was made again, with the same outcome.
+    pub nanos: Option<u64>,
     pub code: i32,
     /// The result of the wait that `--sync` has added. The program did not see it.
     pub added_wait: Option<i32>,

@@ -86,7 +86,9 @@ pub fn line(call: &Call, legend: &Legend, first_start: u64) -> String {
         if let Some(code) = returned.added_wait {
             _ = write!(line, " sync={code}");
         }
-        _ = write!(line, " us={}", returned.nanos / 1000);
+        if let Some(nanos) = returned.nanos {
+            _ = write!(line, " us={}", nanos / 1000);
+        }
     }
     _ = write!(line, " caller={}", without_spaces(&call.library));
     if let Some(kernel) = legend.kernel(call) {

@@ -16,7 +16,7 @@ struct Plain {
     thread: Thread,
     symbol: String,
     arguments: Vec<(u64, Datum)>,
-    returned: Option<(u64, i32, Option<i32>)>,
+    returned: Option<(Option<u64>, i32, Option<i32>)>,
     answers: Vec<(u64, Datum)>,
 }
 
@@ -95,18 +95,20 @@ fn generate(seed: u64, most_calls: usize) -> (Vec<u8>, Vec<Plain>) {
                     writer.leave(time, code, added_wait, |out| {
                         write_values(random, out, form.arguments, &mut call.answers)
                     });
-                    call.returned = Some((nanos, code, added_wait));
+                    call.returned = Some((Some(nanos), code, added_wait));
                 }
                 let repeat = call.returned.filter(|_| done < count && writer.has_room() && random.bool());
                 calls.push(call.clone());
                 if let Some((_, code, added_wait)) = repeat {
-                    let nanos = 8 * random.u64(..8000);
                     done += 1;
                     time += 8 * random.u64(1..8000);
                     assert!(!writer.enter_again(time + (1 << 16), 7) && writer.enter_again(time, 7));
-                    calls.push(Plain { start: time, returned: Some((nanos, code, added_wait)), ..call });
-                    time += nanos;
-                    assert!(writer.leave_as_before(time));
+                    let returned = (done < count || random.bool()).then_some((None, code, added_wait));
+                    if returned.is_some() {
+                        writer.leave_as_before();
+                    }
+                    let answers = returned.map_or(Vec::new(), |_| call.answers);
+                    calls.push(Plain { start: time, returned, answers, ..call });
                 }
             }
             blocks.push(block);

@@ -1,13 +1,13 @@
 //! The screen that follows the program's own output.
 
 use super::coverage::{self, Usage};
-use super::{Saved, shortcomings};
+use super::{GoodRun, Saved, shortcomings};
 use crate::cli::console::say;
 use crate::cli::text::{distinct, shorten};
 use crate::error::Exit;
 use cuda_driver::abi::base_name;
 use recording::file::header::{Ending, Fate};
-use recording::judge::{Baseline, Findings, Judge, Reason, Suspect};
+use recording::judge::{Findings, Judge, Reason, Suspect};
 use recording::text::{self, without_spaces};
 use std::rc::Rc;
 
@@ -22,9 +22,10 @@ const WIDTH: usize = 150;
 const LAUNCHERS: [&str; 10] =
     ["sudo", "su", "doas", "docker", "podman", "kubectl", "ssh", "srun", "apptainer", "singularity"];
 
-pub fn give(mut trace: Saved, baseline: Option<Baseline>) -> Exit {
-    let is_compared = baseline.is_some();
-    let mut judge = Judge::new(baseline);
+pub fn give(mut trace: Saved, good_run: Option<GoodRun>) -> Exit {
+    let is_compared = good_run.is_some();
+    let good_run_lacks_calls = good_run.as_ref().is_some_and(|run| !run.has_every_call);
+    let mut judge = Judge::new(good_run.map(|run| run.baseline));
     let mut usage = Usage::default();
     for call in trace.by_ref() {
         usage.see(&call);
@@ -60,12 +61,17 @@ pub fn give(mut trace: Saved, baseline: Option<Baseline>) -> Exit {
         say_differences(&found, first_new);
     }
     say_coverage(&found, &usage);
-    // The program's own pass needs no proof from a trace that had to stop early, but a comparison does.
-    let is_proven = !trace.is_damaged() && (doubts.is_empty() || !is_compared);
-    let exit = match found.has_passed && first_new.is_none() {
-        true if is_proven => Exit::Success,
-        true => Exit::CannotTest,
-        false => Exit::Failure,
+    // The program's own pass needs no proof from a trace that had to leave calls out, but a comparison does.
+    let lacks_calls = !doubts.is_empty() || trace.has_overflowed || good_run_lacks_calls;
+    let exit = if !found.has_passed || first_new.is_some() {
+        Exit::Failure
+    } else if is_compared && lacks_calls {
+        say("PROBLEM only a part of the calls could be compared; the warnings say why");
+        Exit::CannotTest
+    } else if trace.is_damaged() {
+        Exit::CannotTest
+    } else {
+        Exit::Success
     };
     say(if exit == Exit::Success { "STATUS OK" } else { "STATUS FAIL" });
     exit

@@ -1,38 +1,76 @@
 //! The guest's side of `--ssh` and `--via`. It sends the program's output as it comes, and then the trace.
 
 use super::record::{self, Company, Plan};
-use crate::cli::interruption;
 use crate::error::Result;
-use crate::machine::guest::agent::{Channel, Request, send_piece};
 use crate::machine::process::{self, Ending};
 use recording::file::BLOCK_BYTES;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::ioctl_fionread;
+use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 /// A process that outlives the program may keep its output open.
 const TIME_FOR_LAST_OUTPUT: Duration = Duration::from_secs(2);
+const BETWEEN_LOOKS: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+
+/// What a traced program gives.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Channel {
+    Output,
+    Errors,
+    /// A piece is the next block, without the zeros at its end.
+    Trace,
+}
+
+type SendPiece = fn(Channel, &[u8]);
 
 struct Host<'a> {
-    requests: &'a Receiver<Request>,
+    send: SendPiece,
+    next_signal: &'a dyn Fn() -> Option<i32>,
     trace: PathBuf,
+    /// Set when the program has ended. Output that is written after it is not sent.
+    deadline: Arc<OnceLock<Instant>>,
     /// Each thread that passes output on holds a copy, so the channel closes when all have ended.
     is_talking: Sender<()>,
 }
 
+/// All that was written by the deadline is sent, however long the link takes for it.
+fn send_output(
+    mut pipe: impl Read + AsFd,
+    deadline: &OnceLock<Instant>,
+    send: impl Fn(&[u8]),
+) -> io::Result<()> {
+    let mut buffer = vec![0; BLOCK_BYTES];
+    while deadline.get().is_none_or(|&deadline| Instant::now() < deadline) {
+        if poll(&mut [PollFd::new(&pipe, PollFlags::IN)], Some(&BETWEEN_LOOKS)) == Ok(1) {
+            match pipe.read(&mut buffer)? {
+                0 => return Ok(()),
+                count => send(&buffer[..count]),
+            }
+        }
+    }
+    let mut rest = vec![0; ioctl_fionread(&pipe)? as usize];
+    pipe.read_exact(&mut rest)?;
+    rest.chunks(BLOCK_BYTES).for_each(send);
+    Ok(())
+}
+
 impl Host<'_> {
-    fn pass_on(&self, pipe: Option<impl Read + Send + 'static>, channel: Channel) -> io::Result<()> {
-        let Some(mut pipe) = pipe else { return Ok(()) };
+    fn pass_on(&self, pipe: Option<impl Read + AsFd + Send + 'static>, channel: Channel) -> io::Result<()> {
+        let Some(pipe) = pipe else { return Ok(()) };
+        let send = self.send;
+        let deadline = self.deadline.clone();
         let is_talking = self.is_talking.clone();
         let copy = move || {
             let _held_to_the_end = is_talking;
-            let mut buffer = vec![0; BLOCK_BYTES];
-            while let Ok(count @ 1..) = pipe.read(&mut buffer) {
-                send_piece(channel, &buffer[..count]);
-            }
+            let _ = send_output(pipe, &deadline, |bytes| send(channel, bytes));
         };
         process::start_thread(copy).map(drop).map_err(|error| io::Error::other(error.to_string()))
     }
@@ -55,29 +93,33 @@ impl Company for Host<'_> {
     }
 
     fn next_signal(&mut self) -> Option<i32> {
-        match self.requests.try_recv() {
-            Ok(Request::Signal(signal)) => Some(signal),
-            // The connection has ended.
-            _ => interruption::check().is_err().then_some(libc::SIGTERM),
-        }
+        (self.next_signal)()
     }
 
     fn notice(&mut self, text: &str) {
-        send_piece(Channel::Errors, format!("cuprobe: {text}\n").as_bytes());
+        (self.send)(Channel::Errors, format!("cuprobe: {text}\n").as_bytes());
     }
 }
 
-pub fn serve(plan: &Plan, folder: &Path, requests: &Receiver<Request>) -> Result<Ending> {
+pub fn serve(
+    plan: &Plan,
+    folder: &Path,
+    send: SendPiece,
+    next_signal: &dyn Fn() -> Option<i32>,
+) -> Result<Ending> {
     let (is_talking, talkers) = mpsc::channel();
     let trace = folder.join("trace");
-    let ending = record::record(plan, folder, &mut Host { requests, trace: trace.clone(), is_talking })?;
+    let mut host = Host { send, next_signal, trace: trace.clone(), deadline: Arc::default(), is_talking };
+    let ending = record::record(plan, folder, &mut host)?;
+    host.deadline.get_or_init(|| Instant::now() + TIME_FOR_LAST_OUTPUT);
+    drop(host);
+    let _all_have_ended = talkers.recv();
     if ending == Ending::Exited(0) {
-        let _ = talkers.recv_timeout(TIME_FOR_LAST_OUTPUT);
         let mut file = File::open(&trace)?;
         let mut block = vec![0; BLOCK_BYTES];
         while file.read_exact(&mut block).is_ok() {
             let used = block.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-            send_piece(Channel::Trace, &block[..used]);
+            send(Channel::Trace, &block[..used]);
         }
     }
     Ok(ending)

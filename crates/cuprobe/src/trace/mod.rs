@@ -38,7 +38,7 @@ with_guest_flags! {
     #[argh(example = "cuprobe trace --against good.trace -- python3 train.py")]
     #[argh(example = "cuprobe trace --show good.trace")]
     #[argh(error_code(1, "the program failed, or something differs"), error_code(2, "bad usage"))]
-    #[argh(error_code(125, "no call was seen, or too little of the trace can be read"))]
+    #[argh(error_code(125, "no call was seen, or a trace lacks calls that the answer needs"))]
     pub struct Options {
         /// a saved trace, in place of a command
         #[argh(positional)]
@@ -105,7 +105,13 @@ fn shortcomings(trace: &Saved) -> Vec<String> {
     trouble.into_iter().chain(damage).collect()
 }
 
-fn read_baseline(path: &Path) -> Result<Baseline> {
+/// What `--against` names.
+struct GoodRun {
+    baseline: Baseline,
+    has_every_call: bool,
+}
+
+fn read_good_run(path: &Path) -> Result<GoodRun> {
     let mut trace = open(path)?;
     let baseline = Baseline::of(trace.by_ref());
     if trace.events == 0 {
@@ -115,13 +121,14 @@ fn read_baseline(path: &Path) -> Result<Baseline> {
     if trace.has_overflowed {
         doubts.push("its middle did not fit into --max-size".into());
     }
+    let has_every_call = doubts.is_empty();
     if trace.ending.is_none_or(|ending| ending.fate != Fate::Exited(0)) {
         doubts.push(format!("it may be no good run: its program {}", answer::fate(trace.ending)));
     }
     for doubt in doubts {
         console::warn(&format!("{}: {doubt}", path.display()));
     }
-    Ok(baseline)
+    Ok(GoodRun { baseline, has_every_call })
 }
 
 impl Options {
@@ -181,7 +188,7 @@ impl Options {
 pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     options.check(!command.is_empty())?;
     let events = options.perfetto.as_deref().map(|path| Output::new(path, views::EVENTS_MARK)).transpose()?;
-    let baseline = options.against.as_deref().map(read_baseline).transpose()?;
+    let good_run = options.against.as_deref().map(read_good_run).transpose()?;
     let mut new_trace = None;
     if let [word, args @ ..] = command {
         interruption::catch()?;
@@ -206,7 +213,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
         output::write_with(&events.destination, &mut |out| views::write_events(trace.by_ref(), out))?;
     }
     match viewed {
-        Some(mut trace) if command.is_empty() && baseline.is_none() => {
+        Some(mut trace) if command.is_empty() && good_run.is_none() => {
             // Whoever reads the output may have stopped early.
             trace.by_ref().for_each(drop);
             for doubt in shortcomings(&trace) {
@@ -214,6 +221,6 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
             }
             Ok(if trace.is_damaged() { Exit::CannotTest } else { Exit::Success })
         }
-        _ => Ok(answer::give(open(path)?, baseline)),
+        _ => Ok(answer::give(open(path)?, good_run)),
     }
 }

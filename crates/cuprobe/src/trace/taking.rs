@@ -1,11 +1,11 @@
 //! Getting a new trace into its file, from this machine or from a guest.
 
+use super::in_guest::Channel;
 use super::record::{self, Company, Plan};
 use crate::cli::{console, interruption};
 use crate::error::{Error, Result};
 use crate::files::output::Output;
 use crate::files::{self, Destination};
-use crate::machine::guest::agent::Channel;
 use crate::machine::guest::{Address, Guest};
 use crate::machine::process::Ending;
 use crate::machine::program::Program;

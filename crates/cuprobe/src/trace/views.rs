@@ -55,7 +55,7 @@ pub fn write_events(calls: impl Iterator<Item = Call>, out: &mut dyn Write) -> i
         });
         if let Some(returned) = &call.returned {
             event["ph"] = "X".into();
-            event["dur"] = micros(returned.nanos).into();
+            event["dur"] = micros(returned.nanos.unwrap_or(0)).into();
         }
         write(event)?;
     }

@@ -1,6 +1,6 @@
 //! Reading the calls of one block.
 
-use super::record::{self, AGAIN, Damage, ENTER, In, LEAVE, LIBRARY, Record, SAME, SYMBOL, THREAD};
+use super::record::{self, AGAIN, Damage, ENTER, In, LEAVE, LIBRARY, RETURNED, Record, SYMBOL, THREAD};
 use super::values;
 use crate::{Call, Return, Symbol, Thread};
 use std::collections::BTreeMap;
@@ -53,7 +53,8 @@ impl BlockReader {
         loop {
             if let Some((mark, step)) = record::read_short(&self.block, self.offset)? {
                 self.offset += 8;
-                return self.read_call((mark - AGAIN).into(), step.into()).map(Some);
+                let symbol = mark & !(AGAIN | RETURNED);
+                return self.read_call(symbol.into(), step.into(), mark & RETURNED != 0).map(Some);
             }
             let Some(Record { tag, mut content, end }) = record::read(&self.block, self.offset)? else {
                 return Ok(None);
@@ -78,19 +79,19 @@ impl BlockReader {
                     let (step, symbol) = (content.number()?, content.small_number()?);
                     let library = self.libraries.get(&content.small_number()?).ok_or(Damage)?.clone();
                     self.latest.insert(symbol, Latest { library, enter: offset, leave: None });
-                    return self.read_call(symbol, step).map(Some);
+                    return self.read_call(symbol, step, false).map(Some);
                 }
                 _ => return Err(Damage),
             }
         }
     }
 
-    /// Reads the symbol's latest call as beginning `step` nanoseconds from now, and its return if that comes next.
-    fn read_call(&mut self, id: u32, step: u64) -> Result<(Call, u64), Damage> {
+    /// Reads the symbol's latest call as beginning `step` nanoseconds from now, and its return if it has one.
+    fn read_call(&mut self, id: u32, step: u64, returns_as_before: bool) -> Result<(Call, u64), Damage> {
         let symbol = self.symbols.get(&id).ok_or(Damage)?.clone();
         let fields = symbol.description.map_or(&[][..], |call| call.arguments);
         let start = self.time.checked_add(step).ok_or(Damage)?;
-        let nanos = self.pass_return(id)?;
+        let nanos = if returns_as_before { None } else { self.pass_return(id)? };
         self.time = start.checked_add(nanos.unwrap_or(0)).ok_or(Damage)?;
 
         let latest = self.latest.get(&id).ok_or(Damage)?;
@@ -98,7 +99,7 @@ impl BlockReader {
         let _symbol_and_library = (content.number()?, content.number()?);
         let arguments = values::read(&mut content, fields)?;
         let mut returned = None;
-        if let Some(nanos) = nanos {
+        if returns_as_before || nanos.is_some() {
             let mut content = content_at(&self.block, latest.leave.ok_or(Damage)?)?;
             returned = Some(Return {
                 nanos,
@@ -115,13 +116,8 @@ impl BlockReader {
 
     /// If a return comes next, moves past it and gives the time that its call took.
     fn pass_return(&mut self, id: u32) -> Result<Option<u64>, Damage> {
-        match record::read_short(&self.block, self.offset)? {
-            Some((SAME, nanos)) => {
-                self.offset += 8;
-                return Ok(Some(nanos.into()));
-            }
-            Some(_) => return Ok(None),
-            None => {}
+        if record::read_short(&self.block, self.offset)?.is_some() {
+            return Ok(None);
         }
         let Some(Record { tag: LEAVE, mut content, end }) = record::read(&self.block, self.offset)? else {
             return Ok(None);

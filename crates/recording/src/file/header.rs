@@ -22,6 +22,8 @@ pub mod at {
     pub const KEPT_BLOCKS: usize = 40;
     /// Four bytes. The blocks before this one have their place on the disk.
     pub const READY: usize = 44;
+    /// Four bytes that cuprobe changes about every 10 ms. They show a long call without a reading of the clock.
+    pub const PULSE: usize = 48;
     pub const ABOUT: usize = 64;
     pub const ENDING: usize = 2048;
     /// Four bytes for each block: the id of the process that writes to it, or 0. [`KEPT`](super::KEPT) may be added.

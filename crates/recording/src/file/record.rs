@@ -1,7 +1,8 @@
 //! A record: the length of its content in two bytes, the content, and a checksum in four. The content is a tag,
 //! then numbers of seven bits a byte and counted strings.
 //!
-//! A short record has a mark in place of the length, two bytes of time, and the checksum.
+//! A short record, for a call that is made again, has a mark in place of the length, two bytes of time, and the
+//! checksum.
 
 use std::sync::atomic::{Ordering, fence};
 
@@ -13,10 +14,10 @@ pub const LIBRARY: u64 = 5;
 pub const ENTER: u64 = 6;
 pub const LEAVE: u64 = 7;
 
-/// No length has this bit. The mark of a call that is made again adds the id of its symbol.
+/// A mark has this bit, which no length has, and the id of a symbol.
 pub const AGAIN: u16 = 0x8000;
-/// The mark of a return that is the same as before.
-pub const SAME: u16 = 0xffff;
+/// It is added to a mark when the call returns as it did before.
+pub const RETURNED: u16 = 0x4000;
 
 #[inline]
 fn mix(sum: u64, word: u64) -> u64 {
@@ -35,6 +36,15 @@ fn short_bytes(offset: usize, mark: u16, nanos: u16) -> [u8; 8] {
 pub fn write_short(block: &mut [u8], offset: usize, mark: u16, nanos: u16) -> usize {
     block[offset..][..8].copy_from_slice(&short_bytes(offset, mark, nanos));
     offset + 8
+}
+
+/// Adds [`RETURNED`] to the short record that ends there.
+#[inline(always)]
+pub fn mark_returned(block: &mut [u8], end: usize) {
+    let offset = end - 8;
+    let half = |at: usize| u16::from_le_bytes([block[offset + at], block[offset + at + 1]]);
+    let (mark, nanos) = (half(0), half(2));
+    write_short(block, offset, mark | RETURNED, nanos);
 }
 
 /// The mark and the time, if a short record lies there.

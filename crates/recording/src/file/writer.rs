@@ -1,6 +1,6 @@
 //! Writing one block. It names every symbol and library that it uses, so it can be read without any other.
 
-use super::record::{self, AGAIN, ENTER, LEAVE, LIBRARY, SAME, SYMBOL, THREAD};
+use super::record::{self, AGAIN, ENTER, LEAVE, LIBRARY, RETURNED, SYMBOL, THREAD};
 use super::values::{LONGEST_RECORD, ValueWriter};
 use crate::Thread;
 
@@ -71,6 +71,7 @@ impl<'a> BlockWriter<'a> {
         });
     }
 
+    /// Gives the time that the call took.
     #[inline]
     pub fn leave(
         &mut self,
@@ -78,7 +79,7 @@ impl<'a> BlockWriter<'a> {
         code: i32,
         added_wait: Option<i32>,
         answers: impl FnOnce(&mut ValueWriter),
-    ) {
+    ) -> u64 {
         let step = self.advance_to(time);
         self.offset = record::write(self.block, self.offset, LEAVE, |out| {
             out.number(step);
@@ -86,25 +87,25 @@ impl<'a> BlockWriter<'a> {
             out.number(added_wait.map_or(0, |code| u64::from(code as u32) + 1));
             answers(&mut ValueWriter(out));
         });
+        step
     }
 
     /// The symbol's last [`enter`](Self::enter) in this block, once more. Says whether it could be written so.
     #[inline(always)]
     pub fn enter_again(&mut self, time: u64, symbol: u32) -> bool {
-        symbol < u32::from(SAME - AGAIN) && self.short(AGAIN + symbol as u16, time)
-    }
-
-    /// The symbol's last [`leave`](Self::leave) since that, once more. Says whether it could be written so.
-    #[inline(always)]
-    pub fn leave_as_before(&mut self, time: u64) -> bool {
-        self.short(SAME, time)
-    }
-
-    #[inline(always)]
-    fn short(&mut self, mark: u16, time: u64) -> bool {
         let Ok(step) = u16::try_from(time.saturating_sub(self.latest)) else { return false };
+        if symbol >= u32::from(RETURNED) {
+            return false;
+        }
         self.latest += u64::from(step);
-        self.offset = record::write_short(self.block, self.offset, mark, step);
+        self.offset = record::write_short(self.block, self.offset, AGAIN | symbol as u16, step);
         true
+    }
+
+    /// The symbol's last [`leave`](Self::leave) once more, but without a time. It must come straight after
+    /// [`enter_again`](Self::enter_again).
+    #[inline(always)]
+    pub fn leave_as_before(&mut self) {
+        record::mark_returned(self.block, self.offset);
     }
 }

@@ -30,7 +30,9 @@ pub struct Baseline {
     /// For each call, its errors.
     errors: HashMap<String, HashSet<i32>>,
     questions: HashMap<u64, Outcomes>,
-    looked_up: HashSet<String>,
+    /// The names that a look-up found, and the questions to which it gave nothing. A name may be among both.
+    found: HashSet<String>,
+    missed: HashSet<u64>,
     /// The described calls, each with its place among their first uses.
     made: HashMap<&'static str, usize>,
 }
@@ -98,7 +100,8 @@ pub fn lookup(call: &Call) -> Option<(String, bool)> {
     {
         return None;
     }
-    let is_found = call.answers().first().is_some_and(|entry| entry.number() != Some(0));
+    let is_found =
+        call.code() == Some(0) && call.answers().first().is_some_and(|entry| entry.number() != Some(0));
     Some((call.arguments.first()?.text()?, is_found))
 }
 
@@ -120,7 +123,11 @@ impl Baseline {
         }
         let Some(code) = call.code() else { return };
         if let Some((name, is_found)) = lookup(call) {
-            self.looked_up.extend(is_found.then_some(name));
+            if is_found {
+                self.found.insert(name);
+            } else {
+                self.missed.insert(question);
+            }
             return;
         }
         if code != 0 && !self.errors.get(call.symbol.base()).is_some_and(|codes| codes.contains(&code)) {
@@ -188,7 +195,8 @@ impl Baseline {
         names.into_iter().map(|name| name.to_string()).collect()
     }
 
-    pub fn has_looked_up(&self, name: &str) -> bool {
-        self.looked_up.contains(name)
+    /// Whether it is new that this look-up of the name gives nothing.
+    pub fn has_found(&self, name: &str, question: u64) -> bool {
+        self.found.contains(name) && !self.missed.contains(&question)
     }
 }

@@ -196,7 +196,10 @@ impl Judge {
         let exists = forms_of(&name).first().is_some_and(|form| form.version <= asked);
         if exists
             && !self.missing.contains_key(&name)
-            && self.baseline.as_ref().is_none_or(|good| good.has_looked_up(&name))
+            && self
+                .baseline
+                .as_ref()
+                .is_none_or(|good| good.has_found(&name, baseline::question(call, &self.legend)))
         {
             self.missing.insert(name, (self.suspect(call, Reason::Missing(Vec::new())), asked));
         }

@@ -6,7 +6,8 @@ use crate::cli::interruption::{self, TICK};
 use crate::error::{Exit, Result};
 use crate::machine::process::{self, Ending, Job, Stream};
 use crate::machine::system::{Root, System};
-use crate::trace::{self, record::Plan};
+use crate::trace::in_guest::{self, Channel};
+use crate::trace::record::Plan;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
@@ -65,16 +66,7 @@ pub enum Reply {
     Ended(Ending),
 }
 
-/// What a traced program gives.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Channel {
-    Output,
-    Errors,
-    /// A piece is the next block, without the zeros at its end.
-    Trace,
-}
-
-pub fn send_piece(channel: Channel, bytes: &[u8]) {
+fn send_piece(channel: Channel, bytes: &[u8]) {
     reply(&Reply::Piece(channel, BASE64_STANDARD.encode(bytes)));
 }
 
@@ -116,8 +108,7 @@ pub fn serve(folder: &Path) -> Result<Exit> {
         reply(&Reply::Started);
         let ending = match request {
             Request::Run(job) => run(&job, &requests),
-            Request::Trace(plan) => trace::in_guest::serve(&plan, folder, &requests)
-                .or_else(|why| Ok(Ending::NotStarted(why.to_string()))),
+            Request::Trace(plan) => Ok(trace(&plan, folder, &requests)),
             _ => break,
         };
         match ending {
@@ -138,6 +129,16 @@ fn run(job: &Job, requests: &Receiver<Request>) -> Result<Ending> {
             let _resume = next(requests);
         }
     })
+}
+
+fn trace(plan: &Plan, folder: &Path, requests: &Receiver<Request>) -> Ending {
+    let next_signal = || match requests.try_recv() {
+        Ok(Request::Signal(signal)) => Some(signal),
+        // The connection has ended.
+        _ => interruption::check().is_err().then_some(libc::SIGTERM),
+    };
+    in_guest::serve(plan, folder, send_piece, &next_signal)
+        .unwrap_or_else(|why| Ending::NotStarted(why.to_string()))
 }
 
 /// `None` once the connection has ended, or after an interruption.

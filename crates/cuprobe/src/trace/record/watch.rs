@@ -5,12 +5,13 @@ use super::ahead::Ahead;
 use crate::cli::interruption;
 use crate::machine::process::{self, Stopwatch};
 use recording::file::Trace;
-use recording::file::header::Fate;
+use recording::file::header::{Fate, at};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, test_kill_process, wait};
 use rustix::time::{ClockId, clock_gettime};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, IsTerminal};
+use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 const STEP: Duration = Duration::from_millis(10);
@@ -22,6 +23,12 @@ const STUCK: Duration = Duration::from_secs(2);
 /// In nanoseconds, on the clock of the calls.
 pub fn now() -> u64 {
     Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default().as_nanos() as u64
+}
+
+/// Lets a step pass, and tells the recorder so.
+fn pause(trace: &File) {
+    std::thread::sleep(STEP);
+    let _ = trace.write_all_at(&((now() / 1000) as u32).to_le_bytes(), at::PULSE as u64);
 }
 
 /// The call that has been in flight for longest in a living process, and for how long.
@@ -108,7 +115,7 @@ impl Family {
             }
             // The disk may be full, or its file system may lack the call. The recorder finds out for itself.
             let _ = ahead.keep_up(trace);
-            std::thread::sleep(STEP);
+            pause(trace);
         };
         // Ctrl-C has reached the program already, and a second one would cut its clean-up short.
         let is_on_a_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
@@ -123,7 +130,9 @@ impl Family {
     fn see_out(&mut self, trace: &File, fate: Fate, company: &mut dyn Company) {
         let mut since_signal = Stopwatch::start();
         loop {
-            std::thread::sleep(10 * STEP);
+            for _ in 0..10 {
+                pause(trace);
+            }
             self.reap();
             let in_flight = oldest_in_flight(trace);
             let may_leave_the_rest = fate == Fate::Interrupted && self.fate.is_some() && in_flight.is_none();

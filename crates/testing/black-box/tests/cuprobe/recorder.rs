@@ -28,6 +28,11 @@ fn shown(done: &Done) -> Vec<&str> {
     done.lines(r"\d+\.\d{6} p").into_iter().filter_map(|line| line.splitn(4, ' ').last()).collect()
 }
 
+/// The same without how long each took, and without its caller.
+fn untimed(done: &Done) -> Vec<&str> {
+    shown(done).iter().map(|call| &call[..call.find(" us=").or(call.find(" caller=")).unwrap()]).collect()
+}
+
 /// Takes the output of `traced every-kind`, and of the same under `trace --show`.
 pub fn assert_every_kind_is_passed_on_and_seen(plain: &Done, traced: &Done) {
     plain.has("init 0 1").has("future 2105 0.25 0.5").has("same address 1").has_exactly(2, "checked 1");
@@ -65,7 +70,7 @@ fn every_kind_of_call_is_passed_on_unchanged_and_seen_and_no_data_is_kept() {
 #[test]
 fn a_call_that_is_made_again_keeps_its_own_arguments_result_and_answers() {
     let done = trace(&with_program(), "--show -- ./traced repeats").run();
-    let calls: Vec<_> = shown(&done)[1..].iter().map(|call| &call[18..call.find(" us=").unwrap()]).collect();
+    let calls: Vec<_> = untimed(&done)[1..].iter().map(|call| &call[18..]).collect();
     let mut expected = ["context=null -> code=0 device=0"; 11];
     expected[2] = "context=null -> code=0 device=1";
     expected[4] = "context=null -> code=46 error=CUDA_ERROR_DEVICE_UNAVAILABLE";
@@ -78,14 +83,25 @@ fn a_call_that_is_made_again_keeps_its_own_arguments_result_and_answers() {
 fn a_call_that_is_made_again_keeps_each_of_two_answers() {
     let done = trace(&with_program(), "--show -- ./traced pairs").run();
     let answers = |call: &str| -> Vec<bool> {
-        let fields = call[call.find("code=0 ").unwrap()..call.find(" us=").unwrap()].split(' ');
+        let fields = call[call.find("code=0 ").unwrap()..].split(' ');
         fields.skip(1).map(|field| field.ends_with("=1") || field.ends_with("_SPIN")).collect()
     };
-    let seen: Vec<_> = shown(&done)[1..].iter().map(|call| answers(call)).collect();
+    let seen: Vec<_> = untimed(&done)[1..].iter().map(|call| answers(call)).collect();
     let mut expected = [[false, false]; 14];
     expected[4..6].fill([true, false]);
     expected[10..12].fill([false, true]);
     assert_eq!(seen, expected, "{}", done.stdout);
+}
+
+#[test]
+fn a_call_that_is_made_again_is_timed_if_it_stalls_or_follows_a_slow_one() {
+    let done = trace(&with_program(), "--show -- ./traced stalls").run();
+    let micros =
+        |call: &&str| call.split(' ').find_map(|field| field.strip_prefix("us=")?.parse::<u64>().ok());
+    let times: Vec<_> = shown(&done)[1..].iter().map(micros).collect();
+    assert_eq!(times.len(), 200);
+    assert!(times[99] >= Some(499_000), "{times:?}");
+    assert!(times[100..105].iter().all(Option::is_some), "{times:?}");
 }
 
 #[test]
@@ -239,6 +255,17 @@ fn past_the_limit_it_keeps_the_start_the_end_first_errors_and_names_in_flat_memo
 }
 
 #[test]
+fn a_trace_without_its_middle_proves_no_comparison_on_either_side() {
+    let bench = with_program();
+    trace(&bench, "--save whole -- ./traced long 50000").run().exits(0);
+    trace(&bench, "--max-size 1 --save part -- ./traced long 50000").run().exits(0);
+    trace(&bench, "--against whole whole").run().exits(0);
+    for line in ["--against whole part", "--against part whole"] {
+        trace(&bench, line).run().exits(125).has("DIFFERENCES count=0").has("PROBLEM only a part");
+    }
+}
+
+#[test]
 fn a_limit_on_files_ends_the_trace_and_not_the_program_and_proves_no_comparison() {
     let bench = with_program();
     trace(&bench, "--save good -- ./traced long 1").run().exits(0);
@@ -265,7 +292,7 @@ fn a_full_disk_ends_the_trace_and_not_the_program() {
     done.exits(0)
         .has("grew by")
         .has("WARNING the trace ends early, .*No space left")
-        .has(r"CALLS count=\d{5} ");
+        .has(r"CALLS count=1?\d{5} ");
 }
 
 #[test]

@@ -205,6 +205,15 @@ fn the_table_of_cases_is_current() {
     assert_eq!(now.exits(0).stdout, table, "run `make coverage`");
 }
 
+#[test]
+fn a_look_up_that_the_good_run_missed_too_is_no_difference() {
+    let bench = with_program();
+    trace(&bench, "--save good -- ./traced looks-up").run().exits(0);
+    trace(&bench, "--against good -- ./traced looks-up").run().exits(0).has("DIFFERENCES count=0$");
+    let done = trace(&bench, "--against good -- ./traced looks-up").env("LACKS_INIT", "1").run();
+    done.exits(1).has("SUSPECT call=cuGetProcAddress_v2 code=0 ");
+}
+
 /// PyTorch on an H200: healthy, and under two builds of lupine.
 #[test]
 fn stored_traces_of_a_real_program_open_and_name_their_call() {
@@ -336,4 +345,21 @@ fn over_ssh_the_output_comes_unchanged_and_the_trace_is_saved_and_compared_here(
     );
     in_guest(&["--", "absent"]).refuses("no such program");
     assert_eq!(bench.path("remote").read_dir().unwrap().count(), 1);
+}
+
+/// The program widens its pipe and ends at once. What it leaves behind never stops writing to the other.
+#[test]
+fn from_a_guest_all_output_comes_though_the_link_is_slow_and_a_process_outlives_the_program() {
+    let bench = Bench::new();
+    let program = "import fcntl, os, subprocess, sys
+fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, 1 << 20)
+subprocess.Popen('while echo more >&2; do sleep 0.1; done', shell=True)
+sys.stdout.write(100_000 * 'a line\\n')";
+    let link = "import os, time
+while piece := os.read(0, 1 << 15):
+    os.write(1, piece)
+    time.sleep(len(piece) / 200_000)";
+    bench.script("slow", &format!(r#""$@" | python3 -c '{link}'"#));
+    let done = bench.simulated(&["trace", "--via", "./slow", "--", "python3", "-c", program]).run();
+    assert_eq!(done.stdout.matches("a line\n").count(), 100_000, "{}", done.stderr);
 }
