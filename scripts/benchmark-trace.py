@@ -88,7 +88,7 @@ def in_turn(runs: list[tuple[Command, dict[str, str]]], rounds: int) -> list[lis
     return [list(column) for column in zip(*numbers, strict=True)]
 
 
-def step_seconds(prefixes: list[Command], copies: int) -> list[list[float]]:
+def step_seconds(program: Command, prefixes: list[Command], copies: int) -> list[list[float]]:
     """For each prefix, the median of each copy. They all stay alive and take short turns, since the machine drifts."""
 
     def take_turn(process: subprocess.Popen[str]) -> float:
@@ -96,7 +96,7 @@ def step_seconds(prefixes: list[Command], copies: int) -> list[list[float]]:
         print(STEPS_A_TURN, file=process.stdin, flush=True)
         return float(process.stdout.readline())
 
-    commands = [[*prefix, *TRAIN, "--timed"] for _ in range(copies) for prefix in prefixes]
+    commands = [[*prefix, *program, "--timed"] for _ in range(copies) for prefix in prefixes]
     processes = [subprocess.Popen(each, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) for each in commands]
     with ThreadPoolExecutor(len(processes)) as warming_up:
         list(warming_up.map(take_turn, processes))
@@ -107,8 +107,8 @@ def step_seconds(prefixes: list[Command], copies: int) -> list[list[float]]:
     return [medians[first :: len(prefixes)] for first in range(len(prefixes))]
 
 
-def steps(copies: int) -> bool:
-    all_seconds = step_seconds([[], [*TRACE, "--"]], copies)
+def steps(program: Command, copies: int) -> bool:
+    all_seconds = step_seconds(program, [[], [*TRACE, "--"]], copies)
     for label, seconds in zip(("plain", "traced"), all_seconds, strict=True):
         print(f"Each process's step, {label}, in µs:", *(f"{1e6 * each:.0f}" for each in seconds))
     plain, traced = map(median, all_seconds)
@@ -191,6 +191,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=["programs", "steps", "calls", "faults"])
     parser.add_argument("--program", action="append", type=shlex.split, help="a command, in place of the examples")
+    parser.add_argument("--train", type=shlex.split, default=TRAIN, help="to time, with a --timed like train.py's")
     parser.add_argument("--tries", type=int, default=3, help="comparisons of each program")
     parser.add_argument("--rounds", type=int, default=5, help="runs of each timing")
     parser.add_argument("--seed", type=int, default=1, help="chooses the faults")
@@ -204,7 +205,7 @@ def main() -> int:
         folder.mkdir(parents=True, exist_ok=True)
         parts = {
             "programs": lambda: programs(commands, options.tries, folder),
-            "steps": lambda: steps(options.rounds),
+            "steps": lambda: steps(options.train, options.rounds),
             "calls": lambda: calls(options.rounds, libcuda, options.zluda),
             "faults": lambda: faults(options.seed, libcuda, folder),
         }

@@ -3,7 +3,7 @@
 use crate::callers::Callers;
 use crate::clock::Clock;
 use crate::journal::{self, Journal, Worth};
-use crate::repeats::{Memories, Memory};
+use crate::repeats::Memories;
 use crate::targets::{Role, Target};
 use crate::trampoline::Frame;
 use recording::Thread;
@@ -31,6 +31,8 @@ pub struct Pen {
     calls: u64,
     /// The frame of the latest call, until its return is written.
     open_call: *const Frame,
+    /// The place of that call's memory.
+    open_place: u16,
     /// The pulse when the latest call that was made again began.
     pulse_at_start: u32,
     block: Option<Block>,
@@ -96,6 +98,7 @@ impl Pen {
             thread,
             calls: 0,
             open_call: std::ptr::null(),
+            open_place: 0,
             pulse_at_start: 0,
             block: None,
             callers: Callers::default(),
@@ -149,24 +152,25 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
     let Some(block) = &mut pen.block else { return false };
     pen.calls += 1;
     pen.open_call = frame;
-    if pen.memories.get(target.id).is_none() {
-        pen.memories.add(target.id);
-        block.writer.symbol(target.id, &target.name);
-    }
     let caller = pen.callers.id_of(frame.return_address, &mut block.writer);
-    block.writer.enter(pen.clock.now(), target.id, caller, |out| {
+    pen.open_place = pen.memories.find(target.id, frame.return_address).unwrap_or_else(|| {
+        let place = pen.memories.add(target.id, pen.callers.code_of(caller));
+        block.writer.symbol(place.into(), &target.name);
+        place
+    });
+    block.writer.enter(pen.clock.now(), pen.open_place.into(), caller, |out| {
         if let Some(form) = &target.form {
             // SAFETY: the caller vouches for the frame.
             unsafe { form.write_arguments(out, frame) };
         }
     });
-    if let (Some(pattern), Some(memory)) = (&target.pattern, pen.memories.get(target.id)) {
-        *memory = Memory::new(pattern, frame, pen.callers.code_of(caller));
+    if let Some(pattern) = &target.pattern {
+        pen.memories.at(pen.open_place).set(pattern, frame);
     }
     true
 }
 
-/// The quick way for a call that is the same as the last of its name. Says whether this is one.
+/// The quick way for a call that is the same as its memory. Says whether this is one.
 ///
 /// # Safety
 /// As for [`enter`].
@@ -176,20 +180,24 @@ pub unsafe fn enter_again(frame: &Frame, target: &Target) -> bool {
     let (Some(pattern), Some(pen)) = (&target.pattern, unsafe { frame.local.pen.get().as_mut() }) else {
         return false;
     };
-    let (Some(block), Some(memory)) = (&mut pen.block, pen.memories.get(target.id)) else { return false };
-    let is_written = memory.is_of(pattern, frame)
+    let (Some(block), Some(place)) = (&mut pen.block, pen.memories.find(target.id, frame.return_address))
+    else {
+        return false;
+    };
+    let is_written = pen.memories.at(place).is_repeated_by(pattern, frame)
         && block.writer.has_room()
         && block.closed.load(Relaxed) == 0
-        && block.writer.enter_again(pen.clock.now(), target.id);
+        && block.writer.enter_again(pen.clock.now(), place);
     if is_written {
         pen.calls += 1;
         pen.open_call = frame;
+        pen.open_place = place;
         pen.pulse_at_start = block.pulse.load(Relaxed);
     }
     is_written
 }
 
-/// The quick way for a return that is the same as the last of its name. Says whether this is one.
+/// The quick way for a return that is the same as its memory. Says whether this is one.
 ///
 /// It is not timed, since reading the clock takes about as long as such a call. A call that has stalled is none.
 ///
@@ -201,11 +209,11 @@ pub unsafe fn leave_as_before(frame: &Frame, target: &Target, code: i32) -> bool
     let (Some(pattern), Some(pen)) = (&target.pattern, unsafe { frame.local.pen.get().as_mut() }) else {
         return false;
     };
-    let (Some(block), Some(memory)) = (&mut pen.block, pen.memories.get(target.id)) else { return false };
-    // SAFETY: the caller vouches for the frame.
-    let is_same = memory.outcome == Some(unsafe { pattern.outcome(frame, code) });
-    let is_written =
-        is_same && std::ptr::eq(pen.open_call, frame) && block.pulse.load(Relaxed) == pen.pulse_at_start;
+    let Some(block) = &mut pen.block else { return false };
+    let is_written = std::ptr::eq(pen.open_call, frame)
+        // SAFETY: the caller vouches for the frame.
+        && pen.memories.at(pen.open_place).outcome == Some(unsafe { pattern.outcome(frame, code) })
+        && block.pulse.load(Relaxed) == pen.pulse_at_start;
     if is_written {
         block.writer.leave_as_before();
         pen.open_call = std::ptr::null();
@@ -220,7 +228,7 @@ pub unsafe fn leave_as_before(frame: &Frame, target: &Target, code: i32) -> bool
 #[inline]
 pub unsafe fn leave(frame: &mut Frame, target: &Target, code: i32, added_wait: Option<i32>) {
     // SAFETY: as in `enter`. There is no pen if the call has forked, and this is the child.
-    let Some(Pen { block: Some(block), open_call, clock, memories, .. }) =
+    let Some(Pen { block: Some(block), open_call, open_place, clock, memories, .. }) =
         (unsafe { frame.local.pen.get().as_mut() })
     else {
         return;
@@ -239,9 +247,10 @@ pub unsafe fn leave(frame: &mut Frame, target: &Target, code: i32, added_wait: O
             unsafe { form.write_answers(out, frame) };
         }
     });
-    if let (Some(pattern), Some(memory)) = (&target.pattern, memories.get(target.id)) {
+    if let Some(pattern) = &target.pattern {
         // SAFETY: the caller vouches for the frame.
-        memory.outcome = (nanos < QUICK_NANOS).then(|| unsafe { pattern.outcome(frame, code) });
+        memories.at(*open_place).outcome =
+            (nanos < QUICK_NANOS).then(|| unsafe { pattern.outcome(frame, code) });
     }
     let Some(journal) = journal::get() else { return };
     if target.is_first_error(added_wait.filter(|&code| code != 0).unwrap_or(code)) {

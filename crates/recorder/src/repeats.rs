@@ -1,21 +1,31 @@
-//! Telling cheaply that a call is the same as the last of its name.
+//! Telling cheaply that a call is the same as the last of its name from its library.
 //!
-//! Nine in ten of PyTorch's calls ask again for the current device or the like. The program's own work drives our
-//! data out of the CPU's cache between them, so what is looked at here is kept small.
+//! Nine in ten of PyTorch's calls ask again for the current device or the like. Its own work between them fills the
+//! CPU's caches and branch predictors, so this looks at little memory, and takes the same path for every call.
 
 use crate::arguments::{Form, Step};
 use crate::trampoline::Frame;
 use std::ops::Range;
 
 const MOST_ARGUMENTS: usize = 3;
+/// Of four bytes each.
+const MOST_PIECES: usize = 2;
+
+/// Four bytes of an answer.
+#[derive(Clone, Copy, Default)]
+struct Piece {
+    is_used: bool,
+    /// The argument that leads to the answer.
+    argument: u8,
+    offset: u8,
+}
 
 /// What counts of the arguments of a call that takes only a few numbers, and gives at most eight bytes of numbers.
 #[derive(Default)]
 pub struct Pattern {
     /// The bits of each argument that count.
     masks: [u64; MOST_ARGUMENTS],
-    /// The size of what each argument leads to, if it is an output.
-    answer_bytes: [u8; MOST_ARGUMENTS],
+    pieces: [Piece; MOST_PIECES],
 }
 
 impl Pattern {
@@ -26,101 +36,126 @@ impl Pattern {
         if form.call.work.is_some() || !form.is_all_words || form.steps.len() > MOST_ARGUMENTS {
             return None;
         }
+        let mut pieces = pattern.pieces.iter_mut();
         for (index, &step) in form.steps.iter().enumerate() {
             match step {
                 Step::Number { bytes, .. } => pattern.masks[index] = u64::MAX >> (64 - 8 * bytes),
-                Step::Output { bytes, .. } => pattern.answer_bytes[index] = bytes,
+                Step::Output { bytes, .. } => {
+                    for offset in (0..bytes).step_by(4) {
+                        *pieces.next()? = Piece { is_used: true, argument: index as u8, offset };
+                    }
+                }
                 Step::Nothing | Step::General => return None,
             }
         }
-        (pattern.answer_bytes.iter().sum::<u8>() <= 8).then_some(pattern)
+        Some(pattern)
     }
 
-    /// Of an output, only whether it is null.
+    /// Such a call is always written in full.
     #[inline]
-    fn argument(&self, frame: &Frame, index: usize) -> u64 {
-        let word = frame.integers[index];
-        let leads_to_an_answer = (self.answer_bytes[index] != 0) & (word != 0);
-        word & self.masks[index] | u64::from(leads_to_an_answer)
+    fn has_a_null_output(&self, frame: &Frame) -> bool {
+        let is_null = |piece: Piece| piece.is_used & (piece.start(frame) == 0);
+        is_null(self.pieces[0]) | is_null(self.pieces[1])
     }
 
     /// # Safety
     /// The frame must be that of a valid call with this pattern, which has returned the code.
     #[inline]
     pub unsafe fn outcome(&self, frame: &Frame, code: i32) -> Outcome {
-        let mut answers = 0;
-        for index in 0..MOST_ARGUMENTS {
-            let place = frame.integers[index];
-            let bytes = self.answer_bytes[index];
-            if bytes == 0 || place == 0 || code != 0 {
-                continue;
-            }
-            // SAFETY: the program has given room for a number of that size.
-            answers = unsafe {
-                match bytes {
-                    4 => answers << 32 | u64::from((place as *const u32).read_unaligned()),
-                    _ => (place as *const u64).read_unaligned(),
-                }
-            };
-        }
-        Outcome { code, answers }
+        let read = |piece: Piece| {
+            let place = piece.start(frame).wrapping_add(piece.offset.into()) as *const u32;
+            let is_written = piece.is_used & (code == 0) & (piece.start(frame) != 0);
+            // SAFETY: the program has given room for the answer.
+            unsafe { std::hint::select_unpredictable(is_written, place, &0).read_unaligned() }
+        };
+        Outcome { code, answers: [read(self.pieces[0]), read(self.pieces[1])] }
+    }
+}
+
+impl Piece {
+    #[inline]
+    fn start(self, frame: &Frame) -> u64 {
+        frame.integers[usize::from(self.argument) % frame.integers.len()]
     }
 }
 
 #[derive(PartialEq)]
 pub struct Outcome {
     code: i32,
-    answers: u64,
+    answers: [u32; MOST_PIECES],
 }
 
-/// The last call of one name that was written in full. It fills one line of the cache.
+/// The last call of one name from one library that was written in full. It fills one line of the cache.
 #[derive(Default)]
 #[repr(align(64))]
 pub struct Memory {
-    /// The code of the library that made it.
+    /// The library's code.
     caller: Range<usize>,
+    /// The place of the memory for the same name and another library.
+    next: Option<u16>,
+    may_be_repeated: bool,
     arguments: [u64; MOST_ARGUMENTS],
     /// Of the last return that was written in full since, if that call was quick.
     pub outcome: Option<Outcome>,
 }
 
 impl Memory {
-    pub fn new(pattern: &Pattern, frame: &Frame, caller: Range<usize>) -> Self {
-        Self { caller, arguments: std::array::from_fn(|index| pattern.argument(frame, index)), outcome: None }
+    pub fn set(&mut self, pattern: &Pattern, frame: &Frame) {
+        self.may_be_repeated = !pattern.has_a_null_output(frame);
+        self.arguments = std::array::from_fn(|index| frame.integers[index] & pattern.masks[index]);
+        self.outcome = None;
     }
 
     #[inline]
-    pub fn is_of(&self, pattern: &Pattern, frame: &Frame) -> bool {
-        self.caller.contains(&frame.return_address)
-            && (0..MOST_ARGUMENTS).all(|index| self.arguments[index] == pattern.argument(frame, index))
+    pub fn is_repeated_by(&self, pattern: &Pattern, frame: &Frame) -> bool {
+        let is_same = |index: usize| frame.integers[index] & pattern.masks[index] == self.arguments[index];
+        self.may_be_repeated && (0..MOST_ARGUMENTS).all(is_same) && !pattern.has_a_null_output(frame)
     }
 }
 
-/// One for each target that the thread has named in its block.
+/// One for each name and library that the thread has used in its block. Its place is the symbol's id there.
 #[derive(Default)]
 pub struct Memories {
-    /// By a target's id: the place of its memory, or a place past the end.
-    places: Vec<u16>,
+    /// By a target's id: the place of its first memory.
+    firsts: Vec<Option<u16>>,
     memories: Vec<Memory>,
 }
 
 impl Memories {
+    /// The place of the one for this target and the library with this address.
     #[inline]
-    pub fn get(&mut self, target: u32) -> Option<&mut Memory> {
-        self.memories.get_mut(usize::from(*self.places.get(target as usize)?))
+    pub fn find(&self, target: u32, address: usize) -> Option<u16> {
+        let mut place = (*self.firsts.get(target as usize)?)?;
+        loop {
+            let memory = &self.memories[usize::from(place)];
+            if memory.caller.contains(&address) {
+                return Some(place);
+            }
+            place = memory.next?;
+        }
     }
 
-    /// Adds one that fits no call.
-    pub fn add(&mut self, target: u32) {
-        let id = target as usize;
-        self.places.resize(self.places.len().max(id + 1), u16::MAX);
+    #[inline]
+    pub fn at(&mut self, place: u16) -> &mut Memory {
+        &mut self.memories[usize::from(place)]
+    }
+
+    /// Gives its place. It comes after the target's others, since the first library to call is likely to call most.
+    pub fn add(&mut self, target: u32, caller: Range<usize>) -> u16 {
         // A block has room for far fewer names.
-        self.places[id] = self.memories.len() as u16;
-        self.memories.push(Memory::default());
+        let place = self.memories.len() as u16;
+        self.memories.push(Memory { caller, ..Memory::default() });
+        let id = target as usize;
+        self.firsts.resize(self.firsts.len().max(id + 1), None);
+        let mut last = *self.firsts[id].get_or_insert(place);
+        while last != place {
+            last = *self.at(last).next.get_or_insert(place);
+        }
+        place
     }
 
     pub fn clear(&mut self) {
-        self.places.clear();
+        self.firsts.clear();
         self.memories.clear();
     }
 }

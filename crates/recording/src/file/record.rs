@@ -38,15 +38,6 @@ pub fn write_short(block: &mut [u8], offset: usize, mark: u16, nanos: u16) -> us
     offset + 8
 }
 
-/// Adds [`RETURNED`] to the short record that ends there.
-#[inline(always)]
-pub fn mark_returned(block: &mut [u8], end: usize) {
-    let offset = end - 8;
-    let half = |at: usize| u16::from_le_bytes([block[offset + at], block[offset + at + 1]]);
-    let (mark, nanos) = (half(0), half(2));
-    write_short(block, offset, mark | RETURNED, nanos);
-}
-
 /// The mark and the time, if a short record lies there.
 pub fn read_short(block: &[u8], offset: usize) -> Result<Option<(u16, u16)>, Damage> {
     let Some(bytes @ &[low, high, first, second, ..]) = block.get(offset..) else { return Ok(None) };

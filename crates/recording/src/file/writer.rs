@@ -13,12 +13,14 @@ pub struct BlockWriter<'a> {
     offset: usize,
     /// Times are written as the difference from this.
     latest: u64,
+    /// The mark and the time of the latest short record.
+    short: (u16, u16),
 }
 
 impl<'a> BlockWriter<'a> {
     /// The block must be all zeros. Its first record must be a [`thread`](Self::thread).
     pub fn new(block: &'a mut [u8]) -> Self {
-        Self { block, offset: 0, latest: 0 }
+        Self { block, offset: 0, latest: 0, short: (0, 0) }
     }
 
     /// Ask this before each call, and before the records that it needs.
@@ -92,13 +94,14 @@ impl<'a> BlockWriter<'a> {
 
     /// The symbol's last [`enter`](Self::enter) in this block, once more. Says whether it could be written so.
     #[inline(always)]
-    pub fn enter_again(&mut self, time: u64, symbol: u32) -> bool {
+    pub fn enter_again(&mut self, time: u64, symbol: u16) -> bool {
         let Ok(step) = u16::try_from(time.saturating_sub(self.latest)) else { return false };
-        if symbol >= u32::from(RETURNED) {
+        if symbol >= RETURNED {
             return false;
         }
         self.latest += u64::from(step);
-        self.offset = record::write_short(self.block, self.offset, AGAIN | symbol as u16, step);
+        self.short = (AGAIN | symbol, step);
+        self.offset = record::write_short(self.block, self.offset, AGAIN | symbol, step);
         true
     }
 
@@ -106,6 +109,7 @@ impl<'a> BlockWriter<'a> {
     /// [`enter_again`](Self::enter_again).
     #[inline(always)]
     pub fn leave_as_before(&mut self) {
-        record::mark_returned(self.block, self.offset);
+        let (mark, step) = self.short;
+        record::write_short(self.block, self.offset - 8, mark | RETURNED, step);
     }
 }

@@ -94,6 +94,13 @@ fn a_call_that_is_made_again_keeps_each_of_two_answers() {
 }
 
 #[test]
+fn a_call_that_two_libraries_make_in_turn_keeps_its_own_caller() {
+    let done = trace(&with_program(), "--show -- ./traced callers").run();
+    let callers: Vec<_> = shown(&done)[1..].iter().filter_map(|call| call.split("caller=").nth(1)).collect();
+    assert_eq!(callers, ["traced", "libc.so.6"].repeat(5));
+}
+
+#[test]
 fn a_call_that_is_made_again_is_timed_if_it_stalls_or_follows_a_slow_one() {
     let done = trace(&with_program(), "--show -- ./traced stalls").run();
     let micros =
