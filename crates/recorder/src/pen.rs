@@ -23,6 +23,7 @@ struct Block {
     process: u32,
     /// Not zero once no more calls are to be written.
     closed: &'static AtomicU32,
+    /// cuprobe changes it about every 10 ms.
     pulse: &'static AtomicU32,
 }
 
@@ -199,7 +200,8 @@ pub unsafe fn enter_again(frame: &Frame, target: &Target) -> bool {
 
 /// The quick way for a return that is the same as its memory. Says whether this is one.
 ///
-/// It is not timed, since reading the clock takes about as long as such a call. A call that has stalled is none.
+/// It is not timed, since reading the clock takes about as long as such a call. If the pulse has changed, the call
+/// may have stalled, so its return is written in full.
 ///
 /// # Safety
 /// As for [`leave`].

@@ -51,7 +51,6 @@ impl Pattern {
         Some(pattern)
     }
 
-    /// Such a call is always written in full.
     #[inline]
     fn has_a_null_output(&self, frame: &Frame) -> bool {
         let is_null = |piece: Piece| piece.is_used & (piece.start(frame) == 0);
@@ -93,6 +92,7 @@ pub struct Memory {
     caller: Range<usize>,
     /// The place of the memory for the same name and another library.
     next: Option<u16>,
+    /// A call with a null output is always written in full.
     may_be_repeated: bool,
     arguments: [u64; MOST_ARGUMENTS],
     /// Of the last return that was written in full since, if that call was quick.
