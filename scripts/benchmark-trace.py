@@ -82,10 +82,10 @@ def programs(commands: list[Command], tries: int, folder: Path) -> bool:
     return clean == len(jobs)
 
 
-def in_turn(runs: list[tuple[Command, dict[str, str]]], rounds: int) -> list[list[float]]:
+def medians(runs: list[tuple[Command, dict[str, str]]], rounds: int) -> list[float]:
     """Each command prints one number. They take turns, so that drift hits all alike."""
     numbers = [[float(run(*each).output) for each in runs] for _ in range(rounds)]
-    return [list(column) for column in zip(*numbers, strict=True)]
+    return [median(column) for column in zip(*numbers, strict=True)]
 
 
 def step_seconds(program: Command, prefixes: list[Command], copies: int) -> list[list[float]]:
@@ -103,8 +103,8 @@ def step_seconds(program: Command, prefixes: list[Command], copies: int) -> list
     turns = [[take_turn(process) for process in processes] for _ in range(TURNS)]
     for process in processes:
         process.communicate()
-    medians = [median(column) for column in zip(*turns, strict=True)]
-    return [medians[first :: len(prefixes)] for first in range(len(prefixes))]
+    seconds = [median(column) for column in zip(*turns, strict=True)]
+    return [seconds[first :: len(prefixes)] for first in range(len(prefixes))]
 
 
 def steps(program: Command, copies: int) -> bool:
@@ -134,7 +134,7 @@ def calls(rounds: int, libcuda: str, zluda: Path | None) -> bool:
             # It logs to standard error, which goes to a file as our trace does.
             to_a_file = ["sh", "-c", 'log=$(mktemp); "$@" 2>"$log"; rm "$log"', "sh", *command]
             runs.append((to_a_file, {"LD_LIBRARY_PATH": str(zluda.resolve()), "ZLUDA_CUDA_LIB": libcuda}))
-        plain, traced, *others = (1e9 * median(seconds) / count for seconds in in_turn(runs, rounds))
+        plain, traced, *others = (1e9 * seconds / count for seconds in medians(runs, rounds))
         peer = "".join(f"; zluda_trace adds {other - plain:.0f} ns" for other in others)
         print(f"One of {count:,} {kind}: {plain:.0f} ns, and the trace adds {traced - plain:.0f} ns{peer}")
         holds &= traced - plain <= MOST_NANOSECONDS

@@ -1,7 +1,7 @@
 //! Telling cheaply that a call is the same as the last of its name from its library.
 //!
 //! Nine in ten of PyTorch's calls ask again for the current device or the like. Its own work between them fills the
-//! CPU's caches and branch predictors, so this looks at little memory, and takes the same path for every call.
+//! CPU's caches and branch predictors, so this looks at little memory, and reads answers without branching.
 
 use crate::arguments::{Form, Step};
 use crate::trampoline::Frame;
@@ -122,7 +122,7 @@ pub struct Memories {
 }
 
 impl Memories {
-    /// The place of the one for this target and the library with this address.
+    /// The place of the memory for this target, as called by the library whose code has this address.
     #[inline]
     pub fn find(&self, target: u32, address: usize) -> Option<u16> {
         let mut place = (*self.firsts.get(target as usize)?)?;

@@ -10,7 +10,7 @@ use std::arch::{global_asm, naked_asm};
 use std::mem::offset_of;
 use std::sync::atomic::AtomicUsize;
 
-/// How much of the caller's stack is passed on to a call that is not described. The longest that is takes 80 bytes.
+/// How much of the caller's stack is passed on to an unknown call. The longest described call takes 80 bytes.
 pub const STACK_BYTES: usize = 256;
 
 /// For integer arguments.
@@ -65,7 +65,7 @@ pub fn stack_bytes(call: &Call) -> usize {
 }
 
 impl Frame {
-    /// That of the argument with this offset.
+    /// The slot of the argument with this offset.
     #[inline]
     pub fn slot(&self, offset: u16) -> u64 {
         self.slots[usize::from(offset) / 8]

@@ -35,7 +35,7 @@ struct Host<'a> {
     send: SendPiece,
     next_signal: &'a dyn Fn() -> Option<i32>,
     trace: PathBuf,
-    /// Set when the program has ended. Output that is written after it is not sent.
+    /// Output that is written later than this is not sent. It is set once the program has ended.
     deadline: Arc<OnceLock<Instant>>,
     /// Each thread that passes output on holds a copy, so the channel closes when all have ended.
     is_talking: Sender<()>,

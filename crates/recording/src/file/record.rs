@@ -49,8 +49,8 @@ pub fn read_short(block: &[u8], offset: usize) -> Result<Option<(u16, u16)>, Dam
     }
 }
 
-/// It works on eight bytes at a time, since it runs twice in every traced call. The offset is part of it, so that
-/// a record counts only in its own place.
+/// It works on eight bytes at a time, since it runs twice in a call that is written in full. The offset is part
+/// of it, so that a record counts only in its own place.
 fn checksum(offset: usize, content: &[u8]) -> u32 {
     let (words, rest) = content.as_chunks();
     let mut sum = mix(offset as u64, (content.len() as u64) << 32);

@@ -25,7 +25,7 @@ pub fn now() -> u64 {
     Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default().as_nanos() as u64
 }
 
-/// Lets a step pass, and tells the recorder so.
+/// Sleeps for a step, and changes the pulse, from which the recorder sees that a call has stalled.
 fn pause(trace: &File) {
     std::thread::sleep(STEP);
     let _ = trace.write_all_at(&((now() / 1000) as u32).to_le_bytes(), at::PULSE as u64);
