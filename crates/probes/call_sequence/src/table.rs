@@ -31,9 +31,9 @@ fn run_case(run: &Run, case: &Case, worker: &SharedWorker) -> Outcome {
     let plan_of =
         |script: &Script| Plan::of(script, run.key().into()).expect("the table's scripts are valid");
     let plan = plan_of(&script);
-    let time_to_queue = worker.run(run, &script, &plan)?;
+    let time_lost = worker.run(run, &script, &plan)?;
     let is_ordering_case = case.control.is_some();
-    if is_ordering_case && let Some(time) = longer_delay(&plan, time_to_queue) {
+    if is_ordering_case && let Some(time) = longer_delay(&plan, time_lost) {
         let script = script.with_delays_of(time);
         let outcome = worker.run(run, &script, &plan_of(&script));
         if outcome.is_err() {
@@ -48,12 +48,12 @@ fn run_case(run: &Run, case: &Case, worker: &SharedWorker) -> Outcome {
     Ok(())
 }
 
-/// The delay for a second run, if the calls took so long that the first run's delay may have ended before the
-/// wait began. A broken wait would then have gone unnoticed.
-fn longer_delay(plan: &Plan, time_to_queue: Duration) -> Option<Duration> {
+/// The delay for a second run, if the calls took so long that the first run's delay may have ended by itself.
+/// A broken wait would then have gone unnoticed.
+fn longer_delay(plan: &Plan, time_lost: Duration) -> Option<Duration> {
     const LONGEST: Duration = Duration::from_millis(250);
-    let milliseconds = 8 * time_to_queue.as_millis().max(1) as u64;
-    (2 * time_to_queue > plan.longest_wait).then(|| Duration::from_millis(milliseconds).min(LONGEST))
+    let milliseconds = 8 * time_lost.as_millis().max(1) as u64;
+    (2 * time_lost > plan.longest_wait).then(|| Duration::from_millis(milliseconds).min(LONGEST))
 }
 
 pub fn parse(text: &str) -> Script {
@@ -105,8 +105,8 @@ fn race(run: &Run, controls: &[(&str, &str)]) -> Outcome {
         let script = parse(text);
         let plan = plan_of(&script);
         let mut has_raced = false;
-        let time_to_queue = worker.try_out(run, &plan, &mut |_| has_raced = true)?;
-        if !has_raced && let Some(time) = longer_delay(&plan, time_to_queue) {
+        let time_lost = worker.try_out(run, &plan, &mut |_| has_raced = true)?;
+        if !has_raced && let Some(time) = longer_delay(&plan, time_lost) {
             worker.try_out(run, &plan_of(&script.with_delays_of(time)), &mut |_| has_raced = true)?;
         }
         answers.push(if has_raced { '1' } else { '0' });

@@ -78,7 +78,7 @@ impl Worker {
         Ok(lack.or_else(|| timeout_too_short(plan, run.flags().timeout)))
     }
 
-    /// Runs the plan of a script, or skips it, or reports its failure. Gives [`Execution::time_to_queue`].
+    /// Runs the plan of a script, or skips it, or reports its failure. Gives [`Execution::time_lost`].
     pub fn run(&mut self, run: &Run, script: &Script, plan: &Plan) -> Outcome<Duration> {
         if let Some(reason) = self.reason_to_skip(run, plan)? {
             return Err(Stop::Skip(reason));
@@ -86,7 +86,7 @@ impl Worker {
         let mut execution = Execution::new(&mut self.gpu, plan);
         let Err(halt) = execution.run() else {
             run.pass_by_own_model();
-            return Ok(execution.time_to_queue());
+            return Ok(execution.time_lost());
         };
         if let Halt::Driver(error) = halt
             && let Some(reason) = run.limit_behind(error)
@@ -131,7 +131,7 @@ impl Worker {
     }
 
     /// Runs a plan that the device can run. Wrong data is no failure here: it goes to `on_wrong_data`, and
-    /// then the worker is made ready for the next plan. Gives [`Execution::time_to_queue`].
+    /// then the worker is made ready for the next plan. Gives [`Execution::time_lost`].
     pub fn try_out(
         &mut self,
         run: &Run,
@@ -139,13 +139,13 @@ impl Worker {
         on_wrong_data: &mut dyn FnMut(Verdict),
     ) -> Outcome<Duration> {
         let mut execution = Execution::new(&mut self.gpu, plan);
-        let Err(halt) = execution.run() else { return Ok(execution.time_to_queue()) };
-        let time_to_queue = execution.time_to_queue();
+        let Err(halt) = execution.run() else { return Ok(execution.time_lost()) };
+        let time_lost = execution.time_lost();
         let got = wrong_data_of(run, halt)?;
         let mismatch = find_mismatch(plan, execution.latest_action(), &got);
         on_wrong_data(Verdict::WrongData { stage: execution.stage_of(&mismatch), pattern: mismatch.pattern });
         execution.abandon()?;
-        Ok(time_to_queue)
+        Ok(time_lost)
     }
 }
 

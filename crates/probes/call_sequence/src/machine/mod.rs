@@ -4,6 +4,7 @@ mod buffer;
 mod evidence;
 mod gpu;
 mod jobs;
+mod stopwatch;
 
 pub use gpu::Gpu;
 
@@ -14,6 +15,7 @@ use probe_core::harness::rest;
 use sequence::Plan;
 use sequence::plan::{ActionKind, Check, Id, Queue};
 use std::time::{Duration, Instant};
+use stopwatch::Stopwatch;
 
 /// Why a plan stopped early.
 pub enum Halt {
@@ -47,8 +49,7 @@ pub struct Execution<'a> {
     /// For each context that the plan has entered, the first object in it.
     first_objects: Vec<Id>,
     next_action: usize,
-    first_delay: Option<Instant>,
-    time_to_queue: Option<Duration>,
+    stopwatch: Stopwatch,
 }
 
 impl<'a> Execution<'a> {
@@ -59,8 +60,7 @@ impl<'a> Execution<'a> {
             objects: Vec::new(),
             first_objects: Vec::new(),
             next_action: 0,
-            first_delay: None,
-            time_to_queue: None,
+            stopwatch: Stopwatch::default(),
         }
     }
 
@@ -69,10 +69,9 @@ impl<'a> Execution<'a> {
         self.next_action - 1
     }
 
-    /// How long the host took from the first delay to the next wait. If that delay was over by then, a driver
-    /// that fails to wait had nothing to overtake.
-    pub fn time_to_queue(&self) -> Duration {
-        self.time_to_queue.unwrap_or_default()
+    /// How long slow calls took, of the time in which a driver that fails to wait was to show it.
+    pub fn time_lost(&self) -> Duration {
+        self.stopwatch.time_lost(self.plan.longest_wait)
     }
 
     /// Runs to the end of the plan, or of the block of this thread.
@@ -82,8 +81,9 @@ impl<'a> Execution<'a> {
             if matches!(action.kind, ActionKind::LeaveThread) {
                 break;
             }
-            self.note_the_time(&action.kind);
+            self.stopwatch.before(&action.kind);
             self.act(&action.kind)?;
+            self.stopwatch.after(&action.kind);
             if self.time_left().is_zero() {
                 return Err(Halt::OutOfTime);
             }
@@ -93,14 +93,6 @@ impl<'a> Execution<'a> {
 
     fn time_left(&self) -> Duration {
         self.gpu.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
-    }
-
-    fn note_the_time(&mut self, action: &ActionKind) {
-        match (self.first_delay, self.time_to_queue) {
-            (None, _) if action.is_delay() => self.first_delay = Some(Instant::now()),
-            (Some(start), None) if action.may_wait() => self.time_to_queue = Some(start.elapsed()),
-            _ => {}
-        }
     }
 
     fn act(&mut self, action: &ActionKind) -> Result<(), Halt> {

@@ -3,6 +3,7 @@
 use crate::kit::*;
 
 const COMMONEST: &str = "--case launch_in_null_then_blocking_download";
+const HASTY_DOWNLOAD: &str = "overtake call=cuMemcpyDtoH queued=2";
 
 #[test]
 fn a_case_prints_as_a_script_that_makes_the_same_calls() {
@@ -27,18 +28,34 @@ fn a_control_shows_its_race_only_where_work_runs_by_itself() {
         .has("CONTROLS raced=0 of=1 no_race=download_in_blocking_then_event_sync_by_thread");
 }
 
+/// A case gets its longest delay from each of these tricks, so a busy machine cannot hide the race.
+fn over_slow_calls(cases: &str, fault: &str, trick: &str) -> Done {
+    let mut command = faulty(&format!("call_sequence {cases} --route direct"), fault);
+    command.env("CUPROBE_FAULT_LIBCUDA", tricks()).env("TRICK", trick).run()
+}
+
 #[test]
 fn where_calls_are_slower_than_its_delay_a_case_runs_again_with_a_longer_one() {
-    let fault = "overtake call=cuMemcpyDtoH queued=2";
-    let mut command = faulty(&format!("call_sequence {COMMONEST} --route direct"), fault);
-    let done = command.env("CUPROBE_FAULT_LIBCUDA", tricks()).env("TRICK", "slow-launches").run();
-    done.verdict("wrong-data stage=ordering pattern=stale").has("NOTE the calls were slow");
+    // The time is lost before the call that must wait, or inside it.
+    for (case, fault, trick) in [
+        (COMMONEST, HASTY_DOWNLOAD, "slow-launches"),
+        (COMMONEST, HASTY_DOWNLOAD, "slow-downloads"),
+        ("--case launch_in_null_then_stream_sync", "none", "empty-syncs"),
+    ] {
+        let done = over_slow_calls(case, fault, trick);
+        done.verdict("wrong-data stage=ordering pattern=stale").has("NOTE the calls were slow");
+    }
+}
+
+#[test]
+fn a_slow_call_that_does_wait_passes_and_its_control_shows_the_race() {
+    over_slow_calls(COMMONEST, "none", "slow-downloads").verdict("pass").has("CONTROLS raced=1 of=1$");
 }
 
 #[test]
 fn one_bug_fails_only_the_cases_that_depend_on_it() {
     let cases = format!("{COMMONEST} --case launch_in_null_then_launch --case two_grids");
-    let done = faulty(&format!("call_sequence {cases}"), "overtake call=cuMemcpyDtoH queued=2").run();
+    let done = over_slow_calls(&cases, HASTY_DOWNLOAD, "slow-launches");
     done.has("CASE launch_in_null_then_blocking_download FAIL wrong-data stage=ordering");
     done.has("CASE launch_in_null_then_launch OK").has("CASE two_grids OK").has("CONTROLS raced=. of=1");
 }
