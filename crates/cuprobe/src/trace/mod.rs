@@ -121,14 +121,13 @@ fn read_good_run(path: &Path) -> Result<GoodRun> {
     if trace.has_overflowed {
         doubts.push("its middle did not fit into --max-size".into());
     }
-    let has_every_call = doubts.is_empty();
     if trace.ending.is_none_or(|ending| ending.fate != Fate::Exited(0)) {
         doubts.push(format!("it may be no good run: its program {}", answer::fate(trace.ending)));
     }
-    for doubt in doubts {
+    for doubt in &doubts {
         console::warn(&format!("{}: {doubt}", path.display()));
     }
-    Ok(GoodRun { baseline, has_every_call })
+    Ok(GoodRun { baseline, has_every_call: doubts.is_empty() })
 }
 
 impl Options {

@@ -315,4 +315,6 @@ fn the_call_in_flight_is_in_the_file_after_cuprobe_itself_is_killed() {
     done.exits(1)
         .has("PROGRAM wedge_ab has no recorded end")
         .has("SUSPECT call=cuLaunchKernel code=none .* kernel=vsub");
+    let compared = bench.simulated(&["trace", "--against", "t", "--", "wedge_ab"]).run();
+    compared.exits(125).complains("no recorded end").has("PROBLEM only a part");
 }

@@ -258,6 +258,16 @@ fn perfetto_gets_a_track_for_each_thread_and_an_open_slice_for_a_call_in_flight(
 }
 
 #[test]
+fn a_good_run_that_stopped_early_proves_no_comparison() {
+    let bench = Bench::new();
+    for fault in ["crash call=cuLaunchKernel", "exit call=cuLaunchKernel"] {
+        bench.faulty(&["trace", "--save", "stopped", "--", "wedge_ab"], fault).run().exits(1);
+        let done = bench.simulated(&["trace", "--against", "stopped", "--", "wedge_ab"]).run();
+        done.exits(125).complains("it may be no good run").has("DIFFERENCES count=0").ends("STATUS FAIL");
+    }
+}
+
+#[test]
 fn a_damaged_trace_gives_what_can_be_read_and_never_a_pass() {
     let bench = with_good_run("wedge_ab");
     let whole = std::fs::read(bench.path("good")).unwrap();
