@@ -22,6 +22,11 @@ enum Side {
     Whole,
 }
 
+/// The bits of a slot that an argument of so many bytes uses. The rest may hold anything.
+pub fn mask_of(bytes: u8) -> u64 {
+    u64::MAX >> (64 - 8 * bytes)
+}
+
 /// What to do with an argument. Most need less than the general way, which would double a launch's cost.
 #[derive(Clone, Copy)]
 pub enum Step {
@@ -92,9 +97,7 @@ impl Form {
         frame.capacities.fill(u8::MAX);
         for (index, &step) in self.steps.iter().enumerate() {
             match step {
-                Step::Number { offset, bytes } => {
-                    out.number(offset, frame.slot(offset) & u64::MAX >> (64 - 8 * bytes))
-                }
+                Step::Number { offset, bytes } => out.number(offset, frame.slot(offset) & mask_of(bytes)),
                 Step::Output { offset, .. } if frame.slot(offset) == 0 => out.null(offset),
                 Step::Output { .. } | Step::Nothing => {}
                 Step::General => {

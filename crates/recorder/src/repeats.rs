@@ -3,7 +3,7 @@
 //! Nine in ten of PyTorch's calls ask again for the current device or the like. Its own work between them fills the
 //! CPU's caches and branch predictors, so this looks at little memory, and reads answers without branching.
 
-use crate::arguments::{Form, Step};
+use crate::arguments::{Form, Step, mask_of};
 use crate::trampoline::Frame;
 use std::ops::Range;
 
@@ -39,7 +39,7 @@ impl Pattern {
         let mut pieces = pattern.pieces.iter_mut();
         for (index, &step) in form.steps.iter().enumerate() {
             match step {
-                Step::Number { bytes, .. } => pattern.masks[index] = u64::MAX >> (64 - 8 * bytes),
+                Step::Number { bytes, .. } => pattern.masks[index] = mask_of(bytes),
                 Step::Output { bytes, .. } => {
                     for offset in (0..bytes).step_by(4) {
                         *pieces.next()? = Piece { is_used: true, argument: index as u8, offset };

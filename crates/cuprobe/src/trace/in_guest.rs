@@ -1,6 +1,7 @@
 //! The guest's side of `--ssh` and `--via`. It sends the program's output as it comes, and then the trace.
 
 use super::record::{self, Company, Plan};
+use crate::cli::interruption::TICK;
 use crate::error::Result;
 use crate::machine::process::{self, Ending};
 use recording::file::BLOCK_BYTES;
@@ -12,13 +13,12 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 /// A process that outlives the program may keep its output open.
 const TIME_FOR_LAST_OUTPUT: Duration = Duration::from_secs(2);
-const BETWEEN_LOOKS: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
 /// What a traced program gives.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -37,8 +37,8 @@ struct Host<'a> {
     trace: PathBuf,
     /// Output that is written later than this is not sent. It is set once the program has ended.
     deadline: Arc<OnceLock<Instant>>,
-    /// Each thread that passes output on holds a copy, so the channel closes when all have ended.
-    is_talking: Sender<()>,
+    /// The threads that pass the program's output on.
+    senders: Vec<JoinHandle<()>>,
 }
 
 /// All that was written by the deadline is sent, however long the link takes for it.
@@ -49,7 +49,7 @@ fn send_output(
 ) -> io::Result<()> {
     let mut buffer = vec![0; BLOCK_BYTES];
     while deadline.get().is_none_or(|&deadline| Instant::now() < deadline) {
-        if poll(&mut [PollFd::new(&pipe, PollFlags::IN)], Some(&BETWEEN_LOOKS)) == Ok(1) {
+        if poll(&mut [PollFd::new(&pipe, PollFlags::IN)], Timespec::try_from(TICK).ok().as_ref()) == Ok(1) {
             match pipe.read(&mut buffer)? {
                 0 => return Ok(()),
                 count => send(&buffer[..count]),
@@ -63,16 +63,18 @@ fn send_output(
 }
 
 impl Host<'_> {
-    fn pass_on(&self, pipe: Option<impl Read + AsFd + Send + 'static>, channel: Channel) -> io::Result<()> {
+    fn pass_on(
+        &mut self,
+        pipe: Option<impl Read + AsFd + Send + 'static>,
+        channel: Channel,
+    ) -> io::Result<()> {
         let Some(pipe) = pipe else { return Ok(()) };
         let send = self.send;
         let deadline = self.deadline.clone();
-        let is_talking = self.is_talking.clone();
-        let copy = move || {
-            let _held_to_the_end = is_talking;
-            let _ = send_output(pipe, &deadline, |bytes| send(channel, bytes));
-        };
-        process::start_thread(copy).map(drop).map_err(|error| io::Error::other(error.to_string()))
+        let copy = move || _ = send_output(pipe, &deadline, |bytes| send(channel, bytes));
+        let sender = process::start_thread(copy).map_err(|error| io::Error::other(error.to_string()))?;
+        self.senders.push(sender);
+        Ok(())
     }
 }
 
@@ -107,13 +109,14 @@ pub fn serve(
     send: SendPiece,
     next_signal: &dyn Fn() -> Option<i32>,
 ) -> Result<Ending> {
-    let (is_talking, talkers) = mpsc::channel();
     let trace = folder.join("trace");
-    let mut host = Host { send, next_signal, trace: trace.clone(), deadline: Arc::default(), is_talking };
+    let mut host =
+        Host { send, next_signal, trace: trace.clone(), deadline: Arc::default(), senders: Vec::new() };
     let ending = record::record(plan, folder, &mut host)?;
     host.deadline.get_or_init(|| Instant::now() + TIME_FOR_LAST_OUTPUT);
-    drop(host);
-    let _all_have_ended = talkers.recv();
+    for sender in host.senders {
+        _ = sender.join();
+    }
     if ending == Ending::Exited(0) {
         let mut file = File::open(&trace)?;
         let mut block = vec![0; BLOCK_BYTES];

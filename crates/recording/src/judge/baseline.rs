@@ -196,7 +196,7 @@ impl Baseline {
     }
 
     /// Whether it is new that this look-up of the name gives nothing.
-    pub fn has_found(&self, name: &str, question: u64) -> bool {
+    pub fn is_new_miss(&self, name: &str, question: u64) -> bool {
         self.found.contains(name) && !self.missed.contains(&question)
     }
 }

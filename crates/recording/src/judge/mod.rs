@@ -199,7 +199,7 @@ impl Judge {
             && self
                 .baseline
                 .as_ref()
-                .is_none_or(|good| good.has_found(&name, baseline::question(call, &self.legend)))
+                .is_none_or(|good| good.is_new_miss(&name, baseline::question(call, &self.legend)))
         {
             self.missing.insert(name, (self.suspect(call, Reason::Missing(Vec::new())), asked));
         }
