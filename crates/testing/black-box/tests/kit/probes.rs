@@ -100,6 +100,13 @@ pub fn tricky(line: &str, trick: &str) -> Command {
     command
 }
 
+/// The fault driver passes its calls on to the library of tricks, in place of the simulator.
+pub fn with_fault_and_trick(command: Command, fault: &str, trick: &str) -> Command {
+    let mut command = with_fault(command, fault);
+    command.env("CUPROBE_FAULT_LIBCUDA", tricks()).env("TRICK", trick);
+    command
+}
+
 /// The same command, started by `env` with one of its flags for signals.
 pub fn with_signals(flag: &str, command: &Command) -> Command {
     let mut outer = Command::new("/usr/bin/env");

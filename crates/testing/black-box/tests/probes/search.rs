@@ -184,7 +184,7 @@ fn the_verdict_is_that_of_a_shrunk_finding() {
 
 #[test]
 fn a_finding_is_not_called_unconfirmed_for_lack_of_time_to_shrink_it() {
-    let mut slow = faulty(&format!("{SEARCH} --route direct --shrink-time 1"), "drop-launch");
-    let done = slow.env("CUPROBE_FAULT_LIBCUDA", tricks()).env("TRICK", "slow-start").run();
+    let search = probe(&format!("{SEARCH} --route direct --shrink-time 1"));
+    let done = with_fault_and_trick(search, "drop-launch", "slow-start").run();
     done.has(r"SHRUNK .* (failed \d+ of \d+|not tried in a fresh process): ").lacks(".* not confirmed");
 }

@@ -83,8 +83,7 @@ fn the_program_ends_in_a_status_line_whatever_happens() {
         assert!(done.has(first_line).stdout.ends_with("\nSTATUS FAIL\n"));
         assert_eq!(done.status.code(), Some(code), "{fault}");
     }
-    let mut command = with_fault(Command::new(&program), "none");
-    let done = command.env("CUPROBE_FAULT_LIBCUDA", tricks()).env("TRICK", "helper-exit").run();
+    let done = with_fault_and_trick(Command::new(&program), "none", "helper-exit").run();
     let ending = "\nCRASH the driver called exit in or after cuCtxSynchronize\nSTATUS FAIL\n";
     assert!(done.exits(1).stdout.ends_with(ending));
 }

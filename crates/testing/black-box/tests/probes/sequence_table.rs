@@ -30,8 +30,7 @@ fn a_control_shows_its_race_only_where_work_runs_by_itself() {
 
 /// A case gets its longest delay from each of these tricks, so a busy machine cannot hide the race.
 fn over_slow_calls(cases: &str, fault: &str, trick: &str) -> Done {
-    let mut command = faulty(&format!("call_sequence {cases} --route direct"), fault);
-    command.env("CUPROBE_FAULT_LIBCUDA", tricks()).env("TRICK", trick).run()
+    with_fault_and_trick(probe(&format!("call_sequence {cases} --route direct")), fault, trick).run()
 }
 
 #[test]
