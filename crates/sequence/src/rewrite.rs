@@ -45,12 +45,21 @@ impl Script {
 
     /// With every delay, and every callback that sleeps, lasting at least `time`.
     pub fn with_delays_of(&self, time: Duration) -> Script {
+        self.with_each_delay(|own| time.max(own))
+    }
+
+    /// The same calls, with next to nothing to wait for.
+    pub fn with_shortest_delays(&self) -> Script {
+        self.with_each_delay(|_| Duration::from_micros(1))
+    }
+
+    fn with_each_delay(&self, change: impl Fn(Duration) -> Duration) -> Script {
         let mut script = self.clone();
         for step in &mut script.steps {
             if let Step::Work(Work { op: Op::Delay(own) | Op::Callback { sleep: own }, .. }) = step
                 && !own.is_zero()
             {
-                *own = time.max(*own);
+                *own = change(*own);
             }
         }
         script

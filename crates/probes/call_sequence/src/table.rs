@@ -33,27 +33,37 @@ fn run_case(run: &Run, case: &Case, worker: &SharedWorker) -> Outcome {
     let plan = plan_of(&script);
     let time_lost = worker.run(run, &script, &plan)?;
     let is_ordering_case = case.control.is_some();
-    if is_ordering_case && let Some(time) = longer_delay(&plan, time_lost) {
-        let script = script.with_delays_of(time);
+    if !is_ordering_case {
+        return Ok(());
+    }
+    let mut run_again = |script: Script, change: &str| {
         let outcome = worker.run(run, &script, &plan_of(&script));
         if outcome.is_err() {
-            say!(
-                "{} the calls were slow, so this is a second run, with a delay of {}ms",
-                Head::Note,
-                time.as_millis()
-            );
+            say!("{} {change}", Head::Note);
         }
-        outcome?;
+        outcome
+    };
+    let mut delay = longer_delay(&plan, time_lost);
+    if delay.is_none() {
+        // A call that is about as slow as the delay looks like one that waits, until there is no delay.
+        let change = "this is a second run, with a delay of 1us, to time the calls";
+        delay = longer_delay(&plan, run_again(script.with_shortest_delays(), change)?);
+    }
+    if let Some(time) = delay {
+        let change =
+            format!("the calls were slow, so this is another run, with a delay of {}ms", time.as_millis());
+        run_again(script.with_delays_of(time), &change)?;
     }
     Ok(())
 }
 
-/// The delay for a second run, if the calls took so long that the first run's delay may have ended by itself.
+/// The delay for another run, if the calls took so long that the plan's delay may have ended by itself.
 /// A broken wait would then have gone unnoticed.
 fn longer_delay(plan: &Plan, time_lost: Duration) -> Option<Duration> {
     const LONGEST: Duration = Duration::from_millis(250);
-    let milliseconds = 8 * time_lost.as_millis().max(1) as u64;
-    (2 * time_lost > plan.longest_wait).then(|| Duration::from_millis(milliseconds).min(LONGEST))
+    let delay = Duration::from_millis(8 * time_lost.as_millis().max(1) as u64).min(LONGEST);
+    let is_needed = 2 * time_lost > plan.longest_wait;
+    (is_needed && delay > plan.longest_wait).then_some(delay)
 }
 
 pub fn parse(text: &str) -> Script {

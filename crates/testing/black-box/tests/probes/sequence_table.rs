@@ -11,7 +11,7 @@ fn a_case_prints_as_a_script_that_makes_the_same_calls() {
         let script = file_with(probe(&format!("call_sequence {case} --emit-script")).run().stdout);
         let as_script = probe("call_sequence --trace --script").arg(script.path()).run();
         let as_case = probe(&format!("call_sequence {case} --trace")).run();
-        // Without the release and the exit, since a case whose calls were slow runs twice.
+        // Without the release and the exit, since an ordering case runs more than once.
         let calls = as_script.verdict("pass").calls();
         assert!(as_case.verdict("pass").calls().starts_with(&calls[..calls.len() - 2]), "{case}");
     }
@@ -44,6 +44,20 @@ fn where_calls_are_slower_than_its_delay_a_case_runs_again_with_a_longer_one() {
         let done = over_slow_calls(case, fault, trick);
         done.verdict("wrong-data stage=ordering pattern=stale").has("NOTE the calls were slow");
     }
+}
+
+#[test]
+fn a_sync_that_takes_as_long_as_the_delay_is_not_taken_for_one_that_waits() {
+    // The longer delay is only about 25 ms here, so a busy machine may hide the race in a run or two.
+    let mut caught = 0;
+    for _ in 0..9 {
+        let mut command = probe("call_sequence --case launch_in_null_then_stream_sync --route direct");
+        command = with_fault_and_trick(command, "none", "lookalike-syncs");
+        if command.run().stdout.contains("VERDICT wrong-data stage=ordering pattern=stale") {
+            caught += 1;
+        }
+    }
+    assert!(caught >= 6, "only {caught} of 9 runs failed");
 }
 
 #[test]
