@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 DIST = Path(__file__).resolve().parent.parent / "dist"
@@ -15,25 +16,50 @@ DIST = Path(__file__).resolve().parent.parent / "dist"
 MOST_CASES = 3
 MOST_WORDS = 6
 
-Uses = dict[str, dict[str, set[str]]]
+
+@dataclass
+class Uses:
+    """What one run of a probe has used. Each pair starts with a call."""
+
+    cases: set[tuple[str, str]]
+    flags: set[tuple[str, str]]
 
 
-def read_probe(probe: str, route: str, is_a_port: bool, cases: Uses, flags: dict[str, set[str]]) -> None:
+def trace(probe: str, route: str) -> str:
     command = [str(DIST / probe), "--libcuda", str(DIST / "sim/libcuda.so.1"), "--route", route, "--trace"]
     # The second GPU lets the cases for peers run.
     environment = {**os.environ, "CUPROBE_SIM": "devices=2"}
-    output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def read_uses(output: str, probe: str, is_a_port: bool) -> Uses:
+    uses = Uses(cases=set(), flags=set())
     since_last_case: set[str] = set()
     for line in output.splitlines():
         head, name, *rest = [*line.split(" ", 2), ""]
         if head == "TRACE" and re.match("cu[A-Z]", name):
             call = name.split("_")[0]
             since_last_case.add(call)
-            flags[call].update(re.findall(r"(?<=[=,|])CU\w+", rest[0]))
+            uses.flags.update((call, flag) for flag in re.findall(r"(?<=[=,|])CU\w+", rest[0]))
         elif head == "VERDICT" or (head == "CASE" and not is_a_port):
-            for call in since_last_case:
-                cases[call][probe].add(f"{probe}/{name}" if head == "CASE" else probe)
+            case = f"{probe}/{name}" if head == "CASE" else probe
+            uses.cases.update((call, case) for call in since_last_case)
             since_last_case.clear()
+    return uses
+
+
+def usual_uses(probe: str, route: str, is_a_port: bool) -> Uses:
+    """A probe that holds a stream is run until two runs agree.
+
+    On a busy machine a hold now and then ends before it has begun, and the later ones then make other calls.
+    """
+    earlier: list[Uses] = []
+    while True:
+        output = trace(probe, route)
+        uses = read_uses(output, probe, is_a_port)
+        if " name=hold\n" not in output or uses in earlier:
+            return uses
+        earlier.append(uses)
 
 
 def what_to_run(by_probe: dict[str, set[str]]) -> list[str]:
@@ -46,14 +72,19 @@ def what_to_run(by_probe: dict[str, set[str]]) -> list[str]:
 
 
 def main() -> None:
-    cases: Uses = defaultdict(lambda: defaultdict(set))
+    cases: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     flags: dict[str, set[str]] = defaultdict(set)
     for line in (DIST / "probes.txt").read_text().splitlines():
         probe, kind, _ = line.split()
         # The CUDA runtime cannot start on the simulator.
-        if probe != "runtime_start":
-            for route in ("runtime", "direct"):
-                read_probe(probe, route, kind == "port", cases, flags)
+        if probe == "runtime_start":
+            continue
+        for route in ("runtime", "direct"):
+            uses = usual_uses(probe, route, kind == "port")
+            for call, case in uses.cases:
+                cases[call][probe].add(case)
+            for call, flag in uses.flags:
+                flags[call].add(flag)
     print("# Made by `make coverage`. Do not edit it.")
     for call in sorted(cases):
         print(call, *what_to_run(cases[call]), ";", *sorted(flags[call]))
