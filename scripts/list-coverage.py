@@ -51,7 +51,8 @@ def read_uses(output: str, probe: str, is_a_port: bool) -> Uses:
 def usual_uses(probe: str, route: str, is_a_port: bool) -> Uses:
     """A probe that holds a stream is run until two runs agree.
 
-    On a busy machine a hold now and then ends before it has begun, and the later ones then make other calls.
+    On a busy machine, the host may release the holding kernel before it starts. The probe's later holds then end by
+    their own clock, and make calls that a usual run does not.
     """
     earlier: list[Uses] = []
     while True:
