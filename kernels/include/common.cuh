@@ -16,6 +16,16 @@ template <int N> struct Words {
     unsigned at[N];
 };
 
+// A structure of pointers, which Rust passes as [u64; N].
+template <int N> struct Addresses {
+    unsigned *at[N];
+};
+
+// Opaque bytes such as a tensor map, which Rust passes as [u64; N].
+template <int N> struct alignas(64) Aligned {
+    unsigned long long at[N];
+};
+
 static __device__ inline int thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
 // The same as probe_core::data::mix.

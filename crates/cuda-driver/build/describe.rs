@@ -2,7 +2,7 @@
 
 use crate::facts::{Facts, Form, Member};
 use crate::field::{Roles, Scope, roles_in};
-use crate::rows::{Rows, StructureRow, split};
+use crate::rows::{Rows, StructureRow, base_name, split};
 use std::collections::BTreeSet;
 
 pub fn camel_case(name: &str) -> String {
@@ -23,14 +23,20 @@ pub fn all(facts: &Facts, rows: &Rows) -> String {
             row.symbol
         );
     }
+    for name in &rows.common {
+        assert!(facts.forms.iter().any(|form| base_name(form.symbol) == name), "the headers have no {name}");
+    }
     let mut code = String::from(
         "/// The kinds of handle.\n#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum Handle {",
     );
+    let mut handle_names = Vec::new();
     for handle in rows.types.iter().filter(|known| !known.kind.is_empty()) {
         code += &format!("#[doc = {:?}] {},", handle.doc, camel_case(&handle.kind));
+        handle_names.push(&handle.kind);
     }
+    code += &format!("}}\nconst HANDLE_NAMES: &[&str] = &{handle_names:?};\n");
     let symbols: String = facts.forms.iter().map(|form| format!("&{},", form.symbol)).collect();
-    code += &format!("}}\n/// Every form of every call.\npub static CALLS: &[&Call] = &[{symbols}];\n");
+    code += &format!("/// Every form of every call.\npub static CALLS: &[&Call] = &[{symbols}];\n");
     for form in &facts.forms {
         code += &call(facts, rows, form);
     }
@@ -83,9 +89,10 @@ fn call(facts: &Facts, rows: &Rows, form: &Form) -> String {
         }
     }
     let arguments = fields(symbol, &Scope { facts, rows, roles: &roles, call: Some(row) }, &members);
+    let is_common = rows.common.iter().any(|name| name == base_name(symbol));
     format!(
         "#[doc = \"`{symbol}({})`\"] pub static {symbol}: Call = Call {{ symbol: {symbol:?}, version: {version}, per_thread: {per_thread:?}, \
-         arguments: &[{arguments}], work: {work}, wait: Wait::{wait}, opaque: {:?} }};\n",
+         arguments: &[{arguments}], work: {work}, wait: Wait::{wait}, is_common: {is_common}, opaque: {:?} }};\n",
         row.arguments, row.opaque
     )
 }
@@ -133,7 +140,7 @@ fn names(facts: &Facts, family: &str) -> String {
     let (prefix, constants) = facts.constants(&pattern).expect("a field has named it");
     let list: Vec<_> = constants.iter().map(|(name, value)| format!("{value}={name}")).collect();
     format!(
-        "pub(crate) static {family}: Names = Names {{ prefix: {prefix:?}, list: {:?} }};\n",
+        "#[doc = \"The names of its constants.\"] pub static {family}: Names = Names {{ prefix: {prefix:?}, list: {:?} }};\n",
         list.join(" ")
     )
 }

@@ -43,6 +43,8 @@ pub struct Rows {
     pub types: Vec<Type>,
     pub calls: Vec<CallRow>,
     pub structures: Vec<StructureRow>,
+    /// The names of the calls that real programs make.
+    pub common: Vec<String>,
 }
 
 /// All files of rows/, in the order of their names.
@@ -95,6 +97,7 @@ impl Rows {
                     let [kind, c_type, rust_type, doc] = [kind, c_type, rust_type, doc].map(String::from);
                     rows.types.push(Type { kind, c_type, rust_type, doc });
                 }
+                "common" => rows.common.extend(rest.split_whitespace().map(String::from)),
                 "opaque" => {
                     for symbol in head.split_whitespace() {
                         let opaque = Some(doc.into());

@@ -17,6 +17,7 @@ macro_rules! declare {
         /// Their symbols.
         pub const NAMES: &[&str] = &[$(stringify!($name)),*];
         pub(crate) const VERSIONS: &[u16] = &[$($version),*];
+        const MAKES_SOMETHING: &[bool] = &[$(description::$name.makes_something()),*];
         const JOINED_NAMES: &str = concat!($(stringify!($name)),*);
 
         impl Driver {$(
@@ -64,6 +65,11 @@ pub(crate) fn index_of(symbol: &str) -> Option<usize> {
 /// The CUDA version that brought one of [`NAMES`], as 1000 * major + 10 * minor.
 pub fn version_of(symbol: &str) -> Option<i32> {
     index_of(symbol).map(|index| VERSIONS[index].into())
+}
+
+/// Whether this is one of [`NAMES`], and makes an object or an allocation.
+pub fn makes_something(symbol: &str) -> bool {
+    index_of(symbol).is_some_and(|index| MAKES_SOMETHING[index])
 }
 
 /// The name under which `cuGetProcAddress` knows a symbol: `cuMemAlloc` for `cuMemAlloc_v2`.

@@ -9,6 +9,11 @@ impl Code {
         description::CUresult.full_name(self.0.into()).filter(|_| self != Code::SUCCESS)
     }
 
+    /// The code that the header calls `CUDA_ERROR_` and this.
+    pub fn named(name: &str) -> Option<Code> {
+        description::CUresult.value(&format!("ERROR_{name}")).map(|code| Code(code as i32))
+    }
+
     /// Whether every later call in this process will fail too.
     pub fn is_sticky(self) -> bool {
         matches!(self.0, 214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911)

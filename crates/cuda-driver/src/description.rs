@@ -22,8 +22,31 @@ pub struct Call {
     pub work: Option<Work>,
     /// Whether it waits for the device.
     pub wait: Wait,
+    /// Whether real programs have been seen to make it, in any form.
+    pub is_common: bool,
     /// Why it is not described, if it is not. Then only its symbols, versions and sizes mean anything.
     pub opaque: Option<&'static str>,
+}
+
+impl Call {
+    /// Whether it makes an object or an allocation.
+    pub const fn makes_something(&self) -> bool {
+        let mut index = 0;
+        while index < self.arguments.len() {
+            if matches!(self.arguments[index].life, Life::Made) {
+                return true;
+            }
+            index += 1;
+        }
+        false
+    }
+}
+
+impl Handle {
+    /// As the rows write it.
+    pub fn name(self) -> &'static str {
+        HANDLE_NAMES[self as usize]
+    }
 }
 
 /// The forms of a call, oldest first. `name` has no ending such as `_v2`.
@@ -275,6 +298,11 @@ impl Names {
     /// The name of a value, after the prefix.
     pub fn of(&self, value: i64) -> Option<&'static str> {
         self.all().find(|(known, _)| *known == value).map(|(_, name)| name)
+    }
+
+    /// The value of a name that lacks the prefix.
+    pub fn value(&self, name: &str) -> Option<i64> {
+        self.all().find(|(_, known)| *known == name).map(|(value, _)| value)
     }
 
     /// The name of a value, as the header has it.

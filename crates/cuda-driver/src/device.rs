@@ -8,6 +8,18 @@ impl Attribute {
     pub fn name(self) -> &'static str {
         description::CUdevice_attribute.of(self.0.into()).unwrap_or("this attribute")
     }
+
+    /// The attribute with that [name](Attribute::name).
+    pub fn named(name: &str) -> Option<Attribute> {
+        description::CUdevice_attribute.value(name).map(|number| Attribute(number as i32))
+    }
+}
+
+impl Device {
+    /// The handle as a number.
+    pub fn number(self) -> i32 {
+        self.handle
+    }
 }
 
 impl Driver {

@@ -55,7 +55,7 @@ impl<T: Word> HostMemory<T> {
         unsafe { libc::madvise(self.raw(), self.bytes() / page_size() * page_size(), libc::MADV_DONTNEED) };
     }
 
-    fn on_heap(len: usize, alignment: usize) -> HostMemory<T> {
+    pub(crate) fn on_heap(len: usize, alignment: usize) -> HostMemory<T> {
         let layout = Layout::from_size_align(bytes_of::<T>(len.max(1)), alignment).expect(TOO_LARGE);
         // SAFETY: the layout is not empty.
         let start = unsafe { alloc(layout) };

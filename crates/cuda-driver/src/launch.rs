@@ -37,7 +37,10 @@ macro_rules! tuples {
         tuples!($($rest)*);
     };
 }
-tuples!(A B C D E F G H I J);
+tuples!(
+    A1 A2 A3 A4 A5 A6 A7 A8 A9 A10 B1 B2 B3 B4 B5 B6 B7 B8 B9 B10
+    C1 C2 C3 C4 C5 C6 C7 C8 C9 C10 D1 D2 D3 D4 D5 D6 D7 D8 D9 D10
+);
 
 /// The list for this thread's next call. It also tells the trace how large each parameter is.
 pub(crate) fn addresses_of<P: Parameters>(parameters: &P) -> Vec<*mut c_void> {
@@ -54,12 +57,18 @@ impl LaunchAttribute {
     pub const COOPERATIVE: LaunchAttribute =
         LaunchAttribute::new(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, [1, 0, 0]);
 
+    /// The kernel may start before the one in front of it has ended, and waits for that one where it says.
+    pub const PROGRAMMATIC: LaunchAttribute = LaunchAttribute::new(
+        CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+        [1, 0, 0],
+    );
+
     /// Groups the blocks into clusters of this size.
     pub const fn cluster(blocks: [u32; 3]) -> LaunchAttribute {
         LaunchAttribute::new(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, blocks)
     }
 
-    /// `start` is the first three words of the value, which both attributes begin with.
+    /// `start` is the first three words of the value, which each of these attributes begins with.
     const fn new(id: CUlaunchAttributeID, start: [u32; 3]) -> LaunchAttribute {
         let mut value = CUlaunchAttributeValue { pad: [0; 64] };
         [value.clusterDim.x, value.clusterDim.y, value.clusterDim.z] = start;

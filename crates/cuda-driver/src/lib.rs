@@ -25,6 +25,7 @@ mod byte_ranges;
 mod code;
 mod context;
 mod cpu;
+pub mod described;
 pub mod description;
 mod device;
 mod entry_points;

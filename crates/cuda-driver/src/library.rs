@@ -5,12 +5,12 @@
 use crate::abi::{VERSIONS, index_of, name_at};
 use crate::description::Work;
 use crate::loader::{Library, file_of};
-use crate::{Code, Error, Result, Route, Values, jit, trace};
+use crate::{Code, Error, Result, Route, Values, described, jit, trace};
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
 /// Hears of each call before it is entered and after it returns.
 pub trait Watcher: Sync {
@@ -34,6 +34,8 @@ impl Watcher for Unwatched {}
 thread_local! {
     static LATEST_CALL: Cell<&'static str> = const { Cell::new("none") };
 }
+
+static SUCCEEDED: [AtomicBool; VERSIONS.len()] = [const { AtomicBool::new(false) }; VERSIONS.len()];
 
 /// An open libcuda. It is never closed.
 pub struct Driver {
@@ -94,6 +96,12 @@ impl Driver {
     /// The symbol of the latest call that this thread made, or could not find.
     pub fn latest_call(&self) -> &'static str {
         LATEST_CALL.get()
+    }
+
+    /// Whether this process has made that call with success.
+    pub fn has_succeeded(&self, symbol: &str) -> bool {
+        index_of(symbol).is_some_and(|index| SUCCEEDED[index].load(Relaxed))
+            || described::has_succeeded(symbol)
     }
 
     /// The same library, with no entry point known yet.
@@ -176,12 +184,13 @@ impl Driver {
 
     #[inline(never)]
     pub(crate) fn leave(&self, index: usize, code: Code, values: Values) -> Result<()> {
+        SUCCEEDED[index].fetch_or(code == Code::SUCCESS, Relaxed);
         let has_answers = code == Code::SUCCESS && self.watcher.wants_arguments();
         let answers = if has_answers { trace::answers(values) } else { String::new() };
         self.leave_by_name(name_at(index), code, &answers)
     }
 
-    fn leave_by_name(&self, call: &'static str, code: Code, answers: &str) -> Result<()> {
+    pub(crate) fn leave_by_name(&self, call: &'static str, code: Code, answers: &str) -> Result<()> {
         LATEST_CALL.set(call);
         self.watcher.leave(call, code.0, answers);
         if code == Code::SUCCESS { Ok(()) } else { Err(Error { call, code, missing: false }) }

@@ -172,6 +172,11 @@ impl Memory {
     pub fn has_device_address(self) -> bool {
         !self.is_host() || self.is_mapped()
     }
+
+    /// Under unified addressing, a kernel reaches plain pinned memory by the host's own address.
+    pub fn is_reached_by_kernels(self) -> bool {
+        self.has_device_address() || self == Memory::Pinned
+    }
 }
 
 impl Op {
@@ -194,7 +199,8 @@ impl Op {
             Op::Read => memory != Memory::Device,
             Op::Upload | Op::Callback { .. } => memory.is_host(),
             Op::Download => !memory.is_host(),
-            Op::Copy | Op::Launch(_) => memory.has_device_address(),
+            Op::Copy => memory.has_device_address(),
+            Op::Launch(_) => memory.is_reached_by_kernels(),
             Op::Memcpy => true,
         }
     }
@@ -205,7 +211,8 @@ impl Op {
             Op::Write => memory != Memory::Device,
             Op::Download | Op::Callback { .. } => memory.is_host(),
             Op::Upload => !memory.is_host(),
-            Op::Copy | Op::Launch(_) | Op::Memset { .. } => memory.has_device_address(),
+            Op::Copy | Op::Memset { .. } => memory.has_device_address(),
+            Op::Launch(_) => memory.is_reached_by_kernels(),
             Op::Memcpy => true,
         }
     }

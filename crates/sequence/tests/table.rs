@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 #[test]
 fn every_case_is_valid_has_its_own_name_and_checks_all_that_it_does() {
     let cases = cases();
-    assert!((100..=200).contains(&cases.len()));
+    assert!((200..=300).contains(&cases.len()));
     assert_eq!(cases.iter().map(|case| &case.name).collect::<BTreeSet<_>>().len(), cases.len());
     for case in cases {
         let plan = Plan::of(&case.script.parse().unwrap(), 1);

@@ -16,7 +16,7 @@ const OWN_SOURCE: [&str; 3] =
 /// `<FILE>_PROGRAM` for each file, and a typed `Kernel` for each kernel. Paths are relative to the crate.
 ///
 /// A kernel that has the name of an earlier one, and other parameters, is `<FILE>_<KERNEL>`. A file in a
-/// folder called `sm_90` is built for Hopper and later GPUs alone.
+/// folder called `sm_80` or `sm_90` is built for those GPUs and later ones alone. In `sm_90_cuda_12`, it may use PTX 8.0.
 pub fn embed(files: &[&str]) {
     report(try_embed(files, None));
 }

@@ -21,8 +21,12 @@ struct Floor {
 }
 
 const ANY_GPU: Floor = Floor { arch: 35, ptx_version: "6.0", cuda: 9 };
-/// For the files in a folder called `sm_90`.
-const HOPPER: Floor = Floor { arch: 90, ptx_version: "7.8", cuda: 11 };
+/// For the files in a folder of that name.
+const HIGHER_FLOORS: [(&str, Floor); 3] = [
+    ("sm_80", Floor { arch: 80, ptx_version: "7.0", cuda: 11 }),
+    ("sm_90", Floor { arch: 90, ptx_version: "7.8", cuda: 11 }),
+    ("sm_90_cuda_12", Floor { arch: 90, ptx_version: "8.0", cuda: 12 }),
+];
 
 const NO_NVCC: &str = "nvcc was not found in NVCC, PATH or CUDA_HOME.
 Run `make dist`, which installs a pinned one inside the checkout and needs no root,
@@ -61,8 +65,11 @@ impl Toolchain {
     /// Writes the images beside `stem`, and lists them in the order of preference.
     pub fn compile(&self, source: &Path, stem: &Path) -> Result<Vec<Compiled>, String> {
         let ptx = stem.with_extension("ptx");
-        let floor =
-            if source.parent().is_some_and(|folder| folder.ends_with("sm_90")) { HOPPER } else { ANY_GPU };
+        let is_its_folder = |name: &str| source.parent().is_some_and(|folder| folder.ends_with(name));
+        let floor = HIGHER_FLOORS
+            .into_iter()
+            .find(|(name, _)| is_its_folder(name))
+            .map_or(ANY_GPU, |(_, floor)| floor);
         let mut nvcc = Command::new(&self.nvcc);
         run(nvcc.args(["-ptx", "-std=c++11", "-I", SHARED_HEADERS, "-o"]).arg(&ptx).arg(source))?;
         let lowered = lower(&std::fs::read_to_string(&ptx).map_err(|error| error.to_string())?, &floor);
@@ -74,7 +81,7 @@ impl Toolchain {
                 continue;
             }
             let cubin = stem.with_extension(format!("sm_{arch}.cubin"));
-            let old_ptxas = self.old_ptxas.as_ref().filter(|_| arch <= LAST_OF_OLD_PTXAS);
+            let old_ptxas = self.old_ptxas.as_ref().filter(|_| arch <= LAST_OF_OLD_PTXAS && floor.cuda <= 11);
             let mut assembler = match old_ptxas {
                 Some(ptxas) => Command::new(ptxas),
                 None => {

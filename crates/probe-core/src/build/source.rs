@@ -12,7 +12,7 @@ pub struct Source {
     pub name: String,
     /// The kernels, in the order of the file.
     pub kernels: Vec<KernelSource>,
-    /// The names of the `__device__` variables.
+    /// The names of the `__device__` and `__constant__` variables.
     pub globals: Vec<String>,
     /// Whether it has the line `NEEDS_REAL_GPU`.
     pub needs_real_gpu: bool,
@@ -36,8 +36,10 @@ impl Source {
     pub fn read(path: &Path) -> Result<Source, String> {
         let text = with_includes(path)?;
         let kernels = text.split("\nKERNEL ").skip(1).map(kernel).collect::<Result<_, _>>();
-        let global =
-            |line: &str| Some(line.strip_prefix("__device__ unsigned ")?.split_once('[')?.0.to_string());
+        let global = |line: &str| {
+            let rest = line.strip_prefix("__device__ ").or(line.strip_prefix("__constant__ "))?;
+            Some(rest.strip_prefix("unsigned ")?.split_once('[')?.0.to_string())
+        };
         Ok(Source {
             name: path.file_stem().unwrap_or_default().to_string_lossy().into(),
             kernels: kernels.map_err(|problem| format!("{}: {problem}", path.display()))?,
@@ -84,16 +86,20 @@ fn kernel(text: &str) -> Result<KernelSource, String> {
 }
 
 fn rust_type(parameter: &str) -> Result<String, String> {
-    let mut words: Vec<_> =
-        parameter.split_whitespace().filter(|word| !matches!(*word, "const" | "volatile")).collect();
+    let mut words: Vec<_> = parameter
+        .split_whitespace()
+        .filter(|word| !matches!(*word, "const" | "volatile" | "__grid_constant__"))
+        .collect();
     words.pop();
     let c_type = words.join(" ");
     if parameter.contains('*') {
         // A buffer holds floats or words. A kernel may read the words as bytes, doubles or vectors.
         return Ok(format!("probe_core::driver::Ptr<{}>", if c_type == "float" { "f32" } else { "u32" }));
     }
-    if let Some(count) = c_type.strip_prefix("Words<").and_then(|rest| rest.strip_suffix('>')) {
-        return Ok(format!("[u32; {count}]"));
+    for (block, element) in [("Words<", "u32"), ("Addresses<", "u64"), ("Aligned<", "u64")] {
+        if let Some(count) = c_type.strip_prefix(block).and_then(|rest| rest.strip_suffix('>')) {
+            return Ok(format!("[{element}; {count}]"));
+        }
     }
     Ok(match c_type.as_str() {
         "unsigned char" => "u8",

@@ -1,5 +1,6 @@
 //! The first words of the lines that any probe may print.
 
+use super::verdict::Verdict;
 use std::fmt;
 
 macro_rules! heads {
@@ -143,13 +144,13 @@ pub const NEEDS_REAL_GPU: &str = "it needs a real GPU";
 /// The whole BEGIN line. Other programs may start a line with that word for their own reasons.
 pub const BEGIN_LINE: &str = "BEGIN expect a STATUS line at the end";
 
-/// How the reason starts in the SKIP line of a case that the probe never reached.
+/// How the reason starts in the SKIP line of a case that the probe never reached, or could not set up.
 pub const NOT_RUN: &str = "not run:";
 
 /// If this variable is set, a probe prints ALIVE at the start, and whenever it has been silent for a second or two.
 pub const HEARTBEAT_VARIABLE: &str = "PROBE_HEARTBEAT";
 
-/// If this variable is set to a number, a probe starts no further case after that many hangs.
+/// If this variable is set to a number, then from that many hangs on, each hang ends its family of cases.
 pub const MAX_HANGS_VARIABLE: &str = "PROBE_MAX_HANGS";
 
 /// The value of `key=` among a line's words.
@@ -160,4 +161,15 @@ pub fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
 /// Whether this is the line with which a probe starts. Another program may print `PROBE` too.
 pub fn is_banner(line: &str) -> bool {
     line.starts_with("PROBE ") && field(line, "version").is_some() && field(line, "seed").is_some()
+}
+
+/// The reason in the SKIP line of a case whose set-up met a refusal that has failed an earlier case.
+pub fn blocked_by(case: &str, refusal: &Verdict) -> String {
+    format!("{NOT_RUN} blocked by {case}: {refusal}")
+}
+
+/// The refusal in a reason that [`blocked_by`] has written.
+pub fn blocking_refusal(reason: &str) -> Option<Verdict> {
+    let (_, refusal) = reason.strip_prefix(NOT_RUN)?.strip_prefix(" blocked by ")?.split_once(": ")?;
+    Some(refusal.into())
 }

@@ -15,7 +15,7 @@ pub use damage::{Pattern, Stage};
 pub use failure::{Failure, PAUSE_VARIABLE};
 pub use lines::{
     BEGIN_LINE, HEARTBEAT_VARIABLE, Head, MAX_HANGS_VARIABLE, NEEDS_REAL_GPU, NOT_RUN, PROBE_MARK,
-    SIMULATED_GPU, field, is_banner,
+    SIMULATED_GPU, blocked_by, blocking_refusal, field, is_banner,
 };
 pub use route::AlsoDirect;
 pub use values::{seconds, seed};

@@ -79,7 +79,7 @@ pub struct Flags {
     pub(crate) extra_cases: Vec<&'static str>,
     /// The extra cases to leave out: by `--omit`, or because an earlier worker has run them.
     pub(crate) omitted: Vec<&'static str>,
-    /// After this many hangs, no further worker is started.
+    /// From this many hangs on, each ends its family of cases.
     pub(crate) max_hangs: u32,
     /// `--on-failure`, or the pause that [`PAUSE_VARIABLE`] asks for.
     pub(crate) hook: Option<Hook>,
@@ -91,11 +91,12 @@ impl Flags {
         [&self.cases[..], &self.extra_cases].concat()
     }
 
-    /// Drops the cases that have run, for a worker that takes over from one that failed.
-    pub(super) fn keep_only(&mut self, pending: &[&'static str]) {
-        self.omitted.extend(self.extra_cases.iter().filter(|case| !pending.contains(case)));
-        self.extra_cases.retain(|case| pending.contains(case));
-        self.cases.retain(|case| pending.contains(case));
+    /// Drops the other cases, for a worker that takes over from one that failed.
+    pub(super) fn keep_only(&mut self, is_due: &dyn Fn(&'static str) -> bool) {
+        self.omitted.extend(self.extra_cases.iter().filter(|case| !is_due(case)));
+        for cases in [&mut self.extra_cases, &mut self.cases] {
+            cases.retain(|case| is_due(case));
+        }
     }
 }
 

@@ -39,7 +39,7 @@ pub use link::say;
 pub use pause::{Resume, await_resume, pauses_so_far, rest};
 pub use process::release_free_heap;
 pub use reporter::as_diagnosis;
-pub use stdio::print_line;
+pub use stdio::{output_during, print_line};
 pub use supervisor::Work;
 pub use tally::Report;
 
@@ -50,5 +50,5 @@ pub(crate) use message::{CaseEnd, Message};
 pub(crate) use own_fault::start_thread;
 pub(crate) use peer::PeerProcess;
 pub(crate) use reporter::CallReporter;
-pub(crate) use supervisor::Supervisor;
+pub(crate) use supervisor::{AreRelated, Supervisor};
 pub(crate) use worker::LONGEST_TICK;

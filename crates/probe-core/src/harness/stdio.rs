@@ -4,9 +4,10 @@
 use super::process::kill_worker;
 use super::signals::on_interrupt;
 use crate::contract::Exit;
+use crate::driver::memory_file;
 use libc::c_int;
-use std::io::{self, ErrorKind};
-use std::os::fd::RawFd;
+use std::io::{self, ErrorKind, Read, Seek};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -74,4 +75,24 @@ pub(super) fn has_printed_since_last_asked() -> bool {
 pub(super) fn drain_terminal() {
     // SAFETY: takes no pointer, and fails harmlessly on anything but a terminal.
     unsafe { libc::tcdrain(1) };
+}
+
+/// Runs `work`, and gives what this process wrote to its standard output meanwhile, the C library's buffer included.
+pub fn output_during<T>(work: impl FnOnce() -> T) -> io::Result<(T, Vec<u8>)> {
+    let usual = io::stdout().as_fd().try_clone_to_owned()?;
+    let mut file = memory_file()?;
+    let send_output_to = |fd: RawFd| {
+        // SAFETY: null stands for all streams, and both descriptors are open.
+        unsafe {
+            libc::fflush(std::ptr::null_mut());
+            libc::dup2(fd, 1);
+        }
+    };
+    send_output_to(file.as_raw_fd());
+    let value = work();
+    send_output_to(usual.as_raw_fd());
+    let mut output = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut output)?;
+    Ok((value, output))
 }

@@ -18,6 +18,9 @@ use std::time::{Duration, Instant};
 /// What a worker does, given flags whose cases are those still to run.
 pub type Work<'a> = &'a dyn Fn(&Flags);
 
+/// Whether two cases are of one family.
+pub(crate) type AreRelated<'a> = &'a dyn Fn(&str, &str) -> bool;
+
 pub(crate) struct Trial {
     pub report: Report,
     /// Why it could not start, if waiting may help.
@@ -47,7 +50,7 @@ impl Supervisor {
     }
 
     /// Runs the work that the verdict is about. `start_only` gets a context and does nothing more.
-    pub fn run(&self, work: Work, start_only: Work) -> Report {
+    pub fn run(&self, work: Work, start_only: Work, are_related: AreRelated) -> Report {
         if !self.flags.fork {
             work(&self.flags);
             return tally().report();
@@ -57,12 +60,16 @@ impl Supervisor {
         loop {
             let worker = start(&flags, false, work);
             let mut tally = tally();
+            let (hangs_before, pending_before) = (tally.hangs, tally.pending.len());
             let is_gone = worker.watch(&flags, &mut tally);
             self.has_unkillable_worker.set(!is_gone);
-            let made_progress = tally.pending.len() < flags.all_cases().len();
-            let must_stop = self.has_unkillable_worker.get()
-                || (flags.fail_fast && tally.has_failed())
-                || tally.hangs >= flags.max_hangs;
+            let made_progress = tally.pending.len() < pending_before;
+            let has_hung_too_often = tally.hangs > hangs_before && tally.hangs >= flags.max_hangs;
+            let hung_case = tally.last_case.as_deref().filter(|_| has_hung_too_often);
+            flags.keep_only(&|case| {
+                tally.pending.contains(&case) && hung_case.is_none_or(|hung| !are_related(hung, case))
+            });
+            let must_stop = !is_gone || (flags.fail_fast && tally.has_failed());
             if may_wait && !must_stop && tally.outage().is_some() {
                 let until = format!("the case {}", tally.last_case.as_deref().unwrap_or_default());
                 let report = tally.report();
@@ -74,10 +81,9 @@ impl Supervisor {
                 return report;
             }
             may_wait = tally.has_worker_started();
-            if must_stop || !tally.needs_new_worker || !made_progress || tally.pending.is_empty() {
+            if must_stop || !tally.needs_new_worker || !made_progress || flags.all_cases().is_empty() {
                 return tally.report();
             }
-            flags.keep_only(&tally.pending);
             tally.is_repeating_the_experiment = flags.cases.is_empty();
         }
     }

@@ -75,6 +75,13 @@ impl Run {
         Ok(())
     }
 
+    /// The image of `kind` that fits the device, for a case that loads it by a call of its own.
+    #[track_caller]
+    pub fn image_of(&self, program: &'static Program, kind: Option<ImageKind>) -> Outcome<&'static [u8]> {
+        let refuses_cubins = matches!(self.session.state().cubins, Cubins::Refused(_));
+        Ok(self.choose_image(program, kind.or(refuses_cubins.then_some(ImageKind::Ptx)))?.bytes())
+    }
+
     #[track_caller]
     fn choose_image(&self, program: &'static Program, kind: Option<ImageKind>) -> Outcome<&'static Image> {
         let fits =
@@ -158,6 +165,12 @@ impl Run {
     #[track_caller]
     pub fn function<P: Parameters>(&self, kernel: Kernel<P>) -> Outcome<Function<P>> {
         Ok(self.function_in_context(self.find_kernel(kernel.name)?)?.cast())
+    }
+
+    /// The handle that [`Run::launch`] passes for a kernel. Makes no call once the kernel has been launched.
+    #[track_caller]
+    pub fn handle_of<P>(&self, kernel: Kernel<P>) -> Outcome<u64> {
+        Ok(self.find_kernel(kernel.name)?.address())
     }
 
     #[track_caller]

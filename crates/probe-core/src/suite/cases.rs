@@ -42,7 +42,7 @@ impl Run {
         let mut waiting = Vec::new();
         for case in cases {
             let passed = self.run_as_case(case.name, case.place, first_part, || {
-                case.run(self)?;
+                self.run_unless_blocked(case)?;
                 let waits_in_vain = pause.is_none() && self.after_pause.borrow().is_some();
                 assert!(!waits_in_vain, "`{}` waits for a pause, and the probe has none", case.name);
                 Ok(())

@@ -1,6 +1,6 @@
 //! For a probe whose own options can ask for an experiment in place of its cases.
 
-use super::probe::Probe;
+use super::probe::{ALL_RELATED, Probe};
 use super::set_up::alone;
 use super::test_case::TestCase;
 use super::trials::Trials;
@@ -41,6 +41,6 @@ impl<O: FromArgs + Sync> CommandLine<O> {
     ) -> ExitCode {
         let mut flags = self.flags.clone();
         flags.cases.clear();
-        self.probe.supervise(flags, self.probe.plan(Vec::new()), &alone, experiment, Some(then))
+        self.probe.supervise(flags, self.probe.plan(Vec::new()), &alone, experiment, ALL_RELATED, Some(then))
     }
 }

@@ -5,6 +5,7 @@ mod experiment_choice;
 mod opening;
 mod peers;
 mod probe;
+mod refusals;
 mod set_up;
 mod test_case;
 mod trials;

@@ -11,7 +11,9 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 
 /// A [`SetUp`](super::set_up::SetUp) for cases that have these peers. A peer that no case has used is
 /// told to exit.
-pub(super) fn with_peers(peers: &[(&'static str, Serve, Place)]) -> impl Fn(&Plan, &Flags, Role, Work) {
+pub(super) fn with_peers(
+    peers: &[(&'static str, (Serve, Role), Place)],
+) -> impl Fn(&Plan, &Flags, Role, Work) {
     move |plan, flags, role, work| {
         let mut peers = start_peers(plan, flags, peers);
         _ = with_device(plan, flags, role, |run| {
@@ -31,12 +33,12 @@ pub(super) fn with_peers(peers: &[(&'static str, Serve, Place)]) -> impl Fn(&Pla
 fn start_peers(
     plan: &Plan,
     flags: &Flags,
-    peers: &[(&'static str, Serve, Place)],
+    peers: &[(&'static str, (Serve, Role), Place)],
 ) -> Vec<(&'static str, PeerProcess)> {
     let mut started = Vec::new();
-    for &(case, serve, place) in peers.iter().filter(|(case, ..)| flags.cases.contains(case)) {
+    for &(case, (serve, role), place) in peers.iter().filter(|(case, ..)| flags.cases.contains(case)) {
         let peer = PeerProcess::start(flags.trace, |request, file| {
-            with_device(plan, flags, Role::Peer, |run| run.serve_as_peer(serve, place, request, file))
+            with_device(plan, flags, role, |run| run.serve_as_peer(serve, role, place, request, file))
         });
         started.push((case, peer));
     }
@@ -76,11 +78,19 @@ impl Run {
         self.session.state().file_from_peer.take().expect("no file came with the request")
     }
 
-    fn serve_as_peer(&self, serve: Serve, place: Place, request: &[u8], file: Option<OwnedFd>) -> CaseEnd {
+    fn serve_as_peer(
+        &self,
+        serve: Serve,
+        role: Role,
+        place: Place,
+        request: &[u8],
+        file: Option<OwnedFd>,
+    ) -> CaseEnd {
         self.session.state().file_from_peer = file;
         self.session.state().data = DataSource { seed: self.flags().seed, serial: 1 << 31 };
         let before = self.counts();
-        let outcome = self.load_first_program().and_then(|()| serve(self, request));
+        let loaded = if role == Role::Peer { self.load_first_program() } else { Ok(()) };
+        let outcome = loaded.and_then(|()| serve(self, request));
         self.judge_case(outcome.err(), place, before)
     }
 }

@@ -1,12 +1,15 @@
 //! A probe's `main`: from the command line to the exit code.
 
 use super::peers::with_peers;
+use super::refusals;
 use super::set_up::{Role, SetUp, alone, start_only};
 use super::test_case::{AimedFault, TestCase};
 use super::trials::Trials;
 use crate::contract::{Exit, Head};
 use crate::driver::Driver;
-use crate::harness::{Command, Flags, NoOptions, Report, Supervisor, print_line, read_command_line};
+use crate::harness::{
+    AreRelated, Command, Flags, NoOptions, Report, Supervisor, print_line, read_command_line,
+};
 use crate::lab::names::is_one_word;
 use crate::lab::program::Program;
 use crate::lab::run::Run;
@@ -20,6 +23,9 @@ use std::process::ExitCode;
 
 /// What the parent does between its last worker and its verdict.
 pub(super) type Then<'a> = &'a dyn Fn(&Trials, &Report);
+
+/// For an experiment, whose cases have no families.
+pub(super) const ALL_RELATED: AreRelated = &|_, _| true;
 
 /// A probe's name and kernels. The [`probe!`](crate::probe!) macro declares one, as `PROBE`.
 ///
@@ -101,7 +107,14 @@ impl Probe {
         match self.read_flags(&[]) {
             Ok((flags, options)) => {
                 let experiment = |run: &Run| experiment(run, &options);
-                self.supervise(flags, self.plan(Vec::new()), &alone, &experiment, self.own_then())
+                self.supervise(
+                    flags,
+                    self.plan(Vec::new()),
+                    &alone,
+                    &experiment,
+                    ALL_RELATED,
+                    self.own_then(),
+                )
             }
             Err(exit) => exit,
         }
@@ -152,7 +165,17 @@ impl Probe {
         };
         let peers: Vec<_> =
             cases.iter().filter_map(|case| Some((case.name, case.peer?, case.place))).collect();
-        self.supervise(flags, plan, &with_peers(&peers), &|run| self.run_table(run, cases), then)
+        let family_of = |name: &str| cases.iter().find(|case| case.name == name).map(|case| case.family);
+        let are_related = |one: &str, other: &str| family_of(one) == family_of(other);
+        refusals::start_the_list();
+        self.supervise(
+            flags,
+            plan,
+            &with_peers(&peers),
+            &|run| self.run_table(run, cases),
+            &are_related,
+            then,
+        )
     }
 
     fn run_table(&self, run: &Run, cases: &[TestCase]) -> Outcome {
@@ -243,6 +266,7 @@ impl Probe {
         plan: Plan,
         set_up: SetUp,
         experiment: &dyn Fn(&Run) -> Outcome,
+        are_related: AreRelated,
         then: Option<Then>,
     ) -> ExitCode {
         let place = Location::caller();
@@ -259,7 +283,7 @@ impl Probe {
             let role = if is_first { Role::FirstWorker } else { Role::LaterWorker };
             set_up(&plan, flags, role, &|run| run.run_experiment(place, experiment));
         };
-        let report = supervisor.run(&work, &|flags| start_only(&plan, flags));
+        let report = supervisor.run(&work, &|flags| start_only(&plan, flags), are_related);
         if let Some(then) = then {
             then(&Trials::new(&supervisor, &plan), &report);
         }

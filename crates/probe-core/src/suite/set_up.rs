@@ -19,6 +19,14 @@ pub(super) enum Role {
     LaterWorker,
     /// Its worker already has a GPU, so a peer that gets none is a failure, never `no-driver`.
     Peer,
+    /// A peer that takes no context.
+    BarePeer,
+}
+
+impl Role {
+    fn is_peer(self) -> bool {
+        matches!(self, Role::Peer | Role::BarePeer)
+    }
 }
 
 /// Tells the parent and the ledger of each call.
@@ -67,7 +75,10 @@ pub(super) fn with_device<T>(
     let run = start(plan, flags, role)?;
     let value = work(&run);
     let is_beyond_use = run.session.state().is_beyond_use;
-    if !is_beyond_use && let Err(stop) = tear_down(&run) {
+    if !is_beyond_use
+        && role != Role::BarePeer
+        && let Err(stop) = tear_down(&run)
+    {
         run.report_stop(stop);
     }
     let first_failure = run.session.state().first_failure.clone();
@@ -88,15 +99,15 @@ fn start(plan: &Plan, flags: &Flags, role: Role) -> Result<Run, Verdict> {
     let driver = open_library(flags, role)?;
     let mut stop = match open_device(driver, plan, flags, role) {
         Ok(run) => {
-            if role != Role::Peer {
+            if !role.is_peer() {
                 tell_parent(Message::Started);
             }
             return Ok(run);
         }
-        Err(Stop::NoDriver { error: Some(error), line, .. }) if role == Role::Peer => {
+        Err(Stop::NoDriver { error: Some(error), line, .. }) if role.is_peer() => {
             Stop::Driver { error, line }
         }
-        Err(stop) if role == Role::Peer => stop,
+        Err(stop) if role.is_peer() => stop,
         Err(stop) => explain_absence(stop),
     };
     if let (Stop::NoDriver { hint, .. }, Role::LaterWorker) = (&mut stop, role) {
@@ -113,7 +124,7 @@ fn open_library(flags: &Flags, role: Role) -> Result<&'static Driver, Verdict> {
         Err(text) => text,
     };
     let (verdict, hint) = match role {
-        Role::Peer => (Verdict::DriverError { call: "dlopen".into(), code: 1 }, None),
+        Role::Peer | Role::BarePeer => (Verdict::DriverError { call: "dlopen".into(), code: 1 }, None),
         _ => (Verdict::NoDriver { reason: set_up::NO_LIBRARY.into() }, Some(HINT)),
     };
     print_error(&text, callers_line(), hint);
@@ -158,8 +169,11 @@ fn open_device(mut driver: &'static Driver, plan: &Plan, flags: &Flags, role: Ro
         say!("{} {name} cc={major}.{minor} sm={multiprocessors} mem={memory}", Head::Device);
         print_gpu(driver, device, flags.device)?;
     }
-    let context = first_context(driver, device)?;
-    driver.context_set_current(&context)?;
+    let mut context = Context::NONE;
+    if role != Role::BarePeer {
+        context = first_context(driver, device)?;
+        driver.context_set_current(&context)?;
+    }
     let mut session = Session::new(plan, &flags, device, Target { capability: (major, minor), api }, context);
     session.route_problem = route_problem;
     session.is_simulated = name == SIMULATED_GPU;

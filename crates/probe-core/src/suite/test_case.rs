@@ -1,5 +1,6 @@
 //! How a case is declared.
 
+use super::set_up::Role;
 use crate::driver::{Attribute, Error};
 use crate::lab::data::ledger::Place;
 use crate::lab::names;
@@ -17,9 +18,10 @@ pub(super) type AimedFault = (&'static str, &'static str, &'static str);
 pub struct TestCase<'a> {
     pub(super) name: &'static str,
     pub(super) claim: String,
+    pub(super) family: &'static str,
     needs: Vec<Need>,
     function: Box<dyn Fn(&Run) -> Outcome + 'a>,
-    pub(super) peer: Option<Serve>,
+    pub(super) peer: Option<(Serve, Role)>,
     pub(super) differs_by_route: bool,
     pub(super) place: Place,
     pub(super) faults: Vec<AimedFault>,
@@ -40,6 +42,8 @@ pub enum Need {
     Cuda(i32),
     /// The device must not be the simulator, which then need not imitate what the case does.
     RealGpu,
+    /// The GPU's major compute capability must be at least this.
+    Capability(i32),
 }
 
 impl From<Attribute> for Need {
@@ -55,6 +59,7 @@ impl<'a> TestCase<'a> {
         TestCase {
             name: names::keep(name),
             claim: claim.into(),
+            family: "",
             needs: Vec::new(),
             function: Box::new(function),
             faults: Vec::new(),
@@ -68,6 +73,12 @@ impl<'a> TestCase<'a> {
     pub fn needs(mut self, need: impl Into<Need>) -> TestCase<'a> {
         self.needs.push(need.into());
         self
+    }
+
+    /// Puts the case with others that are likely to hang if it does. Once a probe has had as many hangs as it may, each
+    /// hang ends only its family. The cases that name none are one family.
+    pub fn in_family(self, family: &'static str) -> TestCase<'a> {
+        TestCase { family, ..self }
     }
 
     /// Aims a fault at the very thing that the case checks, for the fault matrix. `fault` is as `CUPROBE_FAULT` takes
@@ -93,7 +104,13 @@ impl<'a> TestCase<'a> {
 
     /// Gives the case a second process, which runs `serve` when the case calls [`Run::ask_peer`].
     pub fn with_peer(self, serve: fn(&Run, &[u8]) -> Outcome) -> TestCase<'a> {
-        TestCase { peer: Some(serve), ..self }
+        TestCase { peer: Some((serve, Role::Peer)), ..self }
+    }
+
+    /// [`TestCase::with_peer`] for a case about how a program starts or ends. This peer has called `cuInit`, but has
+    /// no context and no kernels, and it exits without releasing anything.
+    pub fn with_bare_peer(self, serve: fn(&Run, &[u8]) -> Outcome) -> TestCase<'a> {
+        TestCase { peer: Some((serve, Role::BarePeer)), ..self }
     }
 
     /// Marks a case whose subject is a call that the direct route replaces: by a module's call, or by an older
@@ -127,6 +144,10 @@ impl Need {
                 version % 1000 / 10
             ))),
             Need::Cuda(_) => Ok(()),
+            Need::Capability(major) if run.compute_capability().0 < major => {
+                Err(Stop::Skip(format!("the device does not advertise compute capability {major}")))
+            }
+            Need::Capability(_) => Ok(()),
             Need::RealGpu => run.require_real_gpu(),
         }
     }

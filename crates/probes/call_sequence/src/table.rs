@@ -15,7 +15,9 @@ pub type SharedWorker = RefCell<Option<Worker>>;
 pub fn test_cases<'a>(cases: &'a [Case], worker: &'a SharedWorker) -> Vec<TestCase<'a>> {
     let test_case = |case: &'a Case| {
         let (fault, verdict) = case.fault;
-        TestCase::new(&case.name, &case.claim, move |run| run_case(run, case, worker)).catches(fault, verdict)
+        TestCase::new(&case.name, &case.claim, move |run| run_case(run, case, worker))
+            .in_family(case.family())
+            .catches(fault, verdict)
     };
     cases.iter().map(test_case).collect()
 }

@@ -4,6 +4,7 @@
 
 mod ipc;
 mod peers;
+mod start_up;
 mod state;
 
 use argh::FromArgs;
@@ -61,6 +62,26 @@ fn main() -> ExitCode {
             state::primary_flags,
         )
         .catches("skip call=cuDevicePrimaryCtxSetFlags", "wrong-value name=primary_flags"),
+        TestCase::new(
+            "flags_before_retain",
+            "A process can set flags before it has ever had a context",
+            start_up::in_new_process,
+        )
+        .needs(Need::SecondContext)
+        .with_bare_peer(start_up::flags_first)
+        .catches(
+            "error call=cuDevicePrimaryCtxSetFlags code=201",
+            "driver-error call=cuDevicePrimaryCtxSetFlags",
+        ),
+        TestCase::new(
+            "library_before_context",
+            "A process can load a library before it has ever had a context",
+            start_up::in_new_process,
+        )
+        .needs(Need::Cuda(12000))
+        .needs(Need::SecondContext)
+        .with_bare_peer(start_up::library_first)
+        .catches("skip call=cuCtxGetDevice", "wrong-error call=cuCtxGetDevice"),
         TestCase::new("context_device", "The current context says which device it is on", |run| {
             run.check_value("device", run.device(), run.context_device()?)
         })

@@ -4,9 +4,9 @@ use probe_core::driver::{self, Context};
 use probe_core::{Outcome, Pair, Run, Stop};
 
 /// In `CUctx_flags`: how a thread waits. The driver may add other flags of its own.
-const SCHEDULING: u32 = 7;
+pub const SCHEDULING: u32 = 7;
 const SPIN: u32 = 1;
-const YIELD: u32 = 2;
+pub const YIELD: u32 = 2;
 
 fn check_current(run: &Run, context: &Context) -> Outcome {
     run.check_value("current_context", context, &run.context_current()?)
@@ -78,5 +78,7 @@ pub fn current_per_thread(run: &Run) -> Outcome {
     let (at_first, once_set) = std::thread::spawn(in_thread).join().expect("a panic ends the worker")?;
     run.check_value("new_threads_context", Context::NONE, at_first)?;
     run.check_value("threads_context", run.primary_context(), once_set)?;
-    check_current(run, &run.primary_context())
+    check_current(run, &run.primary_context())?;
+    // A remote layer may answer from its client's memory, while its server has lost the context.
+    run.exercise()
 }

@@ -2,6 +2,7 @@
 //!
 //! A failure means that the layer translates an address, a size or a lifetime wrongly.
 
+mod large_copy;
 mod lifetimes;
 mod ranges;
 mod scan;
@@ -72,5 +73,12 @@ fn main() -> ExitCode {
         )
         .needs(Attribute::MEMORY_POOLS_SUPPORTED)
         .catches("drop-launch once=4", "launch"),
+        TestCase::new(
+            "copy_above_256m",
+            "An upload and a download of 257 MiB are right",
+            large_copy::both_ways,
+        )
+        .catches("error call=cuMemcpyHtoD above=268435456", "driver-error call=cuMemcpyHtoD")
+        .catches("truncate-readback above=268435456", "readback"),
     ])
 }

@@ -58,6 +58,12 @@ pub fn cases() -> Vec<TestCase<'static>> {
         .catches("ignore-per-thread", "driver-error call=cuLaunchKernel code=906"),
         TestCase::new("routes_agree", "Exported and looked-up calls describe the same device", routes_agree)
             .catches("half-hooked", "wrong-value name=device_memory"),
+        TestCase::new(
+            "routes_agree_on_free_memory",
+            "Exported and looked-up calls see the same free memory",
+            free_agrees,
+        )
+        .catches("half-reserved", "wrong-value name=free_bytes"),
     ];
     let with_needs = |case: TestCase<'static>| {
         case.needs(Need::Cuda(12000)).needs(Need::AnySymbol(&["cuGetProcAddress_v2"]))
@@ -207,4 +213,28 @@ fn routes_agree(run: &Run) -> Outcome {
         runtime.device_total_memory(device)?,
     )?;
     run.check_value("context_memory", direct.memory_info()?.1, runtime.memory_info()?.1)
+}
+
+/// Other processes change the free memory too. So a difference counts only if it is the same each time, between two
+/// readings that are equal.
+fn free_agrees(run: &Run) -> Outcome {
+    const MOST_TRIES: usize = 100;
+    const DIFFERENCES_TO_FAIL: usize = 10;
+    let direct = run.by_direct_route();
+    let runtime = run.by_runtime_route(run.cuda_version(), Legacy);
+    let mut differences = Vec::new();
+    for _ in 0..MOST_TRIES {
+        let (before, looked_up, after) =
+            (direct.free_memory()?, runtime.free_memory()?, direct.free_memory()?);
+        if before != after {
+            continue;
+        }
+        let difference = before.wrapping_sub(looked_up);
+        differences.push(difference);
+        let times = differences.iter().filter(|&&earlier| earlier == difference).count();
+        if difference == 0 || times == DIFFERENCES_TO_FAIL {
+            return run.check_value("free_bytes", before, looked_up);
+        }
+    }
+    Err(Stop::Skip("other processes change the free memory too often".into()))
 }

@@ -5,6 +5,7 @@
 mod accounting;
 mod entry_points;
 mod errors;
+mod freeing;
 mod pointers;
 
 use argh::FromArgs;
@@ -21,6 +22,7 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    let families = [entry_points::cases(), pointers::cases(), accounting::cases(), errors::cases()];
+    let families =
+        [entry_points::cases(), pointers::cases(), accounting::cases(), freeing::cases(), errors::cases()];
     PROBE.run_cases_with::<Options>(&Vec::from_iter(families.into_iter().flatten()))
 }

@@ -200,18 +200,28 @@ fn sign_from(run: &Run, route: Route, twin: &'static Program) -> Outcome {
     Ok(run.free(output)?)
 }
 
-/// A remoting layer caches each kernel's parameter sizes, and the driver soon reuses an unloaded kernel's
-/// handle.
+/// A remoting layer caches each kernel's parameter sizes by its handle. So this goes on until the driver has given the
+/// handle of one kernel to the other, if it does that soon.
 fn other_parameters(run: &Run, route: Route) -> Outcome {
+    const MOST_ROUNDS: usize = 24;
     let output = run.seeded("output", Pair::LEN)?;
-    for _ in 0..2 {
-        sign_from(run, route, &MODULE_TWIN_PROGRAM)?;
+    let (mut twins, mut cousins) = (Vec::new(), Vec::new());
+    for round in 0..MOST_ROUNDS {
+        let twin = loaded(run, route, &MODULE_TWIN_PROGRAM)?;
+        check_sign(&twin, &output, INVERTED)?;
+        twins.push(twin.handle_of(SIGN)?);
+        twin.unload()?;
+
         let cousin = loaded(run, route, &MODULE_COUSIN_PROGRAM)?;
         let keys = run.fresh(3);
         let first_two = u64::from(keys[1]) << 32 | u64::from(keys[0]);
         cousin.launch(MODULE_COUSIN_SIGN, SHAPE, Stream::DEFAULT, (output.ptr(), first_two, keys[2]))?;
         check_output(run, &output, &|index| mix(mix(mix(index, keys[0]), keys[1]), keys[2]))?;
+        cousins.push(cousin.handle_of(MODULE_COUSIN_SIGN)?);
         cousin.unload()?;
+        if round > 0 && cousins.iter().any(|handle| twins.contains(handle)) {
+            break;
+        }
     }
     Ok(run.free(output)?)
 }

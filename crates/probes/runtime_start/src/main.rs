@@ -23,7 +23,8 @@ fn main() -> ExitCode {
             TestCase::new("device_count", "The runtime counts the devices that the driver has", |run| {
                 run.check_value("device_count", run.device_count()?, start::started(run)?)
             })
-            .catches("skip call=cuDeviceGetCount once=3", "wrong-value name=device_count"),
+            .catches("skip call=cuDeviceGetCount once=3", "wrong-value name=device_count")
+            .catches("skip call=cuGetExportTable", "any verdict"),
             TestCase::new("memory", "The runtime allocates, uploads and downloads", memory)
                 .catches("lose-upload", "upload"),
             TestCase::new("launch", "The runtime loads and launches a kernel", launch)

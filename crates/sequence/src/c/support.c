@@ -334,6 +334,7 @@ static void free_pinned(Object *buffer) {
 static Object *new_pinned_buffer(const char *name, size_t bytes) {
     Object *buffer = new_buffer(name, bytes, free_pinned);
     CALL(cuMemHostAlloc, (void **)&buffer->host, buffer->size, 0);
+    buffer->device = (size_t)buffer->host;
     return filled(buffer);
 }
 

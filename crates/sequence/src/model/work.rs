@@ -46,6 +46,10 @@ impl Model {
                 let queue = if is_blocking { None } else { Some(self.find_stream(work.stream_name())?) };
                 let job = Job { op, from, to, bytes, key: self.fresh_key(), queue };
                 self.check_form(&job)?;
+                let is_on_the_host = |spot: Spot| self.buffer(spot.buffer).memory.is_host();
+                if op.is_kernel() && from.into_iter().chain([to]).any(is_on_the_host) {
+                    self.need(Need::Mapping);
+                }
                 self.submit(job)?;
             }
         }

@@ -14,6 +14,14 @@ pub struct Case {
     pub fault: Fault,
 }
 
+impl Case {
+    /// The most unusual thing that it uses. Where that hangs, the cases without it may still run.
+    pub fn family(&self) -> &'static str {
+        let families = ["callback", "capture", "thread", "mapped", "registered", "managed", "delay"];
+        families.into_iter().find(|word| self.script.contains(word)).unwrap_or("plain")
+    }
+}
+
 /// The arguments of `TestCase::catches`: a fault that is aimed at a case, and how its verdict must start.
 pub type Fault = (&'static str, &'static str);
 

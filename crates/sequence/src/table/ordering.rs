@@ -3,8 +3,9 @@
 //! The first piece of work is held up by a delay, so a second that fails to wait is sure to overtake it.
 //! The kinds of stream take turns, so that each kind of work and each kind of wait meets all four.
 
-use super::participants::{Kind, Lines, Participant, lines_for};
+use super::participants::{Kind, Lines, Participant, lines_for, lines_with};
 use super::{Case, Fault, aimed};
+use crate::script::Memory;
 
 const DELAY: &str = "3ms";
 /// Longer than a layer that gives up waiting is likely to wait.
@@ -78,7 +79,7 @@ const CONTEXT_SYNC: Wait = Wait {
 };
 const EVENT_WAIT: Wait = Wait {
     word: "event_wait",
-    declarations: "event e\nstream apart non-blocking\n",
+    declarations: "event e\n",
     steps: "record e in STREAM\nwait e in apart\n",
     fault: losing("ignore-wait"),
 };
@@ -89,6 +90,17 @@ const OTHER_DOWNLOAD: Wait = Wait {
     steps: "download other to landing\n",
     fault: losing("overtake call=cuMemcpyDtoH queued=2"),
 };
+/// The null stream follows the blocking streams, so its sync waits for them too.
+const NULL_SYNC: Wait = Wait { word: "null_sync", steps: "sync null\n", ..STREAM_SYNC };
+
+/// What a case waits for.
+#[derive(Clone, Copy)]
+enum Awaited {
+    Work(Kind),
+    InGraph(Kind),
+    /// A kernel that writes this memory of the host's.
+    LaunchOn(Memory),
+}
 
 pub fn add_cases(cases: &mut Vec<Case>) {
     let blocking_calls = [Kind::Download, Kind::Upload, Kind::Copy, Kind::Memset];
@@ -112,6 +124,21 @@ pub fn add_cases(cases: &mut Vec<Case>) {
             case.fault = losing("unblock-per-thread");
         }
         cases.push(case);
+    }
+    let in_graph =
+        [Kind::Upload, Kind::Download, Kind::Copy, Kind::Memset, Kind::Callback].map(Awaited::InGraph);
+    let on_host = [Memory::Pinned, Memory::Mapped].map(Awaited::LaunchOn);
+    for (row, awaited) in in_graph.into_iter().chain(on_host).enumerate() {
+        for (column, wait) in waits.into_iter().enumerate() {
+            cases.push(wait_for(awaited, STREAMS[(row + column) % 4], wait, DELAY));
+        }
+        cases.push(wait_for(awaited, BLOCKING, OTHER_DOWNLOAD, DELAY));
+    }
+    for awaited in Kind::QUEUED.map(Awaited::Work).into_iter().chain(in_graph).chain(on_host) {
+        cases.push(wait_for(awaited, BLOCKING, NULL_SYNC, DELAY));
+    }
+    for stream in [BLOCKING, NON_BLOCKING] {
+        cases.push(pageable_download(stream));
     }
     for (first, second) in [(NULL, BLOCKING), (BLOCKING, NULL), (NULL, PER_THREAD), (PER_THREAD, NULL)] {
         cases.push(implicit_order(Kind::Launch, first, Kind::Launch, Some(second)));
@@ -188,8 +215,8 @@ fn held_up(kind: Kind, stream: Stream, work: &str, time: &str) -> String {
 fn implicit_order(first: Kind, stream: Stream, second: Kind, second_stream: Option<Stream>) -> Case {
     let script_with = |first_stream: Stream| {
         let lines = lines_for(
-            Participant { kind: first, stream: Some(first_stream.name) },
-            Participant { kind: second, stream: second_stream.map(|stream| stream.name) },
+            Participant::new(first, Some(first_stream.name)),
+            Participant::new(second, second_stream.map(|stream| stream.name)),
         );
         let other_stream =
             second_stream.filter(|&other| other != first_stream).map_or("", |other| other.declaration);
@@ -217,27 +244,72 @@ fn implicit_order(first: Kind, stream: Stream, second: Kind, second_stream: Opti
     }
 }
 
-/// After the wait, the host uses the memory; or after an event wait, a kernel in another stream does.
+/// A layer may make such a download at once, since its memory could not be the target of a queued one.
+fn pageable_download(stream: Stream) -> Case {
+    let script_with = |first: Stream| {
+        let apart = if first == APART { APART.declaration } else { "" };
+        format!(
+            "device a 32K\ndevice x 32K\npageable h 32K\n{}{apart}delay {DELAY} in {}\nlaunch mix a to x in {1}\n\
+             download x to h in s\nsync s\nread h\n",
+            stream.declaration, first.name
+        )
+    };
+    Case {
+        name: format!("launch_in_{}_then_pageable_download", stream.word),
+        claim: format!(
+            "An async download to pageable memory waits for the launch in a {} stream",
+            stream.word
+        )
+        .replace('_', "-"),
+        script: script_with(stream),
+        control: Some(script_with(APART)),
+        fault: overtaking(Kind::Download, false),
+    }
+}
+
 fn explicit_wait(kind: Kind, stream: Stream, wait: Wait, time: &str) -> Case {
-    let follower = if wait.word == EVENT_WAIT.word {
-        Participant { kind: Kind::Launch, stream: Some(APART.name) }
+    wait_for(Awaited::Work(kind), stream, wait, time)
+}
+
+/// After the wait, the host uses the memory if the work has used the host's. Otherwise, and after an event wait, a
+/// kernel in another stream does.
+fn wait_for(awaited: Awaited, stream: Stream, wait: Wait, time: &str) -> Case {
+    let (kind, word) = match awaited {
+        Awaited::Work(kind) => (kind, kind.word().into()),
+        Awaited::InGraph(kind) => (kind, format!("graph_{}", kind.word())),
+        Awaited::LaunchOn(memory) => (Kind::Launch, format!("{}_launch", memory.word())),
+    };
+    let mut work = Participant::new(kind, Some(stream.name));
+    work.is_in_graph |= matches!(awaited, Awaited::InGraph(_));
+    let uses_the_host = matches!(kind, Kind::Upload | Kind::Download | Kind::Callback)
+        || matches!(awaited, Awaited::LaunchOn(_));
+    let is_followed_by_host = uses_the_host && wait.word != EVENT_WAIT.word;
+    let follower = if is_followed_by_host {
+        Participant::HOST
     } else {
-        Participant { kind: Kind::Host, stream: None }
+        Participant::new(Kind::Launch, Some(APART.name))
     };
-    let Lines { declarations, first, second } =
-        lines_for(Participant { kind, stream: Some(stream.name) }, follower);
-    let script_with = |time, steps: &str| {
-        let held = held_up(kind, stream, &first, time);
-        format!("{declarations}{}{}{held}{steps}{second}", stream.declaration, wait.declarations)
+    let Lines { mut declarations, first, second } = match awaited {
+        Awaited::LaunchOn(memory) => lines_with((memory, true, false), work, follower),
+        _ => lines_for(work, follower),
     };
+    declarations += stream.declaration;
+    declarations += wait.declarations;
+    if !is_followed_by_host {
+        declarations += APART.declaration;
+    }
+    // A graph needs a delay before it, whatever it holds.
+    let kind = if work.is_in_graph { Kind::Graph } else { kind };
+    let script_with =
+        |time, steps: &str| format!("{declarations}{}{steps}{second}", held_up(kind, stream, &first, time));
     let claim = format!(
         "The {} in a {} stream is done after the {}",
-        kind.word(),
+        word.replace('_', " "),
         stream.word,
         wait.word.replace('_', " ")
     );
     Case {
-        name: format!("{}_in_{}_then_{}", kind.word(), stream.word, wait.word),
+        name: format!("{word}_in_{}_then_{}", stream.word, wait.word),
         claim: claim.replace('_', "-"),
         script: script_with(time, &wait.steps.replace("STREAM", stream.name)),
         control: Some(script_with(DELAY, "")),

@@ -2,7 +2,7 @@
 
 use crate::fault::{Effect, FAULT, Kind, SECOND, fires, log, refuse};
 use crate::symbols;
-use cuda_driver::abi::{Code, NAMES};
+use cuda_driver::abi::Code;
 
 /// If a fault strikes this call, gives the code to return in place of making it.
 pub fn intercept(call: &str) -> Option<Code> {
@@ -44,12 +44,13 @@ extern "C" fn on_load() {
     }
     intercept("dlopen");
     if FAULT.kind == Kind::Missing {
-        hide(&Vec::from_iter(NAMES.iter().copied().filter(|name| FAULT.names(name))));
+        hide(&Vec::from_iter(crate::all_symbols().filter(|name| FAULT.names(name))));
         log(Effect::Maybe);
     }
 }
 
 extern "C" fn on_exit() {
+    crate::free_memory::leak_at_exit();
     intercept("exit");
 }
 

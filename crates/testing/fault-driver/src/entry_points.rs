@@ -31,12 +31,14 @@ fn look_up(
 
 /// What the caller gets for an entry point of the wrapped library.
 fn in_place_of(name: &str, entry: *mut c_void) -> *mut c_void {
-    // By its address, since the caller may have asked for a form that no probe makes.
+    // By its address, since a name and a version do not say which form a library gives.
     let is_it =
-        |symbol: &&&str| base_name(symbol) == name && !entry.is_null() && WRAPPED.symbol(symbol) == entry;
-    match NAMES.iter().find(is_it) {
+        |symbol: &&str| base_name(symbol) == name && !entry.is_null() && WRAPPED.symbol(symbol) == entry;
+    match crate::all_symbols().find(is_it) {
         Some(symbol) if FAULT.hides(symbol) => std::ptr::null_mut(),
-        Some(symbol) if FAULT.kind != Kind::HalfHooked => crate::wrapper_of(symbol),
+        Some(symbol) if !matches!(FAULT.kind, Kind::HalfHooked | Kind::HalfReserved) => {
+            crate::wrapper_of(symbol)
+        }
         _ => entry,
     }
 }

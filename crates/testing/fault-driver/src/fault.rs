@@ -141,7 +141,7 @@ impl Fault {
     }
 
     fn check_calls(&self) {
-        let known = || cuda_driver::abi::NAMES.iter().chain(&["dlopen", "exit"]);
+        let known = || crate::all_symbols().chain(["dlopen", "exit"]);
         let needs_call =
             [Kind::Error, Kind::Hang, Kind::Crash, Kind::Exit, Kind::Missing, Kind::Skip, Kind::Overtake]
                 .contains(&self.kind);

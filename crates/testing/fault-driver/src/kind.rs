@@ -71,6 +71,7 @@ pub enum Kind {
     WrapOffset,
     RecycleMemory,
     GuardPages,
+    LeakAtExit,
     // Contexts.
     ShareContext,
     ForgetRetains,
@@ -79,9 +80,11 @@ pub enum Kind {
     RewritePtx,
     ConfuseKernels,
     KeepModule,
+    RefuseWrapper,
     // Entry points.
     HollowEntry,
     FixVersion,
     IgnorePerThread,
     HalfHooked,
+    HalfReserved,
 }

@@ -11,6 +11,7 @@ mod contexts;
 mod copies;
 mod entry_points;
 mod fault;
+mod free_memory;
 mod guard_pages;
 mod host;
 mod kind;
@@ -28,6 +29,11 @@ use cuda_driver::Values;
 use cuda_driver::abi::*;
 use cuda_driver::description::{self, Call};
 use overtaking::Lane;
+
+/// All that this library exports of the driver's.
+fn all_symbols() -> impl Iterator<Item = &'static str> {
+    NAMES.iter().chain(other_calls::SYMBOLS).copied()
+}
 
 /// Lets this library recognise itself.
 #[unsafe(no_mangle)]
@@ -77,11 +83,11 @@ macro_rules! wrap {
             }
         )*
 
-        /// This library's own function for a symbol that probes use.
+        /// This library's own function for a symbol.
         fn wrapper_of(symbol: &str) -> *mut c_void {
             match symbol {
                 $(stringify!($name) => $name as *mut c_void,)*
-                _ => std::ptr::null_mut(),
+                _ => other_calls::wrapper_of(symbol),
             }
         }
     };
@@ -99,6 +105,7 @@ mod hooks {
         cuMemsetD16Async, cuMemsetD32_v2, cuMemsetD32Async,
     };
     pub use crate::entry_points::{cuDeviceTotalMem_v2, cuGetProcAddress, cuGetProcAddress_v2};
+    pub use crate::free_memory::cuMemGetInfo_v2;
     pub use crate::launches::{cuLaunchKernel, cuLaunchKernelEx};
     pub use crate::memory::{
         cuIpcOpenMemHandle_v2, cuMemAlloc_v2, cuMemFreeHost, cuMemHostAlloc, cuMemHostGetDevicePointer_v2,

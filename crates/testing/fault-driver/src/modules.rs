@@ -1,11 +1,14 @@
 //! Faults in loading and finding code.
 
 use crate::fault::{Effect, FAULT, Kind, fires, lock};
-use crate::host::{give, pass_on, text_at};
+use crate::host::{give, host, pass_on, text_at};
 use crate::real;
 use cuda_driver::abi::*;
 use std::ffi::CString;
 use std::sync::Mutex;
+
+/// How the wrapper starts that the CUDA runtime puts round a fatbin.
+const FATBIN_WRAPPER: [u8; 4] = 0x466243b1_u32.to_le_bytes();
 
 /// Every function that has been looked up, with its name.
 static FUNCTIONS: Mutex<Vec<(usize, String)>> = Mutex::new(Vec::new());
@@ -24,6 +27,9 @@ pub fn is_targeted(function: CUfunction) -> bool {
 fn load<T>(module: *mut *mut T, image: *const c_void, call: impl FnOnce(*const c_void) -> Code) -> Code {
     if let Some(kept) = lock(&KEPT).take() {
         return give(module, kept as _);
+    }
+    if host(image as usize, 4) == FATBIN_WRAPPER && fires(Kind::RefuseWrapper, Effect::Yes) {
+        return Code::INVALID_IMAGE;
     }
     match FAULT.text("find").map(|find| (find, text_at(image.cast()))) {
         Some((find, ptx)) if ptx.contains(find) && fires(Kind::RewritePtx, Effect::Yes) => {

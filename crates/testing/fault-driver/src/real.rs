@@ -2,7 +2,6 @@
 
 use crate::any_call::hide;
 use crate::fault::{self, FAULT};
-use crate::other_calls;
 use cuda_driver::abi::*;
 use cuda_driver::{Driver, Unwatched};
 use std::sync::LazyLock;
@@ -12,8 +11,9 @@ pub static WRAPPED: LazyLock<Driver> = LazyLock::new(|| {
     match Driver::open(path.as_deref(), &Unwatched).map(|driver| driver.without_preloads()) {
         Ok(driver) if driver.symbol("cuprobe_fault_driver").is_null() => {
             // Hide the symbols that the wrapped library lacks, so that this one lacks them too.
-            let all = NAMES.iter().chain(other_calls::SYMBOLS).copied();
-            hide(&Vec::from_iter(all.filter(|name| !driver.has(name) && !FAULT.hides(name))));
+            hide(&Vec::from_iter(
+                crate::all_symbols().filter(|name| !driver.has(name) && !FAULT.hides(name)),
+            ));
             driver
         }
         Ok(_) => fault::refuse("it would wrap itself; set CUPROBE_FAULT_LIBCUDA to the library to wrap"),

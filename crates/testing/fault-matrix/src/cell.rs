@@ -19,6 +19,9 @@ pub enum Mark {
 /// The driver itself notices a lost wait if it was to join a capture.
 const UNJOINED_CAPTURE: &str = "driver-error call=cuStreamEndCapture code=904";
 
+/// In place of a verdict: any failure that is not the probe's own. A call that every case needs fails before the case.
+const ANY_VERDICT: &str = "any verdict";
+
 pub const LEGEND: &str = "# caught, with the right verdict and stage; ? caught, stage unknown; = fired, but changed nothing; \
                           . never fired; M missed; W wrong verdict or stage; S no verdict";
 
@@ -56,6 +59,11 @@ impl Cell {
 
     pub fn case(&self) -> Option<&str> {
         self.command.split(' ').skip_while(|word| *word != "--case").nth(1)
+    }
+
+    /// Whether a default run does all that this command does.
+    pub fn has_default_flags(&self) -> bool {
+        self.command.split_whitespace().filter(|word| word.starts_with("--")).all(|flag| flag == "--case")
     }
 
     /// Whether the cell needs a real GPU, and ran on the simulator. That runs the kernels' source, whatever
@@ -133,6 +141,9 @@ impl Cell {
         }
         let names_case = self.case().is_none_or(|case| stdout.contains(&format!("CASE {case} FAIL")));
         let is_founded = changed || stderr.contains("effect=maybe");
+        if self.fault.1 == ANY_VERDICT && status == "STATUS FAIL" && is_founded {
+            return if verdict.starts_with("internal-error") { Mark::WrongVerdict } else { Mark::Caught };
+        }
         let expected = if self.expects_wrong_data() {
             format!("wrong-data stage={}", self.fault.1)
         } else {

@@ -2,6 +2,7 @@
 //! changed something was caught and rightly named.
 
 mod cell;
+mod common_calls;
 mod options;
 mod plan;
 mod search;
@@ -47,6 +48,9 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         let in_group =
             |cell: &Cell| probes.iter().any(|probe| probe.name == cell.probe() && probe.is_port == is_port);
         problems.extend(summarise(group, results.iter().filter(|(cell, _)| in_group(cell)).collect()));
+    }
+    if options.probe.is_empty() {
+        problems.extend(common_calls::score(&results));
     }
     for problem in &problems {
         println!("PROBLEM {problem}");
@@ -155,8 +159,14 @@ fn gaps(probes: &[Probe], results: &Results) -> Vec<String> {
         let unaimed = probe.cases.iter().filter(|case| !aimed().any(|(cell, _)| cell.case() == Some(case)));
         gaps.extend(unaimed.map(|case| format!("no fault is aimed at {} --case {case}", probe.name)));
         for (cell, Outcome { output, .. }) in aimed().filter(|(_, outcome)| !outcome.mark.is_catch()) {
-            const ABSENT: [&str; 4] =
-                [NEEDS_REAL_GPU, "does not advertise", "needs a second GPU", "needs a driver for CUDA"];
+            const ABSENT: [&str; 6] = [
+                NEEDS_REAL_GPU,
+                "does not advertise",
+                "needs a second GPU",
+                "needs a driver for CUDA",
+                "the library has no symbol",
+                "the library does not support",
+            ];
             if cell.lacked_a_gpu(output) || ABSENT.iter().any(|reason| output.contains(reason)) {
                 println!("not run here: {}: {}", cell.command, cell.fault.0);
             } else {

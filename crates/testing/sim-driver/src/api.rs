@@ -15,8 +15,40 @@ pub fn give<T>(out: Out<T>, value: T) -> Result {
     Ok(())
 }
 
+/// For an output that the caller need not ask for.
+pub fn give_if_wanted<T>(out: Out<T>, value: T) {
+    if let Some(out) = out {
+        out.write(value);
+    }
+}
+
+/// For an output whose width depends on what is asked for.
+pub fn give_number(to: *mut u8, number: u64, bytes: usize) -> Result {
+    ensure(!to.is_null(), Code::INVALID_VALUE)?;
+    // SAFETY: the API demands room for the answer.
+    unsafe { to.copy_from(number.to_le_bytes()[..bytes].as_ptr(), bytes) };
+    Ok(())
+}
+
+/// Writes as much of a text as fits, and a zero after it.
+pub fn give_text(to: *mut u8, capacity: i32, text: &str) -> Result {
+    ensure(!to.is_null() && capacity > 0, Code::INVALID_VALUE)?;
+    let length = text.len().min(capacity as usize - 1);
+    // SAFETY: the API demands room for `capacity` bytes.
+    unsafe {
+        to.copy_from(text.as_ptr(), length);
+        to.add(length).write(0);
+    }
+    Ok(())
+}
+
 pub fn ensure(condition: bool, otherwise: Code) -> Result {
     if condition { Ok(()) } else { Err(otherwise) }
+}
+
+/// For a call that passes its work on to another.
+pub fn as_result(code: Code) -> Result {
+    ensure(code == Code::SUCCESS, code)
 }
 
 /// Reads a name that the caller passed.

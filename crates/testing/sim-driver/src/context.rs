@@ -1,12 +1,12 @@
 //! Contexts.
 
-use crate::api::{Handle, Out, Result, ensure, give};
+use crate::api::{Handle, Out, Result, ensure, give, give_if_wanted};
 use crate::device::known;
 use crate::queue::Stream;
 use crate::settings::SETTINGS;
 use crate::state::{CURRENT, State, in_context, initialised, lock};
 use crate::stream::wait_for_context;
-use cuda_driver::Code;
+use cuda_driver::{Code, description};
 use std::cell::RefCell;
 
 const DEVICE_BUSY: Code = Code(46);
@@ -63,9 +63,10 @@ fn synchronize(context: Handle) -> Result {
     lock().sticky.map_or(Ok(()), Err)
 }
 
-fn create_and_push(context: Out<Handle>, device: i32) -> Result {
+fn create_and_push(context: Out<Handle>, flags: u32, device: i32) -> Result {
     known(device)?;
     push(create_context(&mut lock(), device)?);
+    lock().created_flags.insert(CURRENT.get(), flags);
     give(context, CURRENT.get())
 }
 
@@ -99,14 +100,24 @@ export! {
         lock().primary_flags.insert(device, flags);
         Ok(())
     }
-    // Probes ask only about a primary context.
     fn cuCtxGetFlags(flags: Out<u32>) {
         let device = device_of(CURRENT.get())?;
-        give(flags, *lock().primary_flags.entry(device).or_default())
+        let state = lock();
+        give(flags, *state.created_flags.get(&CURRENT.get()).or(state.primary_flags.get(&device)).unwrap_or(&0))
+    }
+    fn cuCtxGetApiVersion(context: Handle, version: Out<u32>) { device_of(given_or_current(context)).and_then(|_| give(version, 3020)) }
+    fn cuCtxGetLimit(value: Out<usize>, limit: i32) {
+        device_of(CURRENT.get())?;
+        give(value, match description::CUlimit.of(limit.into()) {
+            Some("STACK_SIZE") => 1024,
+            Some("PRINTF_FIFO_SIZE" | "MALLOC_HEAP_SIZE") => 8 << 20,
+            Some(_) => 0,
+            None => return Err(Code::UNSUPPORTED_LIMIT),
+        })
     }
 
-    fn cuCtxCreate_v2(context: Out<Handle>, _flags: u32, device: i32) { create_and_push(context, device) }
-    fn cuCtxCreate_v4(context: Out<Handle>, _options: usize, _flags: u32, device: i32) { create_and_push(context, device) }
+    fn cuCtxCreate_v2(context: Out<Handle>, flags: u32, device: i32) { create_and_push(context, flags, device) }
+    fn cuCtxCreate_v4(context: Out<Handle>, _options: usize, flags: u32, device: i32) { create_and_push(context, flags, device) }
     fn cuCtxDestroy_v2(context: Handle) {
         destroy_context(context)?;
         if CURRENT.get() == context {
@@ -123,13 +134,13 @@ export! {
     }
     fn cuCtxGetCurrent(context: Out<Handle>) { give(context, CURRENT.get()) }
     fn cuCtxPushCurrent_v2(context: Handle) { device_of(context).map(|_| push(context)) }
-    fn cuCtxPopCurrent_v2(context: Out<Handle>) { device_of(CURRENT.get()).and_then(|_| give(context, pop())) }
+    fn cuCtxPopCurrent_v2(context: Out<Handle>) { device_of(CURRENT.get()).map(|_| give_if_wanted(context, pop())) }
     fn cuCtxGetDevice(device: Out<i32>) { give(device, device_of(CURRENT.get())?) }
     fn cuCtxGetDevice_v2(device: Out<i32>, context: Handle) { give(device, device_of(given_or_current(context))?) }
     fn cuCtxSynchronize() { synchronize(CURRENT.get()) }
     fn cuCtxSynchronize_v2(context: Handle) { synchronize(given_or_current(context)) }
     fn cuCtxEnablePeerAccess(peer: Handle, _flags: u32) {
-        device_of(peer)?;
+        ensure(device_of(peer)? != device_of(CURRENT.get())?, Code::PEER_ACCESS_UNSUPPORTED)?;
         ensure(!SETTINGS.no_more_peers, Code::TOO_MANY_PEERS)?;
         ensure(in_context()?.peer_access.insert((CURRENT.get(), peer)), PEER_ACCESS_ALREADY_ENABLED)
     }

@@ -9,6 +9,7 @@ use crate::settings::supported;
 use crate::state::in_context;
 use crate::stream::wait_for;
 use cuda_driver::abi::sys::CUDA_MEMCPY2D;
+use cuda_driver::abi::sys::CUmemorytype::CU_MEMORYTYPE_HOST;
 use cuda_driver::{Attribute, Code};
 use std::sync::Arc;
 use std::time::Duration;
@@ -56,9 +57,13 @@ fn on_device(to: u64, from: u64, bytes: usize, stream: Handle) -> Result {
     queue(stream, &[(to, bytes), (from, bytes)], move || transfer(to, from, bytes)).map(drop)
 }
 
-/// Works the direction out from the addresses. `stream` is `None` for the blocking call.
 fn generic(to: u64, from: u64, bytes: usize, stream: Option<Handle>) -> Result {
     supported(Attribute::UNIFIED_ADDRESSING)?;
+    by_direction(to, from, bytes, stream)
+}
+
+/// Works the direction out from the addresses. `stream` is `None` for the blocking call.
+fn by_direction(to: u64, from: u64, bytes: usize, stream: Option<Handle>) -> Result {
     let is_host = |address| {
         in_context()
             .map(|state| matches!(state.kind_of(address, 1), Err(_) | Ok(Kind::Pinned | Kind::Registered)))
@@ -112,10 +117,12 @@ export! {
     }
     fn cuMemcpy2DUnaligned_v2(copy: Option<&CUDA_MEMCPY2D>) {
         let copy = copy.ok_or(Code::INVALID_VALUE)?;
+        let to = if copy.dstMemoryType == CU_MEMORYTYPE_HOST { copy.dstHost as u64 } else { copy.dstDevice };
+        let from = if copy.srcMemoryType == CU_MEMORYTYPE_HOST { copy.srcHost as u64 } else { copy.srcDevice };
         for row in 0..copy.Height {
-            let to = copy.dstDevice + ((copy.dstY + row) * copy.dstPitch + copy.dstXInBytes) as u64;
-            let from = copy.srcDevice + ((copy.srcY + row) * copy.srcPitch + copy.srcXInBytes) as u64;
-            on_device(to, from, copy.WidthInBytes, 0)?;
+            let to = to + ((copy.dstY + row) * copy.dstPitch + copy.dstXInBytes) as u64;
+            let from = from + ((copy.srcY + row) * copy.srcPitch + copy.srcXInBytes) as u64;
+            by_direction(to, from, copy.WidthInBytes, None)?;
         }
         Ok(())
     }

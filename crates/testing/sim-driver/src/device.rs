@@ -1,15 +1,22 @@
 //! Initialisation, and what the device says about itself.
 
-use crate::api::{Out, Result, ensure, give};
+use crate::api::{Out, Result, ensure, give, give_text};
 use crate::settings::{MOST_SHARED_BYTES, SETTINGS, TOTAL_MEMORY, supported};
 use crate::state::{initialised, lock};
 use crate::versions;
-use cuda_driver::{Attribute, Code};
+use cuda_driver::{Attribute, Code, description};
 use std::ffi::{CStr, c_char};
+
+const FIRST_BUS: i32 = 0x1a;
 
 pub fn known(device: i32) -> Result {
     drop(initialised()?);
     ensure((0..SETTINGS.devices).contains(&device), Code::INVALID_DEVICE)
+}
+
+fn describe_uuid(uuid: Out<[u8; 16]>, device: i32) -> Result {
+    known(device)?;
+    give(uuid, [0x51 + device as u8; 16])
 }
 
 export! {
@@ -39,11 +46,16 @@ export! {
     fn cuDeviceGetCount(count: Out<i32>) { initialised().and_then(|_| give(count, SETTINGS.devices)) }
     fn cuDeviceGet(device: Out<i32>, ordinal: i32) { known(ordinal).and_then(|()| give(device, ordinal)) }
     fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: i32) { known(device).and_then(|()| give(bytes, TOTAL_MEMORY)) }
-    fn cuDeviceGetName(name: Out<[u8; 35]>, capacity: i32, device: i32) {
+    fn cuDeviceGetName(name: *mut u8, capacity: i32, device: i32) {
         known(device)?;
-        ensure(capacity >= 35, Code::INVALID_VALUE)?;
-        give(name, *b"Simulated GPU (simulated on a CPU)\0")
+        give_text(name, capacity, "Simulated GPU (simulated on a CPU)")
     }
+    fn cuDeviceGetPCIBusId(bus_id: *mut u8, capacity: i32, device: i32) {
+        known(device)?;
+        give_text(bus_id, capacity, &format!("0000:{:02X}:00.0", FIRST_BUS + device))
+    }
+    fn cuDeviceGetUuid(uuid: Out<[u8; 16]>, device: i32) { describe_uuid(uuid, device) }
+    fn cuDeviceGetUuid_v2(uuid: Out<[u8; 16]>, device: i32) { describe_uuid(uuid, device) }
     fn cuDeviceGetAttribute(value: Out<i32>, attribute: Attribute, device: i32) {
         known(device)?;
         ensure(versions::knows(attribute), Code::INVALID_VALUE)?;
@@ -55,7 +67,9 @@ export! {
             Attribute::COMPUTE_CAPABILITY_MINOR => SETTINGS.capability.1,
             Attribute::MULTIPROCESSOR_COUNT => 1,
             Attribute::PCI_DOMAIN_ID | Attribute::PCI_DEVICE_ID => 0,
-            Attribute::PCI_BUS_ID => 0x1a + device,
+            Attribute::PCI_BUS_ID => FIRST_BUS + device,
+            Attribute::WARP_SIZE => 32,
+            Attribute::CLUSTER_LAUNCH | Attribute::TENSOR_MAP_ACCESS_SUPPORTED => (SETTINGS.capability.0 >= 9).into(),
             Attribute::MAX_THREADS_PER_BLOCK | Attribute::MAX_THREADS_PER_MULTIPROCESSOR => 1024,
             Attribute::MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => supported(attribute).map_or(0, |()| MOST_SHARED_BYTES),
             Attribute::COMPUTE_MODE if SETTINGS.prohibited => 2,
@@ -72,6 +86,7 @@ export! {
             | Attribute::HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED
             | Attribute::HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
             | Attribute::IPC_EVENT_SUPPORTED => supported(attribute).is_ok().into(),
+            Attribute(number) if description::CUdevice_attribute.of(number.into()).is_some() => 0,
             _ => return Err(Code::INVALID_VALUE),
         })
     }

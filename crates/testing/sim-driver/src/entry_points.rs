@@ -1,19 +1,15 @@
 //! Other ways to the calls of the other files: by `cuGetProcAddress`, and under older and newer names.
 
-use crate::api::{Handle, Out, Result, ensure, give, name_at};
-use crate::context::cuDevicePrimaryCtxRelease_v2;
+use crate::api::{Handle, Out, Result, as_result, ensure, give, give_if_wanted, name_at};
+use crate::context::{cuCtxCreate_v2, cuDevicePrimaryCtxRelease_v2};
+use crate::event::cuEventElapsedTime;
 use crate::graph::cuGraphInstantiate_v2;
 use crate::launch::launch_in_own_stream;
 use crate::memory::{Exported, cuIpcOpenMemHandle_v2};
 use crate::settings::SETTINGS;
-use crate::stream::cuEventElapsedTime;
-use cuda_driver::abi::{NAMES, base_name, version_of};
+use cuda_driver::description::forms_of;
 use cuda_driver::{Code, DefaultStream, Lookup};
 use std::ffi::{CString, c_char, c_void};
-
-fn as_result(code: Code) -> Result {
-    ensure(code == Code::SUCCESS, code)
-}
 
 /// Null if this library has no such symbol.
 fn own_symbol(name: &str) -> *mut c_void {
@@ -34,17 +30,14 @@ fn look_up(name: *const c_char, version: i32, flags: u64) -> Result<(*mut c_void
     if name == "cuLaunchKernel" && flags == DefaultStream::PerThread as u64 {
         return Ok((launch_in_own_stream as *mut c_void, 0));
     }
-    let forms: Vec<_> = NAMES
-        .iter()
-        .filter(|symbol| base_name(symbol) == name)
-        .map(|symbol| (version_of(symbol), own_symbol(symbol)))
-        .filter(|(_, entry)| !entry.is_null())
-        .collect();
-    let newest = forms.iter().filter(|(first_version, _)| *first_version <= Some(version)).max();
-    Ok(match newest {
-        Some(&(_, entry)) => (entry, 0),
-        None if forms.is_empty() => (std::ptr::null_mut(), Lookup::SYMBOL_NOT_FOUND),
-        None => (std::ptr::null_mut(), Lookup::VERSION_NOT_SUFFICIENT),
+    let forms = forms_of(name);
+    let meant = forms.iter().rfind(|form| form.version <= version);
+    Ok(match meant.map(|form| own_symbol(form.symbol)) {
+        Some(entry) if !entry.is_null() => (entry, 0),
+        None if forms.iter().any(|form| !own_symbol(form.symbol).is_null()) => {
+            (std::ptr::null_mut(), Lookup::VERSION_NOT_SUFFICIENT)
+        }
+        _ => (std::ptr::null_mut(), Lookup::SYMBOL_NOT_FOUND),
     })
 }
 
@@ -56,11 +49,11 @@ export! {
     }
     fn cuGetProcAddress_v2(name: *const c_char, entry: Out<*mut c_void>, version: i32, flags: u64, status: Out<i32>) {
         let (found, why) = look_up(name, version, flags)?;
-        // The status is optional.
-        _ = give(status, why);
+        give_if_wanted(status, why);
         give(entry, found)
     }
 
+    fn cuCtxCreate_v3(context: Out<Handle>, _shares: usize, _count: i32, flags: u32, device: i32) { as_result(cuCtxCreate_v2(context, flags, device)) }
     fn cuDevicePrimaryCtxRelease(device: i32) { as_result(cuDevicePrimaryCtxRelease_v2(device)) }
     fn cuIpcOpenMemHandle(address: Out<u64>, handle: Exported, flags: u32) { as_result(cuIpcOpenMemHandle_v2(address, handle, flags)) }
     fn cuGraphInstantiate(exec: Out<Handle>, graph: Handle) { as_result(cuGraphInstantiate_v2(exec, graph, 0, 0, 0)) }

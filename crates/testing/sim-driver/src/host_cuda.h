@@ -9,6 +9,7 @@
 
 #define KERNEL static void
 #define __device__
+#define __constant__
 #define __shared__ thread_local
 #define DYNAMIC_SHARED thread_local unsigned dynamic_shared[16384];
 

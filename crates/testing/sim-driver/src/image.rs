@@ -57,6 +57,8 @@ pub fn program_of(image: *const u8) -> Result<&'static Program> {
     let names = match list_at(image, 4) {
         b"\x7fELF" => kernels_in_cubin(image)?,
         [0x50, 0xed, 0x55, 0xba] => return program_of(unpack(image).ok_or(Code::INVALID_IMAGE)?.as_ptr()),
+        // The CUDA runtime's wrapper: a magic number, a version, and the fatbin's address.
+        [0xb1, 0x43, 0x62, 0x46] => return program_of(list_at(image.cast::<*const u8>(), 2)[1]),
         _ => kernels_in_ptx(image)?,
     };
     let has_them =

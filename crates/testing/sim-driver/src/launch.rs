@@ -1,8 +1,8 @@
 //! Each way to launch a kernel. The device runs one block at a time.
 
 use crate::api::{Handle, Result, ensure, list_at};
-use crate::module::{kernel, shared_limit};
-use crate::program::Kernel;
+use crate::function::shared_limit;
+use crate::module::kernel;
 use crate::queue::{Launch, Work};
 use crate::settings::SETTINGS;
 use crate::state::{CURRENT, State, in_context, lock};
@@ -27,7 +27,7 @@ pub fn bind(state: &State, launch: Launch, parameters: Parameters) -> Result<Wor
     let kernel = kernel(state, function)?;
     let threads: u64 = shape[3..].iter().map(|&size| u64::from(size)).product();
     ensure(!shape.contains(&0) && threads <= 1024 && !parameters.is_null(), Code::INVALID_VALUE)?;
-    ensure(shared_bytes <= shared_limit(state, function) as u32, Code::INVALID_VALUE)?;
+    ensure(shared_bytes <= shared_limit(state, function)? as u32, Code::INVALID_VALUE)?;
     let mut values = Vec::new();
     for (parameter, &address) in kernel.parameters.iter().zip(list_at(parameters, kernel.parameters.len())) {
         let mut aligned = vec![0u64; parameter.bytes.div_ceil(8)];
@@ -55,20 +55,6 @@ pub fn bind(state: &State, launch: Launch, parameters: Parameters) -> Result<Wor
     }))
 }
 
-/// The address of each parameter in a packed buffer, which is the second element of `extra`. Each is taken to
-/// be aligned to its size, up to 8, which is right for scalars and pointers only.
-fn unpack(kernel: &Kernel, extra: Parameters) -> Vec<*const u8> {
-    let buffer = list_at(extra, 2)[1];
-    let mut addresses = Vec::new();
-    let mut offset = 0usize;
-    for parameter in kernel.parameters {
-        offset = offset.next_multiple_of(parameter.bytes.min(8));
-        addresses.push(buffer.wrapping_add(offset));
-        offset += parameter.bytes;
-    }
-    addresses
-}
-
 fn queue(launch: Launch, stream: Handle, parameters: Parameters) -> Result {
     let mut state = in_context()?;
     let work = bind(&state, launch, parameters)?;
@@ -76,6 +62,16 @@ fn queue(launch: Launch, stream: Handle, parameters: Parameters) -> Result {
     state.describe_captured_launch(stream, launch)?;
     drop(state);
     if SETTINGS.launches_block { wait_for(&[done]) } else { Ok(()) }
+}
+
+/// If there is an `extra`, its second element is a buffer of packed parameters.
+fn queue_in_either_form(launch: Launch, stream: Handle, parameters: Parameters, extra: Parameters) -> Result {
+    if extra.is_null() {
+        return queue(launch, stream, parameters);
+    }
+    let (buffer, offsets) = (list_at(extra, 2)[1], kernel(&*in_context()?, launch.function)?.offsets());
+    let addresses: Vec<_> = offsets.into_iter().map(|offset| buffer.wrapping_add(offset)).collect();
+    queue(launch, stream, addresses.as_ptr())
 }
 
 fn queue_cooperative(launch: Launch, stream: Handle, parameters: Parameters) -> Result {
@@ -107,11 +103,7 @@ export! {
         shared_bytes: u32, stream: Handle, parameters: Parameters, extra: Parameters
     ) {
         let launch = Launch { function, shape: [gx, gy, gz, bx, by, bz], shared_bytes };
-        if extra.is_null() {
-            return queue(launch, stream, parameters);
-        }
-        let unpacked = unpack(kernel(&*in_context()?, function)?, extra);
-        queue(launch, stream, unpacked.as_ptr())
+        queue_in_either_form(launch, stream, parameters, extra)
     }
     fn cuLaunchCooperativeKernel(
         function: Handle, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32,
@@ -119,12 +111,16 @@ export! {
     ) {
         queue_cooperative(Launch { function, shape: [gx, gy, gz, bx, by, bz], shared_bytes }, stream, parameters)
     }
-    fn cuLaunchKernelEx(config: Option<&CUlaunchConfig>, function: Handle, parameters: Parameters, _extra: usize) {
+    fn cuLaunchKernelEx(config: Option<&CUlaunchConfig>, function: Handle, parameters: Parameters, extra: Parameters) {
         let config = config.ok_or(Code::INVALID_VALUE)?;
         let shape = [config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX, config.blockDimY, config.blockDimZ];
         let launch = Launch { function, shape, shared_bytes: config.sharedMemBytes };
         match list_at(config.attrs, config.numAttrs as usize) {
-            [] => queue(launch, config.hStream as Handle, parameters),
+            [] => queue_in_either_form(launch, config.hStream as Handle, parameters, extra),
+            // It only allows a kernel to start early.
+            [only] if only.id == CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION => {
+                queue_in_either_form(launch, config.hStream as Handle, parameters, extra)
+            }
             [only] if only.id == CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE => queue_cooperative(launch, config.hStream as Handle, parameters),
             _ => Err(Code::NOT_SUPPORTED),
         }

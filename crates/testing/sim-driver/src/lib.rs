@@ -1,5 +1,6 @@
 //! A `libcuda.so.1` that needs no GPU. It runs the project's own kernels on the host, each stream
-//! on a thread of its own, and refuses what a real driver refuses. It has only what probes call.
+//! on a thread of its own, and refuses what a real driver refuses. It has the calls that real programs make, and those
+//! of every probe but `api_sweep`.
 //!
 //! `CUPROBE_SIM` changes the device: see `settings.rs`.
 #![allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
@@ -16,16 +17,20 @@ macro_rules! export {
 }
 
 mod api;
+mod capture;
 mod context;
 mod copy;
 mod device;
 mod entry_points;
+mod event;
+mod function;
 mod graph;
 mod graph_nodes;
 mod image;
 mod launch;
 mod memory;
 mod module;
+mod occupancy;
 mod pointer;
 mod pool;
 mod program;
@@ -34,5 +39,7 @@ mod region;
 mod settings;
 mod state;
 mod stream;
+mod tensor_map;
+mod user_object;
 mod versions;
 mod virtual_memory;

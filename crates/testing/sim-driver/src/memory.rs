@@ -1,6 +1,6 @@
 //! Allocation. All but the largest allocations are mapped memory files, so that they can be mapped again elsewhere.
 
-use crate::api::{Handle, Out, Result, ensure, give};
+use crate::api::{Handle, Out, Result, ensure, give, give_if_wanted};
 use crate::region::{Kind, Region};
 use crate::settings::{SETTINGS, TOTAL_MEMORY, supported};
 use crate::state::{CURRENT, State, in_context, lock};
@@ -99,7 +99,12 @@ impl State {
             return 0;
         }
         let on_device = self.regions.values().filter(|region| region.kind == Kind::Device);
-        SETTINGS.free_bytes - on_device.map(|region| region.bytes).sum::<usize>()
+        let blocks = self
+            .physical
+            .values()
+            .filter_map(|(file, _)| file.metadata().ok())
+            .map(|file| file.len() as usize);
+        SETTINGS.free_bytes.saturating_sub(on_device.map(|region| region.bytes).chain(blocks).sum())
     }
 }
 
@@ -119,7 +124,11 @@ pub fn release(address: u64, kind: Kind) -> Result {
 }
 
 export! {
-    fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) { give(free, in_context()?.free_bytes()).and(give(total, TOTAL_MEMORY)) }
+    fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) {
+        give_if_wanted(free, in_context()?.free_bytes());
+        give_if_wanted(total, TOTAL_MEMORY);
+        Ok(())
+    }
     fn cuMemAlloc_v2(address: Out<u64>, bytes: usize) { allocate(address, bytes, Kind::Device) }
     fn cuMemFree_v2(address: u64) { release(address, Kind::Device) }
     fn cuMemAllocManaged(address: Out<u64>, bytes: usize, _flags: u32) {

@@ -1,19 +1,16 @@
 //! Modules, libraries, and the functions in them.
 
-use crate::api::{Handle, Out, Result, ensure, give, list_at, name_at};
+use crate::api::{Handle, Out, Result, give, give_if_wanted, list_at, name_at};
 use crate::image::program_of;
 use crate::program::{Kernel, Program};
 use crate::region::Kind;
-use crate::settings::MOST_SHARED_BYTES;
-use crate::state::{CURRENT, State, in_context};
-use cuda_driver::{Code, FunctionAttribute};
+use crate::state::{CURRENT, State, in_context, initialised};
+use cuda_driver::Code;
 use std::collections::BTreeMap;
 use std::ffi::c_char;
 use std::sync::{Mutex, PoisonError};
 
-const MAX_THREADS: i32 = FunctionAttribute::MAX_THREADS_PER_BLOCK.0;
-const STATIC_SHARED: i32 = FunctionAttribute::SHARED_SIZE_BYTES.0;
-const MAX_DYNAMIC_SHARED: i32 = FunctionAttribute::MAX_DYNAMIC_SHARED_SIZE_BYTES.0;
+const EAGER_LOADING: i32 = 1;
 
 /// Gives a program's variables their initial values. Modules of one program share them.
 fn reset_globals(program: &Program) {
@@ -42,12 +39,8 @@ pub fn kernel(state: &State, function: Handle) -> Result<&'static Kernel> {
     module(state, owner).map(|_| kernel)
 }
 
-pub fn shared_limit(state: &State, function: Handle) -> i32 {
-    state.shared_limits.get(&function).copied().unwrap_or(48 << 10)
-}
-
 fn load(loaded: Out<Handle>, image: *const u8, context: Option<Handle>) -> Result {
-    let mut state = in_context()?;
+    let mut state = if context.is_some() { in_context()? } else { initialised()? };
     let program = program_of(image)?;
     reset_globals(program);
     let handle = state.new_handle();
@@ -56,7 +49,10 @@ fn load(loaded: Out<Handle>, image: *const u8, context: Option<Handle>) -> Resul
 }
 
 fn unload(loaded: Handle) -> Result {
-    in_context()?.modules.remove(&loaded).map(drop).ok_or(Code::INVALID_HANDLE)
+    let mut state = in_context()?;
+    state.modules.remove(&loaded).ok_or(Code::INVALID_HANDLE)?;
+    state.regions.retain(|_, region| region.source != loaded);
+    Ok(())
 }
 
 fn find_kernel(function: Out<Handle>, loaded: Handle, name: *const c_char) -> Result {
@@ -72,8 +68,11 @@ fn find_global(address: Out<u64>, size: Out<usize>, loaded: Handle, name: *const
     let (mut state, name, mut bytes) = (in_context()?, name_at(name)?, 0);
     let (_, locate) =
         module(&state, loaded)?.globals.iter().find(|global| global.0 == name).ok_or(Code::NOT_FOUND)?;
-    give(address, state.add_region(locate(&mut bytes) as u64, bytes, Kind::Global, None))?;
-    give(size, bytes)
+    let start = state.add_region(locate(&mut bytes) as u64, bytes, Kind::Global, None);
+    state.region_at(start)?.source = loaded;
+    give_if_wanted(address, start);
+    give_if_wanted(size, bytes);
+    Ok(())
 }
 
 export! {
@@ -81,10 +80,12 @@ export! {
     fn cuModuleUnload(loaded: Handle) { unload(loaded) }
     fn cuModuleGetFunction(function: Out<Handle>, loaded: Handle, name: *const c_char) { find_kernel(function, loaded, name) }
     fn cuModuleGetGlobal_v2(address: Out<u64>, size: Out<usize>, loaded: Handle, name: *const c_char) { find_global(address, size, loaded, name) }
-    // For the fault driver, which knows no kernel.
-    fn cuFuncGetParamInfo(function: Handle, index: usize, _offset: usize, bytes: Out<usize>) {
-        give(bytes, kernel(&*in_context()?, function)?.parameters.get(index).ok_or(Code::INVALID_VALUE)?.bytes)
+    fn cuModuleLoad(loaded: Out<Handle>, path: *const c_char) {
+        let mut image = std::fs::read(name_at(path)?).or(Err(Code::FILE_NOT_FOUND))?;
+        image.push(0);
+        load(loaded, image.as_ptr(), Some(CURRENT.get()))
     }
+    fn cuModuleGetLoadingMode(mode: Out<i32>) { initialised().and_then(|_| give(mode, EAGER_LOADING)) }
 
     fn cuLibraryLoadData(
         loaded: Out<Handle>, image: *const u8, _jit_options: usize, _jit_values: usize, _jit_count: u32,
@@ -99,25 +100,4 @@ export! {
     }
     fn cuLibraryGetModule(own: Out<Handle>, loaded: Handle) { module(&*in_context()?, loaded).and_then(|_| give(own, loaded)) }
     fn cuKernelGetFunction(own: Out<Handle>, function: Handle) { kernel(&*in_context()?, function).and_then(|_| give(own, function)) }
-
-    fn cuFuncGetAttribute(value: Out<i32>, attribute: i32, function: Handle) {
-        let state = in_context()?;
-        let kernel = kernel(&state, function)?;
-        give(value, match attribute {
-            MAX_THREADS => 1024,
-            STATIC_SHARED => kernel.static_shared_bytes,
-            MAX_DYNAMIC_SHARED => shared_limit(&state, function),
-            _ => return Err(Code::INVALID_VALUE),
-        })
-    }
-    fn cuFuncSetAttribute(function: Handle, attribute: i32, value: i32) {
-        let mut state = in_context()?;
-        kernel(&state, function)?;
-        ensure(attribute == MAX_DYNAMIC_SHARED && value <= MOST_SHARED_BYTES, Code::INVALID_VALUE)?;
-        state.shared_limits.insert(function, value);
-        Ok(())
-    }
-    fn cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Out<i32>, function: Handle, _threads: i32, _shared_bytes: usize) {
-        kernel(&*in_context()?, function).and_then(|_| give(blocks, 1))
-    }
 }

@@ -1,6 +1,6 @@
 //! What the driver says about an address.
 
-use crate::api::{Out, Result, give, list_at};
+use crate::api::{Out, Result, give_if_wanted, give_number, list_at};
 use crate::region::Kind;
 use crate::settings::SETTINGS;
 use crate::state::in_context;
@@ -28,7 +28,7 @@ fn attribute_of(address: u64, attribute: PointerAttribute) -> Result<u64> {
     })
 }
 
-fn write(to: *mut u8, attribute: PointerAttribute, value: u64) {
+fn write(to: *mut u8, attribute: PointerAttribute, value: u64) -> Result {
     let bytes = if matches!(
         attribute,
         PointerAttribute::MEMORY_TYPE | PointerAttribute::IS_MANAGED | PointerAttribute::DEVICE_ORDINAL
@@ -37,23 +37,22 @@ fn write(to: *mut u8, attribute: PointerAttribute, value: u64) {
     } else {
         8
     };
-    // SAFETY: the API demands room for the attribute.
-    unsafe { to.copy_from(value.to_le_bytes().as_ptr(), bytes) };
+    give_number(to, value, bytes)
 }
 
 export! {
     fn cuPointerGetAttribute(value: *mut u8, attribute: PointerAttribute, address: u64) {
-        write(value, attribute, attribute_of(address, attribute)?);
-        Ok(())
+        write(value, attribute, attribute_of(address, attribute)?)
     }
     fn cuPointerGetAttributes(count: u32, attributes: *const PointerAttribute, values: *const *mut u8, address: u64) {
         for (&attribute, &value) in list_at(attributes, count as usize).iter().zip(list_at(values, count as usize)) {
-            write(value, attribute, attribute_of(address, attribute).unwrap_or(0));
+            write(value, attribute, attribute_of(address, attribute).unwrap_or(0))?;
         }
         Ok(())
     }
     fn cuMemGetAddressRange_v2(start: Out<u64>, bytes: Out<usize>, address: u64) {
-        give(start, attribute_of(address, PointerAttribute::RANGE_START_ADDR)?)?;
-        give(bytes, attribute_of(address, PointerAttribute::RANGE_SIZE)? as usize)
+        give_if_wanted(start, attribute_of(address, PointerAttribute::RANGE_START_ADDR)?);
+        give_if_wanted(bytes, attribute_of(address, PointerAttribute::RANGE_SIZE)? as usize);
+        Ok(())
     }
 }

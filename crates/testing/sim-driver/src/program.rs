@@ -15,6 +15,21 @@ pub struct Kernel {
     pub static_shared_bytes: i32,
 }
 
+impl Kernel {
+    /// Where each parameter lies in a packed buffer. Each is taken to be aligned to its size, up to 8, which is right
+    /// for scalars and pointers only.
+    pub fn offsets(&self) -> Vec<usize> {
+        let mut offsets = Vec::new();
+        let mut end = 0usize;
+        for parameter in self.parameters {
+            let offset = end.next_multiple_of(parameter.bytes.min(8));
+            offsets.push(offset);
+            end = offset + parameter.bytes;
+        }
+        offsets
+    }
+}
+
 pub struct Parameter {
     pub bytes: usize,
     pub is_pointer: bool,

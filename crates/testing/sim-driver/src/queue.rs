@@ -12,6 +12,8 @@ pub type Fence = Arc<OnceLock<Instant>>;
 pub struct Stream {
     pub context: Handle,
     pub blocking: bool,
+    /// It changes nothing here.
+    pub priority: i32,
     /// Gone once the stream is destroyed; its work still completes.
     pub queue: Option<Sender<(Vec<Fence>, Work, Fence)>>,
     pub last: Fence,
@@ -44,7 +46,14 @@ impl Stream {
                 run_after(&earlier, &work, &done);
             }
         });
-        Stream { context, blocking, queue: Some(queue), last: Arc::new(Instant::now().into()), capture: None }
+        Stream {
+            context,
+            blocking,
+            priority: 0,
+            queue: Some(queue),
+            last: Arc::new(Instant::now().into()),
+            capture: None,
+        }
     }
 }
 
@@ -52,8 +61,15 @@ impl Stream {
 pub struct Node {
     pub work: Work,
     pub after: Vec<usize>,
-    /// `None` unless it is a kernel node.
-    pub launch: Option<Launch>,
+    pub kind: NodeKind,
+}
+
+#[derive(Clone, Copy)]
+pub enum NodeKind {
+    Kernel(Launch),
+    Memset,
+    /// Other work that was captured. No probe asks about it.
+    Other,
 }
 
 #[derive(Clone, Copy)]

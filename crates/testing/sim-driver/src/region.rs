@@ -1,6 +1,7 @@
 //! A range of memory that the device can reach.
 
 use crate::api::Handle;
+use cuda_driver::PoolAttribute;
 use std::fs::File;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,7 +24,7 @@ pub struct Region {
     /// Its `CU_POINTER_ATTRIBUTE_BUFFER_ID`, which is never reused.
     pub id: Handle,
     pub is_managed: bool,
-    /// The pool or the physical memory that it comes from, or 0.
+    /// The pool, the physical memory or the module that it comes from, or 0.
     pub source: Handle,
 }
 
@@ -32,6 +33,8 @@ pub struct Pool {
     pub threshold: u64,
     /// The most that has been in use since it was last trimmed.
     pub peak: u64,
+    /// The ways of reusing memory that the program has switched off. They change nothing here.
+    pub forbidden: Vec<PoolAttribute>,
 }
 
 impl Drop for Region {

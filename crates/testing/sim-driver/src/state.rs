@@ -4,11 +4,12 @@ use crate::api::{Handle, Result, ensure};
 use crate::program::{Kernel, Program};
 use crate::queue::{Event, Fence, Node, Stream};
 use crate::region::{Pool, Region};
+use crate::user_object::UserObject;
 use cuda_driver::Code;
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 thread_local! {
     /// A context's handle is also that of its default stream.
@@ -23,6 +24,8 @@ pub struct State {
     /// For each device that has one: its handle, and how often it is retained.
     pub primaries: BTreeMap<i32, (Handle, u32)>,
     pub primary_flags: BTreeMap<i32, u32>,
+    /// Those of the contexts that are not primary.
+    pub created_flags: BTreeMap<Handle, u32>,
     /// Each with its device.
     pub contexts: BTreeMap<Handle, i32>,
     /// A context, and one on another device whose memory its kernels may reach.
@@ -34,18 +37,22 @@ pub struct State {
     pub modules: BTreeMap<Handle, (Option<Handle>, &'static Program)>,
     /// Each with its module.
     pub functions: BTreeMap<Handle, (Handle, &'static Kernel)>,
-    /// The limit on dynamic shared memory, for the functions on which it has been set.
-    pub shared_limits: BTreeMap<Handle, i32>,
+    /// What has been set, by function and attribute.
+    pub function_attributes: BTreeMap<(Handle, i32), i32>,
     /// The graphs whose capture has been spoilt.
     pub invalidated: BTreeSet<Handle>,
     pub graphs: BTreeMap<Handle, Vec<Node>>,
     /// The latest launch of each graph, which the next one must follow.
     pub graph_launches: BTreeMap<Handle, Fence>,
+    /// The references that the program holds, and those of each graph.
+    pub user_objects: BTreeMap<Handle, Vec<Arc<UserObject>>>,
     pub regions: BTreeMap<u64, Region>,
     pub reservations: BTreeMap<u64, usize>,
     /// Each with its reference count.
     pub physical: BTreeMap<Handle, (File, u32)>,
     pub pools: BTreeMap<Handle, Pool>,
+    /// For each device on which the program has set one.
+    pub device_pools: BTreeMap<i32, Handle>,
 }
 
 impl State {

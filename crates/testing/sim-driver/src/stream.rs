@@ -1,7 +1,7 @@
-//! Streams, each a thread with a queue, and events.
+//! Streams, each a thread with a queue.
 
-use crate::api::{Handle, Out, Result, ensure, give};
-use crate::queue::{Event, Fence, Stream, Work, wait_for_each};
+use crate::api::{Handle, Out, Result, ensure, give, give_if_wanted};
+use crate::queue::{Fence, Stream, Work, wait_for_each};
 use crate::settings::SETTINGS;
 use crate::state::{CURRENT, State, in_context, lock};
 use cuda_driver::Code;
@@ -22,6 +22,7 @@ fn submit_batch() {
 
 /// `CU_STREAM_PER_THREAD`
 pub const PER_THREAD: Handle = 2;
+const GREATEST_PRIORITY: i32 = -2;
 const CAPTURE_IMPLICIT: Code = Code(906);
 
 /// One thread's own default streams, by context. They are destroyed when it ends.
@@ -109,17 +110,6 @@ impl State {
         }
         Ok(done)
     }
-
-    fn event(&mut self, event: Handle) -> Result<&mut Event> {
-        self.events.get_mut(&event).ok_or(Code::INVALID_HANDLE)
-    }
-
-    fn fence_of(&mut self, event: Handle) -> Result<Vec<Fence>> {
-        Ok(match self.event(event)? {
-            Event::Recorded(fence) => vec![fence.clone()],
-            _ => Vec::new(),
-        })
-    }
 }
 
 pub fn wait_for_context(context: Handle) {
@@ -139,7 +129,7 @@ pub fn wait_for(fences: &[Fence]) -> Result {
     in_context().map(drop)
 }
 
-fn query(fences: &[Fence]) -> Result {
+pub fn query(fences: &[Fence]) -> Result {
     submit_batch();
     ensure(fences.iter().all(|fence| fence.get().is_some()), Code::NOT_READY)
 }
@@ -147,6 +137,25 @@ fn query(fences: &[Fence]) -> Result {
 export! {
     fn cuStreamCreate(stream: Out<Handle>, flags: u32) {
         give(stream, in_context()?.create_stream(flags == 0))
+    }
+    fn cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, priority: i32) {
+        let mut state = in_context()?;
+        let handle = state.create_stream(flags == 0);
+        state.stream(handle)?.priority = priority.clamp(GREATEST_PRIORITY, 0);
+        give(stream, handle)
+    }
+    fn cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) {
+        drop(in_context()?);
+        give_if_wanted(least, 0);
+        give_if_wanted(greatest, GREATEST_PRIORITY);
+        Ok(())
+    }
+    fn cuStreamGetPriority(stream: Handle, priority: Out<i32>) { give(priority, in_context()?.stream(stream)?.priority) }
+    fn cuStreamGetCtx(stream: Handle, context: Out<Handle>) { give(context, in_context()?.stream(stream)?.context) }
+    fn cuStreamGetCtx_v2(stream: Handle, context: Out<Handle>, green_context: Out<Handle>) {
+        give_if_wanted(context, in_context()?.stream(stream)?.context);
+        give_if_wanted(green_context, 0);
+        Ok(())
     }
     fn cuStreamDestroy_v2(stream: Handle) {
         ensure(stream != 0 && stream != PER_THREAD, Code::INVALID_HANDLE)?;
@@ -161,49 +170,8 @@ export! {
         wait_for(&fences)
     }
     fn cuStreamQuery(stream: Handle) { query(&in_context()?.predecessors(stream)?) }
-    fn cuStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) {
-        let mut state = in_context()?;
-        if let Event::Captured(point) = state.event(event)? {
-            let point = point.clone();
-            return state.join_capture(stream, point);
-        }
-        let fences = state.fence_of(event)?;
-        state.enqueue(stream, Arc::new(move || wait_for_each(&fences))).map(drop)
-    }
     fn cuLaunchHostFunc(stream: Handle, function: Option<extern "C" fn(usize)>, data: usize) {
         let function = function.ok_or(Code::INVALID_VALUE)?;
         in_context()?.enqueue(stream, Arc::new(move || function(data))).map(drop)
-    }
-
-    fn cuEventCreate(event: Out<Handle>, flags: u32) {
-        let mut state = in_context()?;
-        let handle = state.new_handle();
-        if flags != 0 {
-            state.untimed_events.insert(handle);
-        }
-        state.events.insert(handle, Event::Unrecorded);
-        give(event, handle)
-    }
-    fn cuEventDestroy_v2(event: Handle) { in_context()?.events.remove(&event).map(drop).ok_or(Code::INVALID_HANDLE) }
-    fn cuEventRecord(event: Handle, stream: Handle) {
-        let mut state = in_context()?;
-        state.event(event)?;
-        *state.event(event)? = match state.stream(stream)?.capture.clone() {
-            Some(point) => Event::Captured(point),
-            None => Event::Recorded(state.enqueue(stream, Arc::new(|| ()))?),
-        };
-        Ok(())
-    }
-    fn cuEventSynchronize(event: Handle) {
-        let fences = in_context()?.fence_of(event)?;
-        wait_for(&fences)
-    }
-    fn cuEventQuery(event: Handle) { query(&in_context()?.fence_of(event)?) }
-    fn cuEventElapsedTime(milliseconds: Out<f32>, start: Handle, end: Handle) {
-        let time = |event| -> Result<Instant> {
-            ensure(!in_context()?.untimed_events.contains(&event), Code::INVALID_HANDLE)?;
-            in_context()?.fence_of(event)?.first().ok_or(Code::INVALID_HANDLE)?.get().copied().ok_or(Code::NOT_READY)
-        };
-        give(milliseconds, (time(end)? - time(start)?).as_secs_f32() * 1000.0)
     }
 }

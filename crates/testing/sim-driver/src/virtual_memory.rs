@@ -10,6 +10,8 @@ use std::fs::File;
 use std::os::fd::{IntoRawFd, RawFd};
 
 const GRANULARITY: usize = 2 << 20;
+const RECOMMENDED: u32 = 1;
+const FILE_DESCRIPTOR: u32 = 1;
 
 fn keep(handle: Out<Handle>, file: File) -> Result {
     let mut state = in_context()?;
@@ -23,7 +25,10 @@ fn physical(state: &mut State, handle: Handle) -> Result<&mut (File, u32)> {
 }
 
 export! {
-    fn cuMemGetAllocationGranularity(bytes: Out<usize>, _kind: usize, _which: u32) { give(bytes, GRANULARITY) }
+    fn cuMemGetAllocationGranularity(bytes: Out<usize>, _kind: usize, which: u32) {
+        ensure(which <= RECOMMENDED, Code::INVALID_VALUE)?;
+        give(bytes, GRANULARITY)
+    }
     fn cuMemAddressReserve(address: Out<u64>, bytes: usize, _alignment: usize, _at: u64, _flags: u64) {
         supported(Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)?;
         ensure(bytes.is_multiple_of(GRANULARITY), Code::INVALID_VALUE)?;
@@ -54,11 +59,13 @@ export! {
         physical(&mut state, source)?.1 += 1;
         give(handle, source)
     }
-    fn cuMemExportToShareableHandle(descriptor: Out<RawFd>, handle: Handle, _kind: u32, _flags: u64) {
+    fn cuMemExportToShareableHandle(descriptor: Out<RawFd>, handle: Handle, kind: u32, _flags: u64) {
+        ensure(kind == FILE_DESCRIPTOR, Code::INVALID_VALUE)?;
         let copy = physical(&mut *in_context()?, handle)?.0.try_clone().or(Err(Code::OUT_OF_MEMORY))?;
         give(descriptor, copy.into_raw_fd())
     }
-    fn cuMemImportFromShareableHandle(handle: Out<Handle>, descriptor: usize, _kind: u32) {
+    fn cuMemImportFromShareableHandle(handle: Out<Handle>, descriptor: usize, kind: u32) {
+        ensure(kind == FILE_DESCRIPTOR, Code::INVALID_VALUE)?;
         let file = File::options().read(true).write(true).open(format!("/proc/self/fd/{descriptor}"));
         keep(handle, file.or(Err(Code::INVALID_VALUE))?)
     }
@@ -78,7 +85,9 @@ export! {
         Ok(())
     }
     fn cuMemUnmap(address: u64, bytes: usize) {
-        release(address, Kind::Mapped { accessible: true })?;
+        let kind = in_context()?.region_at(address)?.kind;
+        ensure(matches!(kind, Kind::Mapped { .. }), Code::INVALID_VALUE)?;
+        release(address, kind)?;
         map(address, bytes, None).map(drop)
     }
 }

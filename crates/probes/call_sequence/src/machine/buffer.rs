@@ -51,7 +51,7 @@ impl Buffer {
         }
         let device = match &host {
             None => driver.mem_alloc(4 * words)?,
-            Some(host) if memory == Memory::Managed => host.address(),
+            Some(host) if matches!(memory, Memory::Managed | Memory::Pinned) => host.address(),
             Some(host) if memory.is_mapped() => driver.device_address(host)?,
             Some(_) => 0,
         };

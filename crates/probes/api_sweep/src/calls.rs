@@ -1,0 +1,119 @@
+//! Making a recipe's calls, and what it means if one is refused.
+
+use crate::bench::{Bench, Undoing};
+use crate::library::destroyer_of;
+use crate::recipe::{CallStep, Demand};
+use probe_core::driver::abi::base_name;
+use probe_core::driver::described::{Answers, Arguments, Form, Given, Setting};
+use probe_core::driver::description::{Kind, Life};
+use probe_core::driver::{self, Error};
+use probe_core::{Code, Need, Outcome, Stop};
+
+impl Bench<'_> {
+    pub fn call(&mut self, step: &CallStep) -> Outcome {
+        let is_subject = !self.is_in_fixture && step.name == self.recipe.subject_as_written();
+        let form =
+            if is_subject { self.form } else { self.lasting.library.newest_form(self.run, step.name)? };
+        let settings = self.settings_of(step)?;
+        let arguments = self.arguments_for(form, &settings)?;
+        if step.demand == Demand::SucceedsInTime {
+            let is_done = || match self.run.make(form, &arguments) {
+                Err(error) if error.code == Code::NOT_READY => Ok(false),
+                other => other.map(|_| true),
+            };
+            return self.run.poll(form.symbol, is_done);
+        }
+        let result = self.make(form, &arguments)?;
+        let answers = match (step.demand, result) {
+            (_, Err(error)) if self.is_lacking(form, error, is_subject) => return Err(lacks_support(error)),
+            (Demand::Fails(Some(code)), result) => return self.run.check_fails(code, result),
+            (Demand::Fails(None), result) => return self.run.check_refused(Code::INVALID_VALUE, result),
+            (Demand::Returns, Err(error)) if !error.code.is_sticky() => return Ok(()),
+            (_, Err(error)) => return Err(self.stop_for(error, is_subject)),
+            (_, Ok(answers)) => answers,
+        };
+        self.check_answers(form, step, &answers)?;
+        self.bind_answers(step, &answers);
+        if is_subject && !self.has_tried_oddities {
+            self.has_tried_oddities = true;
+            self.try_odd_outputs(step, &settings, &arguments)?;
+            self.to_be_spoilt = Some(arguments);
+        }
+        Ok(())
+    }
+
+    /// A handle that no setting names is the variable that is called after its kind.
+    pub fn arguments_for(&mut self, form: Form, settings: &[Setting]) -> Outcome<Arguments> {
+        let mut arguments = Arguments::new(form.call, settings);
+        arguments.complete(&mut |kind| self.number_of(kind.name()))?;
+        Ok(arguments)
+    }
+
+    /// Makes the call, checks its canaries, and keeps track of what it makes and destroys. Gives its result.
+    pub fn make(&mut self, form: Form, arguments: &Arguments) -> Outcome<driver::Result<Answers>> {
+        let result = self.run.make(form, arguments);
+        if let Some(name) = arguments.overrun() {
+            self.fail_answer(form, name, "nothing written beside it", "a changed canary")?;
+        }
+        let Ok(answers) = &result else { return Ok(result) };
+        for argument in form.call.arguments.iter().filter(|argument| argument.life == Life::Destroyed) {
+            let undoes_it = |undoing: &Undoing| {
+                let is_it = |(_, value): &Setting| matches!(value, Given::Number(n) if *n == arguments.slot(argument));
+                undoing.name == base_name(form.symbol) && undoing.settings.iter().any(is_it)
+            };
+            if let Some(index) = self.undoings.iter().rposition(undoes_it) {
+                self.undoings.remove(index);
+            }
+        }
+        for answer in answers.0.iter().filter(|answer| answer.field.life == Life::Made && answer.is_written())
+        {
+            self.lasting.host_memory.extend(answer.host_memory().map(Into::into));
+            if let Kind::Handle(kind) = answer.field.kind
+                && let Some((name, argument)) = destroyer_of(kind)
+            {
+                let settings = vec![(argument, Given::Number(answer.number()))];
+                self.undoings.push(Undoing { name, settings, is_only_if_stopped: false });
+            }
+        }
+        Ok(result)
+    }
+
+    /// What a library gives no way to undo stays until the worker ends.
+    pub fn undo(&mut self, undoing: &Undoing) -> Outcome {
+        let form = match self.lasting.library.newest_form(self.run, undoing.name) {
+            Err(Stop::Skip(_)) => return Ok(()),
+            found => found?,
+        };
+        let arguments = self.arguments_for(form, &undoing.settings)?;
+        match self.run.make(form, &arguments) {
+            Err(error) if !self.is_lacking(form, error, false) => Err(self.stop_for(error, false)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether this error says only that the library lacks the call, and may. Layers have stubs that answer so, and
+    /// NVIDIA's own driver does on some systems.
+    fn is_lacking(&self, form: Form, error: Error, is_subject: bool) -> bool {
+        let is_advertised = self.recipe.needs.iter().any(|need| matches!(need, Need::Attribute(_)));
+        let is_owed = match is_subject {
+            true => self.is_newest_form && (form.call.is_common || is_advertised),
+            false => form.call.is_common,
+        };
+        error.code == Code::NOT_SUPPORTED && !is_owed
+    }
+
+    #[track_caller]
+    pub fn stop_for(&self, error: Error, is_subject: bool) -> Stop {
+        if matches!(error.code, Code::JIT_COMPILER_NOT_FOUND | Code::JIT_COMPILATION_DISABLED) {
+            return Stop::Skip("it needs the driver's JIT, which is missing or switched off".into());
+        }
+        // A case with a further word in its name needs the plain call to work.
+        let is_own_failure = is_subject && self.recipe.name == self.recipe.subject();
+        let blocked = if is_own_failure { None } else { self.run.blocked_by_earlier_case(error) };
+        blocked.unwrap_or_else(|| error.into())
+    }
+}
+
+fn lacks_support(error: Error) -> Stop {
+    Stop::Skip(format!("the library does not support {}", error.call))
+}

@@ -1,0 +1,88 @@
+//! Which forms of a call the library has. Each is looked up once in a worker.
+
+use probe_core::driver::abi::base_name;
+use probe_core::driver::described::Form;
+use probe_core::driver::description::{CALLS, Call, Handle, Kind, Life, forms_of};
+use probe_core::driver::{DefaultStream, Error};
+use probe_core::{Outcome, Run, Stop};
+
+/// CUDA 3.2 gave calls 64-bit sizes and addresses. The forms that it replaced work in no context of today.
+const WIDENED: i32 = 3020;
+
+/// The forms that a recipe means by this name, newest first. An ending of `_v1` means the bare name alone.
+pub fn meant_by(name: &str) -> Vec<&'static Call> {
+    let all = forms_of(base_name(name));
+    let was_widened = all.iter().any(|call| call.version == WIDENED);
+    let is_meant = |call: &&Call| match name.contains('_') {
+        true => call.symbol == name.trim_end_matches("_v1"),
+        false => !was_widened || call.version >= WIDENED,
+    };
+    let forms: Vec<_> = all.iter().rev().copied().filter(is_meant).collect();
+    assert!(!forms.is_empty(), "no call is named {name}");
+    forms
+}
+
+/// The call that destroys this kind of object, and its argument. A node goes with its graph. A context may be
+/// retained or created, so its recipe must say how it ends.
+pub fn destroyer_of(kind: Handle) -> Option<(&'static str, &'static str)> {
+    if matches!(kind, Handle::Node | Handle::Context) {
+        return None;
+    }
+    for call in CALLS {
+        for argument in call.arguments {
+            if argument.life == Life::Destroyed && matches!(argument.kind, Kind::Handle(own) if own == kind) {
+                return Some((base_name(call.symbol), argument.name));
+            }
+        }
+    }
+    None
+}
+
+/// The first version of CUDA whose drivers all have it. Clusters are dated before their release, which was 11.8.
+fn due_from(call: &Call) -> i32 {
+    if (11060..11080).contains(&call.version) { 11080 } else { call.version }
+}
+
+#[derive(Default)]
+pub struct Library {
+    newest: Vec<(&'static str, Form)>,
+}
+
+impl Library {
+    /// For a call that sets a case up. If the library lacks it, the case is skipped.
+    pub fn newest_form(&mut self, run: &Run, name: &'static str) -> Outcome<Form> {
+        if let Some((_, form)) = self.newest.iter().find(|(known, _)| *known == name) {
+            return Ok(*form);
+        }
+        for call in meant_by(name) {
+            if let Some(form) = run.find_form(call, DefaultStream::Legacy, run.cuda_version())? {
+                self.newest.push((name, form));
+                return Ok(form);
+            }
+        }
+        Err(lacks(name))
+    }
+
+    /// Every form and twin that the library has, newest first. It may lack them all only if real programs make no
+    /// such call.
+    pub fn forms_of_subject(&self, run: &Run, name: &'static str) -> Outcome<Vec<Form>> {
+        let calls = meant_by(name);
+        let mut forms = Vec::new();
+        for &call in &calls {
+            for stream in [DefaultStream::Legacy, DefaultStream::PerThread] {
+                forms.extend(run.find_form(call, stream, run.cuda_version())?);
+            }
+        }
+        let is_owed =
+            |call: &&&Call| call.is_common && !name.contains('_') && due_from(call) <= run.cuda_version();
+        match calls.iter().find(is_owed) {
+            _ if !forms.is_empty() => Ok(forms),
+            Some(call) => Err(Error::missing(call.symbol).into()),
+            None => Err(lacks(name)),
+        }
+    }
+}
+
+fn lacks(name: &str) -> Stop {
+    Stop::Skip(format!("the library has no symbol {}", name.trim_end_matches("_v1")))
+}
