@@ -15,6 +15,8 @@ done
 commit=$(rustc --version --verbose | sed -n 's/^commit-hash: //p')
 flags+=("--remap-path-prefix=$(rustc --print sysroot)/lib/rustlib/src/rust=/rustc/$commit")
 flags+=("-Clink-arg=-Wl,-T,$PWD/scripts/no-unwind-tables.ld")
+# Every glibc since 2.5 reads the newer table of symbols.
+flags+=("-Clink-arg=-Wl,--hash-style=gnu")
 
 # This outranks the user's own flags, where target-cpu=native would make a probe die in a guest.
 CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \

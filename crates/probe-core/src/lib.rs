@@ -38,7 +38,7 @@
 
 #[cfg(any(feature = "build", test))]
 pub mod build;
-mod packing;
+pub mod packing;
 
 #[cfg(feature = "probe")]
 pub mod check;

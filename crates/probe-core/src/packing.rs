@@ -1,4 +1,5 @@
-//! Compression for the kernel images, whose cubins differ little from one architecture to the next.
+//! Compression for the kernel images, whose cubins differ little from one architecture to the next, and for
+//! long texts.
 //!
 //! The format is a series of pieces: a count of literal bytes, those bytes, then the length of a match and how far
 //! back it starts. A number takes seven bits a byte, the lowest first. A probe may depend on no crate for this.

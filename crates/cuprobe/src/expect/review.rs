@@ -211,7 +211,9 @@ impl Observed<'_> {
 
 fn accepts(expect: &Expect, outcome: &Outcome) -> bool {
     let is = |known: &Known| match known {
-        Known::Fail(kind) => outcome.status == Status::Fail && kind.fits(&outcome.signature),
+        Known::Fail(kind) => {
+            (outcome.status == Status::Fail || outcome.is_blocked()) && kind.fits(&outcome.signature)
+        }
         Known::Skip => matches!(outcome.status, Status::Skip | Status::NotRun),
         Known::NotRun => outcome.status == Status::NotRun,
     };

@@ -5,7 +5,7 @@ use crate::cli::text::first_word;
 use crate::result::{OWN_RESULT, Status};
 use probe_core::Route;
 use probe_core::contract::sameness::is_same_across_runs;
-use probe_core::contract::{Head, NOT_RUN, Verdict};
+use probe_core::contract::{Head, NOT_RUN, Verdict, blocking_refusal};
 
 const MOST_CASES: usize = 1000;
 const MOST_FAILURES_OF_A_CASE: usize = 20;
@@ -96,7 +96,8 @@ impl Results {
         match result {
             "OK" => self.add_pass(&name),
             "SKIP" if detail.starts_with(NOT_RUN) => {
-                self.add(CaseJudgement::new(&name, Status::NotRun, "not-run".into(), vec![detail]));
+                let signature = blocking_refusal(&detail).unwrap_or_else(|| "not-run".into());
+                self.add(CaseJudgement::new(&name, Status::NotRun, signature, vec![detail]));
             }
             "SKIP" => self.add(CaseJudgement::new(&name, Status::Skip, Verdict::Unsupported, vec![detail])),
             "FAIL" => {

@@ -17,7 +17,8 @@ pub const KNOWN: &[&str] = include!(concat!(env!("OUT_DIR"), "/probes.rs"));
 pub const SEARCHER: &str = "call_sequence";
 pub const SEARCH: &str = "call_sequence.search";
 
-/// Each hang costs a whole timeout, so a probe that cuprobe starts by name stops after this many.
+/// Each hang costs a whole timeout, so in a probe that cuprobe starts by name, this hang and each later one ends its
+/// family of cases.
 pub const MOST_HANGS: u32 = 3;
 
 #[derive(Clone)]
@@ -90,7 +91,7 @@ impl Program {
     }
 }
 
-/// The environment variable that stops a probe after [`MOST_HANGS`].
+/// The environment variable that tells a probe of [`MOST_HANGS`].
 pub fn limit_on_hangs() -> (String, String) {
     (MAX_HANGS_VARIABLE.into(), MOST_HANGS.to_string())
 }

@@ -7,6 +7,9 @@ use crate::result::{Kind, OWN_RESULT};
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+/// How a line of a diagnosis starts that says what became of a case when it ran alone.
+pub const NOTE_ON_ALONE: &str = "alone:";
+
 const MOST_DIAG_LINES: usize = 2;
 /// Up to this many cases are written out in full. More are listed by probe, and at most this many of each.
 const MOST_NAMES: usize = 12;
@@ -92,6 +95,8 @@ impl<'a> Finding<'a> {
                 lines.push(line.clone());
             }
         }
+        let of_the_others = self.hits[1..].iter().flat_map(|hit| &hit.outcome.diagnosis);
+        lines.extend(of_the_others.filter(|line| line.starts_with(NOTE_ON_ALONE)).cloned());
         let signatures = distinct(self.hits.iter().map(|hit| &hit.outcome.signature));
         for signature in &signatures[1..] {
             lines.push(format!("also as: {signature}"));
@@ -103,6 +108,12 @@ impl<'a> Finding<'a> {
                 .word_splitter(textwrap::WordSplitter::NoHyphenation);
             let text = format!("also in: {}", self.other_cases().join(", "));
             lines.extend(textwrap::wrap(&text, options).into_iter().map(String::from));
+        }
+        let is_blocked_by_it =
+            |outcome: &Outcome| outcome.is_blocked() && signatures.contains(&&outcome.signature);
+        match self.report.cases().filter(|(_, case)| case.outcomes.iter().any(is_blocked_by_it)).count() {
+            0 => {}
+            blocked => lines.push(format!("cases that it blocks: {blocked}")),
         }
         lines.push(format!("replay: {}", example.replay));
         lines

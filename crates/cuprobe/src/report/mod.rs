@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::files::{self, secrets};
 use crate::machine::system::System;
 use crate::result::{Status, full_name};
-pub use findings::findings;
+pub use findings::{NOTE_ON_ALONE, findings};
 pub use results::{CaseResult, Outcome, Outcomes, ProbeResult};
 use serde::{Deserialize, Serialize};
 use std::path::Path;

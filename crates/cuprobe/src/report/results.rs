@@ -85,6 +85,11 @@ impl Outcome {
         self.count.saturating_sub(self.further).into()
     }
 
+    /// Whether a refusal that failed an earlier case kept this one from running. The signature is that refusal's.
+    pub fn is_blocked(&self) -> bool {
+        self.status == Status::NotRun && self.signature.kind() == "driver-error"
+    }
+
     /// The lines that explain it: the diagnosis, then the replay.
     pub fn details(&self) -> impl Iterator<Item = String> {
         self.diagnosis.iter().cloned().chain([format!("replay: {}", self.replay)])
@@ -247,10 +252,11 @@ impl ProbeResult {
             Status::Fail => "failed",
             Status::Skip => "skipped",
             Status::Untested => "untested",
+            Status::NotRun if case.outcomes.iter().any(Outcome::is_blocked) => "blocked",
             Status::NotRun => "not run",
         };
         let mut counts = Vec::new();
-        for wanted in ["ok", "failed", "skipped", "untested", "not run", "omitted"] {
+        for wanted in ["ok", "failed", "blocked", "skipped", "untested", "not run", "omitted"] {
             let count = self.cases.iter().filter(|case| word(case) == wanted).count();
             if count > 0 {
                 counts.push(format!("{count} {wanted}"));

@@ -1,6 +1,7 @@
 //! `cuprobe run`: each probe in a fresh process, with the results saved as they come.
 
 mod alarm;
+mod alone;
 mod gate;
 mod junit;
 mod options;
@@ -71,6 +72,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
         start: Instant::now(),
         last_to_end: None,
         reconnection: None,
+        kinds_tried_alone: Default::default(),
         outages: Default::default(),
         silence: Default::default(),
     };

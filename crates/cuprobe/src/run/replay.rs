@@ -11,11 +11,10 @@ use crate::result::Status;
 use std::{ffi::OsString, path::Path};
 
 /// A failure that needs more cases than this is replayed with all of them.
-const MOST_CASES: usize = 12;
+pub const MOST_CASES: usize = 12;
 
-/// The flags that run a case, and those that its worker ran before it. A bug may need those: a wedge
-/// strikes only the second launch. `None` if only the whole probe will do, as with a port.
-pub fn flags_for_case(judgement: &Judgement, name: &str) -> Option<Vec<OsString>> {
+/// The cases that ran before this one in its worker. `None` if the probe's cases cannot run apart, as with a port.
+pub fn cases_before(judgement: &Judgement, name: &str) -> Option<Vec<String>> {
     let cases = &judgement.cases;
     if cases.iter().any(|case| case.is_own()) {
         return None;
@@ -24,8 +23,16 @@ pub fn flags_for_case(judgement: &Judgement, name: &str) -> Option<Vec<OsString>
     // Each failure ends its worker.
     let first =
         cases[..position].iter().rposition(|case| case.status.is_problem()).map_or(0, |failed| failed + 1);
-    let needed = cases[first..=position].iter().filter(|case| case.status != Status::NotRun);
-    (position - first < MOST_CASES).then(|| flag_for_each("--case", needed.map(|case| &case.name)))
+    let reached = cases[first..position].iter().filter(|case| case.status != Status::NotRun);
+    Some(reached.map(|case| case.name.clone()).collect())
+}
+
+/// The flags that run a case, and those that its worker ran before it. A bug may need those: a wedge
+/// strikes only the second launch. `None` if only the whole probe will do.
+pub fn flags_for_case(judgement: &Judgement, name: &str) -> Option<Vec<OsString>> {
+    let mut needed = cases_before(judgement, name)?;
+    needed.push(name.into());
+    (needed.len() <= MOST_CASES).then(|| flag_for_each("--case", &needed))
 }
 
 /// A shell command that repeats the run, with the seed that it drew.

@@ -15,9 +15,10 @@ use crate::machine::Machine;
 use crate::machine::guest::Address;
 use crate::machine::process::Ending;
 use crate::report::{ProbeResult, Report};
-use crate::result::Status;
+use crate::result::{Kind, Status};
 use indicatif::ProgressBar;
 use probe_core::contract::{Verdict, set_up};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 const MOST_DEVICES: u32 = 64;
@@ -49,6 +50,7 @@ pub struct Runner<'a> {
     pub last_to_end: Option<usize>,
     /// What came of waiting for the guest, if the latest run lost it.
     pub reconnection: Option<Result<Reconnected>>,
+    pub kinds_tried_alone: BTreeSet<Kind>,
     pub outages: Outages,
     pub silence: Silence,
 }

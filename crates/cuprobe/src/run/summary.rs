@@ -32,7 +32,7 @@ pub fn render(report: &Report, review: Option<&Review>, notes: &[String], exit: 
         lines.push("`cuprobe doctor` shows why CUDA does not start.".into());
     }
     if report.results.iter().any(stopped_for_hangs) {
-        lines.push(format!("A probe stops after {MOST_HANGS} hangs. To reach its other cases, name them, or omit those that hang."));
+        lines.push(format!("From hang number {MOST_HANGS} on, each hang ends its family of cases. To reach the others, name them, or omit those that hang."));
     }
     lines.extend_from_slice(notes);
     lines.extend(report.stopped.iter().map(|why| format!("Stopped: {why}")));

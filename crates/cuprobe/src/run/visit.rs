@@ -63,9 +63,7 @@ impl Runner<'_> {
     /// The leg by the direct route, if that could show something that the first did not.
     fn direct_leg(&self, mut leg: Leg, first: &Judgement) -> Option<Leg> {
         let item = self.plan.item_of(leg.index);
-        let must_stop = first.is_disconnected()
-            || first.ending == Ending::Interrupted
-            || first.facts.unkillable
+        let must_stop = first.must_be_the_last()
             || (self.plan.stops_probes_at_a_failure && first.whole.status == Status::Fail);
         if must_stop || !item.may_take_both_routes() {
             return None;
@@ -159,6 +157,10 @@ impl Runner<'_> {
                 self.address,
             )
         });
+        // A soak is after rare failures, which another try says little about.
+        if can_choose && plan.soak.is_none() && !plan.ends_at_first_failure {
+            self.try_new_failures_alone(machine, &item.name, &invocation, &mut judgement)?;
+        }
         Ok(judgement)
     }
 

@@ -24,35 +24,8 @@ use std::process::ExitCode;
 
 probe_core::probe!();
 
-macro_rules! families {
-    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../recipes/", $name, ".txt")))),*] };
-}
-
-/// A call comes before those that need it, so that a refusal fails its own case, and blocks theirs.
-const FAMILIES: &[(&str, &str)] = families![
-    "fixtures",
-    "devices",
-    "memory",
-    "modules",
-    "streams",
-    "launches",
-    "contexts",
-    "copies",
-    "arrays",
-    "textures",
-    "managed",
-    "pools",
-    "mapping",
-    "graphs",
-    "captures",
-    "nodes",
-    "updates",
-    "green_contexts",
-    "linking"
-];
-
 fn main() -> ExitCode {
-    let book = Book::read(FAMILIES);
+    let book = Book::read();
     // Each worker starts with a copy of this while it is still empty.
     let lasting = RefCell::default();
     let cases: Vec<_> = book.cases.iter().map(|recipe| case_of(recipe, &book, &lasting)).collect();

@@ -1,7 +1,7 @@
 //! Reads the text of `recipes/`. It is part of this program, so a mistake in it is a panic.
 
 use probe_core::driver::abi::base_name;
-use probe_core::{Attribute, Code, Need};
+use probe_core::{Attribute, Code, Need, packing};
 
 pub type Word = &'static str;
 
@@ -88,10 +88,12 @@ pub struct CallStep {
 }
 
 impl Book {
-    /// Each file has a name and a text.
-    pub fn read(files: &[(Word, Word)]) -> Book {
+    pub fn read() -> Book {
+        let files = packing::unpack(include_bytes!(concat!(env!("OUT_DIR"), "/recipes")));
+        let files: Word = String::from_utf8(files).expect("the build has read them as text").leak();
         let mut book = Book::default();
-        for &(family, text) in files {
+        for file in files.split('\0') {
+            let (family, text) = file.split_once('\n').expect("the build has put its name first");
             for paragraph in paragraphs(text) {
                 book.read_paragraph(family, &paragraph);
             }

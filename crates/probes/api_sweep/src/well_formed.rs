@@ -1,10 +1,10 @@
 //! Holds every recipe against the description. The simulator runs only some of them.
 
 use crate::answers::{Wish, wish_in};
+use crate::callbacks;
 use crate::library::meant_by;
 use crate::recipe::{Book, CallStep, Recipe, Step, Word};
 use crate::values::{BUILT_IN, literal};
-use crate::{FAMILIES, callbacks};
 use probe_core::driver::abi::base_name;
 use probe_core::driver::described::{Arguments, Given, has_member};
 use probe_core::driver::description::CALLS;
@@ -31,7 +31,7 @@ fn stand_in(recipe: &Recipe, word: Word) -> Given {
 
 #[test]
 fn every_key_names_something_in_a_form_of_its_call() {
-    let book = Book::read(FAMILIES);
+    let book = Book::read();
     for recipe in book.cases.iter().chain(&book.fixtures) {
         for step in calls_in(recipe) {
             let settings: Vec<_> =
@@ -68,7 +68,7 @@ fn every_key_names_something_in_a_form_of_its_call() {
 
 #[test]
 fn every_variable_is_given_a_value_somewhere() {
-    let book = Book::read(FAMILIES);
+    let book = Book::read();
     let names_set_in = |recipe: &Recipe| {
         let mut names = vec![recipe.name];
         for line in &recipe.lines {
@@ -114,7 +114,7 @@ fn every_variable_is_given_a_value_somewhere() {
 
 #[test]
 fn at_least_300_calls_have_a_case_and_so_has_each_that_real_programs_make() {
-    let book = Book::read(FAMILIES);
+    let book = Book::read();
     let subjects: BTreeSet<_> = book.cases.iter().map(|case| base_name(case.subject_as_written())).collect();
     assert!(subjects.len() >= 300, "only {}", subjects.len());
     let common: BTreeSet<_> =

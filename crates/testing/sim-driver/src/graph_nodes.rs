@@ -12,6 +12,13 @@ use std::sync::Arc;
 
 type Description<'a> = Option<&'a CUDA_KERNEL_NODE_PARAMS_v1>;
 
+#[repr(C)]
+pub struct NewerDescription {
+    older: CUDA_KERNEL_NODE_PARAMS_v1,
+    kernel: Handle,
+    context: Handle,
+}
+
 /// `CUgraphNodeParams`
 #[repr(C)]
 pub struct AnyNode {
@@ -98,26 +105,23 @@ fn change(graph: Handle, handle: Handle, description: Description) -> Result {
     Ok(())
 }
 
-fn describe(handle: Handle, description: Out<CUDA_KERNEL_NODE_PARAMS_v1>) -> Result {
+fn describe(handle: Handle) -> Result<CUDA_KERNEL_NODE_PARAMS_v1> {
     let NodeKind::Kernel(Launch { function, shape, shared_bytes }) = kind_of(handle)? else {
         return Err(Code::INVALID_VALUE);
     };
     let [gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ] = shape;
-    give(
-        description,
-        CUDA_KERNEL_NODE_PARAMS_v1 {
-            func: function as _,
-            gridDimX,
-            gridDimY,
-            gridDimZ,
-            blockDimX,
-            blockDimY,
-            blockDimZ,
-            sharedMemBytes: shared_bytes,
-            kernelParams: null_mut(),
-            extra: null_mut(),
-        },
-    )
+    Ok(CUDA_KERNEL_NODE_PARAMS_v1 {
+        func: function as _,
+        gridDimX,
+        gridDimY,
+        gridDimZ,
+        blockDimX,
+        blockDimY,
+        blockDimZ,
+        sharedMemBytes: shared_bytes,
+        kernelParams: null_mut(),
+        extra: null_mut(),
+    })
 }
 
 export! {
@@ -157,8 +161,10 @@ export! {
     fn cuGraphAddNode_v2(node: Out<Handle>, graph: Handle, after: *const Handle, _edges: usize, count: usize, any: Option<&AnyNode>) {
         add_any(node, graph, list_at(after, count), any)
     }
-    fn cuGraphKernelNodeGetParams(node: Handle, launch: Out<CUDA_KERNEL_NODE_PARAMS_v1>) { describe(node, launch) }
-    fn cuGraphKernelNodeGetParams_v2(node: Handle, launch: Out<CUDA_KERNEL_NODE_PARAMS_v1>) { describe(node, launch) }
+    fn cuGraphKernelNodeGetParams(node: Handle, launch: Out<CUDA_KERNEL_NODE_PARAMS_v1>) { give(launch, describe(node)?) }
+    fn cuGraphKernelNodeGetParams_v2(node: Handle, launch: Out<NewerDescription>) {
+        give(launch, NewerDescription { older: describe(node)?, kernel: 0, context: 0 })
+    }
     fn cuGraphKernelNodeSetParams(node: Handle, launch: Description) { change(node / MOST_NODES, node, launch) }
     fn cuGraphKernelNodeSetParams_v2(node: Handle, launch: Description) { change(node / MOST_NODES, node, launch) }
     fn cuGraphExecKernelNodeSetParams(exec: Handle, node: Handle, launch: Description) { change(exec, node, launch) }
