@@ -147,7 +147,9 @@ impl Reader<'_> {
         let group = Group { fields, start };
         for field in fields {
             let is_output = is_in_an_output || field.direction != Direction::In;
-            if is_output && !matches!(field.kind, Kind::Reserved) {
+            // A structure that goes in and out may have outputs deep within, or bytes that are the driver's own.
+            let may_hold_one = !path.is_empty() && matches!(field.kind, Kind::Structure(..) | Kind::Opaque);
+            if (is_output || may_hold_one) && !matches!(field.kind, Kind::Reserved) {
                 self.read_field(group, field, &joined(path, field.name), is_in_an_output);
             }
         }

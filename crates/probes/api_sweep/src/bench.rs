@@ -82,7 +82,7 @@ impl<'a> Bench<'a> {
         let outcome = self.in_scope(&mut |bench| bench.follow(recipe, &recipe.lines));
         match outcome {
             // The worker goes on to the next case, which must find it as it was.
-            Err(Stop::Skip(_)) => self.abandon(),
+            Err(Stop::Skip(_)) => self.abandon()?,
             Err(Stop::Driver { .. } | Stop::Reported) if !self.has_named_step => {
                 say!("{} (the checks at the end) form={}", Head::FailedStep, self.form.symbol);
             }
@@ -109,10 +109,16 @@ impl<'a> Bench<'a> {
         Ok(())
     }
 
-    fn abandon(&mut self) {
+    fn abandon(&mut self) -> Outcome {
+        // The case can still pass by its newest form, so the work that has been done must be accounted for.
+        if !self.is_newest_form {
+            self.buffers.check_all(self.run)?;
+            self.run.pass_by_own_model();
+        }
         while let Some(undoing) = self.undoings.pop() {
             _ = self.undo(&undoing);
         }
+        Ok(())
     }
 
     pub fn follow_fixture(&mut self, fixture: &'a Recipe) -> Outcome {

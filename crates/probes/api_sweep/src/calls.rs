@@ -5,7 +5,7 @@ use crate::library::destroyer_of;
 use crate::recipe::{CallStep, Demand};
 use probe_core::driver::abi::base_name;
 use probe_core::driver::described::{Answers, Arguments, Form, Given, Setting};
-use probe_core::driver::description::{Kind, Life};
+use probe_core::driver::description::{Handle, Kind, Life};
 use probe_core::driver::{self, Error};
 use probe_core::{Code, Need, Outcome, Stop};
 
@@ -57,11 +57,7 @@ impl Bench<'_> {
         }
         let Ok(answers) = &result else { return Ok(result) };
         for argument in form.call.arguments.iter().filter(|argument| argument.life == Life::Destroyed) {
-            let undoes_it = |undoing: &Undoing| {
-                let is_it = |(_, value): &Setting| matches!(value, Given::Number(n) if *n == arguments.slot(argument));
-                undoing.name == base_name(form.symbol) && undoing.settings.iter().any(is_it)
-            };
-            if let Some(index) = self.undoings.iter().rposition(undoes_it) {
+            if let Some(index) = self.undoing_of(base_name(form.symbol), arguments.slot(argument)) {
                 self.undoings.remove(index);
             }
         }
@@ -72,10 +68,20 @@ impl Bench<'_> {
                 && let Some((name, argument)) = destroyer_of(kind)
             {
                 let settings = vec![(argument, Given::Number(answer.number()))];
-                self.undoings.push(Undoing { name, settings, is_only_if_stopped: false });
+                // A capture into a graph ends in that same graph.
+                let is_known = kind == Handle::Graph && self.undoing_of(name, answer.number()).is_some();
+                if !is_known {
+                    self.undoings.push(Undoing { name, settings, is_only_if_stopped: false });
+                }
             }
         }
         Ok(result)
+    }
+
+    /// Which of the undoings gives this handle or address to that call.
+    fn undoing_of(&self, call: &str, object: u64) -> Option<usize> {
+        let is_it = |(_, value): &Setting| matches!(value, Given::Number(number) if *number == object);
+        self.undoings.iter().rposition(|undoing| undoing.name == call && undoing.settings.iter().any(is_it))
     }
 
     /// What a library gives no way to undo stays until the worker ends.

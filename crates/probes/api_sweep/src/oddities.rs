@@ -39,12 +39,19 @@ impl Bench<'_> {
         let mut groups: Vec<Vec<_>> =
             optional().filter(|field| !is_list(field)).map(|field| vec![field]).collect();
         groups.push(optional().filter(|field| is_list(field)).collect());
+        let promised = groups.len();
+        // The reference does not promise that all may be null at once, and for some calls they may not.
         groups.push(optional().collect());
-        groups.retain(|group| !group.is_empty());
-        groups.dedup_by_key(|group| Vec::from_iter(group.iter().map(|field| field.name)));
-        for group in groups {
+        let mut tried = vec![Vec::new()];
+        for (index, group) in groups.into_iter().enumerate() {
             let names: Vec<_> = group.iter().map(|field| field.name).collect();
-            let outcome = self.call_with_null(step, settings, &names);
+            if tried.contains(&names) {
+                continue;
+            }
+            tried.push(names.clone());
+            let may_fail =
+                index >= promised || names.iter().any(|name| self.recipe.any_answer.contains(name));
+            let outcome = self.call_with_null(step, settings, &names, may_fail);
             explain(outcome, format_args!("these are null: {}", names.join(", ")))?;
         }
 
@@ -65,11 +72,16 @@ impl Bench<'_> {
     }
 
     /// The other outputs must be as before.
-    fn call_with_null(&mut self, step: &CallStep, settings: &[Setting], names: &[&'static str]) -> Outcome {
+    fn call_with_null(
+        &mut self,
+        step: &CallStep,
+        settings: &[Setting],
+        names: &[&'static str],
+        may_fail: bool,
+    ) -> Outcome {
         let mut settings = settings.to_vec();
         settings.extend(names.iter().map(|&name| (name, Given::Null)));
         let arguments = self.arguments_for(self.form, &settings)?;
-        let may_fail = names.iter().any(|name| self.recipe.any_answer.contains(name));
         let answers = match self.make(self.form, &arguments)? {
             Err(error) if may_fail && !error.code.is_sticky() => return self.check_context_lives(),
             result => result?,
