@@ -26,6 +26,8 @@ pub(super) struct Shared {
     pub own_fault: SharedText<600>,
     /// The file and line of the experiment or case that is running.
     pub place: SharedText<200>,
+    /// See [`note_refusal`].
+    refusals: SharedText<32768>,
 }
 
 thread_local! {
@@ -78,4 +80,16 @@ pub(super) fn is_thread_of_the_probe() -> bool {
 /// Call this in the child of a fork.
 pub(super) fn forget_this_thread() {
     THIS_THREAD.set(None);
+}
+
+/// Tells the later workers that a refused call has failed this case.
+pub(crate) fn note_refusal(case: &str, refusal: &Verdict) {
+    shared().refusals.push(&format!("{case} {refusal};"));
+}
+
+/// The first case that was noted with this refusal.
+pub(crate) fn case_that_showed(refusal: &Verdict) -> Option<String> {
+    let (all, wanted) = (shared().refusals.get(), format!("{refusal};"));
+    let mut entries = all.split_inclusive(';').filter_map(|entry| entry.split_once(' '));
+    entries.find(|(_, shown)| *shown == wanted).map(|(case, _)| case.into())
 }

@@ -1,7 +1,6 @@
 //! A probe's `main`: from the command line to the exit code.
 
 use super::peers::with_peers;
-use super::refusals;
 use super::set_up::{Role, SetUp, alone, start_only};
 use super::test_case::{AimedFault, TestCase};
 use super::trials::Trials;
@@ -167,7 +166,6 @@ impl Probe {
             cases.iter().filter_map(|case| Some((case.name, case.peer?, case.place))).collect();
         let family_of = |name: &str| cases.iter().find(|case| case.name == name).map(|case| case.family);
         let are_related = |one: &str, other: &str| family_of(one) == family_of(other);
-        refusals::start_the_list();
         self.supervise(
             flags,
             plan,

@@ -88,6 +88,13 @@ impl<'a> Bench<'a> {
             }
             _ => {}
         }
+        if let (Err(Stop::Driver { .. } | Stop::Reported), false) = (&outcome, self.is_newest_form) {
+            say!(
+                "{} the newest form of this call works; see that cuGetProcAddress heeds the version and the flags \
+                 that it is given",
+                Head::Hint
+            );
+        }
         outcome
     }
 
@@ -166,7 +173,7 @@ impl<'a> Bench<'a> {
                 }
             }
         }
-        say!("{} {text}", Head::FailedStep);
+        say!("{} {text} form={}", Head::FailedStep, self.form.symbol);
     }
 
     fn take_step(&mut self, step: &'a Step) -> Outcome {

@@ -75,8 +75,9 @@ impl Library {
         }
         let is_owed =
             |call: &&&Call| call.is_common && !name.contains('_') && due_from(call) <= run.cuda_version();
+        let has_more_than_twins = forms.iter().any(|form| form.symbol == form.call.symbol);
         match calls.iter().find(is_owed) {
-            _ if !forms.is_empty() => Ok(forms),
+            _ if has_more_than_twins => Ok(forms),
             Some(call) => Err(Error::missing(call.symbol).into()),
             None => Err(lacks(name)),
         }

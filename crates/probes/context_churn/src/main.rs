@@ -82,6 +82,14 @@ fn main() -> ExitCode {
         .needs(Need::SecondContext)
         .with_bare_peer(start_up::library_first)
         .catches("skip call=cuCtxGetDevice", "wrong-error call=cuCtxGetDevice"),
+        TestCase::new(
+            "release_before_retain",
+            "A process cannot release a primary context that it has never retained",
+            start_up::in_new_process,
+        )
+        .needs(Need::Cuda(11000))
+        .with_bare_peer(start_up::release_first)
+        .catches("skip call=cuDevicePrimaryCtxRelease", "wrong-error call=cuDevicePrimaryCtxRelease"),
         TestCase::new("context_device", "The current context says which device it is on", |run| {
             run.check_value("device", run.device(), run.context_device()?)
         })

@@ -4,7 +4,7 @@ use crate::state::{SCHEDULING, YIELD};
 use crate::{MIX, MIX_ALONE_PROGRAM};
 use probe_core::driver::Context;
 use probe_core::fixtures::mix_parameters;
-use probe_core::{Code, Outcome, Pair, Route, Run, Shape, Stream};
+use probe_core::{Code, Outcome, Pair, Route, Run, Shape, Stop, Stream};
 
 pub fn in_new_process(run: &Run) -> Outcome {
     run.ask_peer(b"start")
@@ -37,4 +37,13 @@ pub fn library_first(run: &Run, _: &[u8]) -> Outcome {
     run.launch_function(mix, Shape::covering(Pair::LEN), Stream::DEFAULT, parameters)?;
     run.context_synchronize()?;
     run.check(&pair.output)
+}
+
+/// A release that does nothing looks like one whose context a layer has retained for itself. Here, nothing has.
+pub fn release_first(run: &Run, _: &[u8]) -> Outcome {
+    let (_, is_active) = run.primary_context_state(run.device())?;
+    if is_active == 1 {
+        return Err(Stop::Skip("something else in this process keeps the primary context alive".into()));
+    }
+    run.check_fails(Code::INVALID_CONTEXT, run.primary_context_release(run.device()))
 }

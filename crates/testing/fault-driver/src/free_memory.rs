@@ -8,9 +8,9 @@ use cuda_driver::abi::Code;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// Where a process tells the other children of its parent how much it has leaked.
-fn note_of_leak() -> PathBuf {
-    std::env::temp_dir().join(format!("cuprobe-leak-{}", std::os::unix::process::parent_id()))
+/// Where a child tells this process how much it has leaked.
+fn note_for(process: u32) -> PathBuf {
+    std::env::temp_dir().join(format!("cuprobe-leak-{process}"))
 }
 
 pub fn leak_at_exit() {
@@ -19,16 +19,16 @@ pub fn leak_at_exit() {
     }
     let bytes: u64 = past().allocations.values().sum();
     if bytes > 0 && fires(Kind::LeakAtExit, Effect::Maybe) {
-        _ = std::fs::write(note_of_leak(), bytes.to_string());
+        _ = std::fs::write(note_for(std::os::unix::process::parent_id()), bytes.to_string());
     }
 }
 
 fn leaked_bytes() -> usize {
     static BYTES: AtomicUsize = AtomicUsize::new(0);
     if FAULT.kind == Kind::LeakAtExit
-        && let Ok(text) = std::fs::read_to_string(note_of_leak())
+        && let Ok(text) = std::fs::read_to_string(note_for(std::process::id()))
     {
-        _ = std::fs::remove_file(note_of_leak());
+        _ = std::fs::remove_file(note_for(std::process::id()));
         BYTES.fetch_add(text.parse().unwrap_or(0), Relaxed);
     }
     BYTES.load(Relaxed)

@@ -8,11 +8,13 @@ use cuda_driver::{CaptureStatus, Code, description};
 use std::cell::Cell;
 
 const ILLEGAL_STATE: Code = Code(401);
+const RELAXED: i32 = 2;
 const UNJOINED: Code = Code(904);
 
 thread_local! {
-    /// It forbids nothing here.
     static MODE: Cell<i32> = const { Cell::new(0) };
+    /// The stream in which this thread has begun a capture that is not relaxed.
+    static STRICT_CAPTURE: Cell<Option<Handle>> = const { Cell::new(None) };
 }
 
 impl State {
@@ -37,6 +39,14 @@ impl State {
         let Some(capture) = self.stream(stream)?.capture.clone() else { return Ok(()) };
         self.invalidated.insert(capture.graph);
         Err(Code::STREAM_CAPTURE_UNSUPPORTED)
+    }
+
+    /// For a call that a thread may make during its capture only if it is relaxed.
+    pub fn refuse_in_strict_capture(&mut self) -> Result {
+        match STRICT_CAPTURE.get() {
+            Some(stream) if MODE.get() != RELAXED => self.refuse_in_capture(stream),
+            _ => Ok(()),
+        }
     }
 
     pub fn join_capture(&mut self, stream: Handle, point: Capture) -> Result {
@@ -68,12 +78,14 @@ export! {
         known_mode(mode)?;
         let mut state = in_context()?;
         ensure(stream != 0 && state.stream(stream)?.capture.is_none(), ILLEGAL_STATE)?;
+        STRICT_CAPTURE.set((mode != RELAXED).then_some(stream));
         let graph = state.add_graph(Vec::new());
         state.join_capture(stream, Capture { graph, after: Vec::new() })
     }
     fn cuStreamEndCapture(stream: Handle, captured: Out<Handle>) {
         let mut state = in_context()?;
         let Capture { graph, after: last } = state.stream(stream)?.capture.clone().ok_or(ILLEGAL_STATE)?;
+        STRICT_CAPTURE.set(None);
         for stream in state.streams.values_mut() {
             stream.capture.take_if(|capture| capture.graph == graph);
         }

@@ -129,7 +129,10 @@ export! {
         give_if_wanted(total, TOTAL_MEMORY);
         Ok(())
     }
-    fn cuMemAlloc_v2(address: Out<u64>, bytes: usize) { allocate(address, bytes, Kind::Device) }
+    fn cuMemAlloc_v2(address: Out<u64>, bytes: usize) {
+        in_context()?.refuse_in_strict_capture()?;
+        allocate(address, bytes, Kind::Device)
+    }
     fn cuMemFree_v2(address: u64) { release(address, Kind::Device) }
     fn cuMemAllocManaged(address: Out<u64>, bytes: usize, _flags: u32) {
         supported(Attribute::MANAGED_MEMORY)?;

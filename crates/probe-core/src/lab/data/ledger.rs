@@ -1,7 +1,6 @@
 //! The results that nothing has checked yet. A case that ends with any is a broken probe, never OK.
 
 use crate::driver::description::Work;
-use std::collections::BTreeMap;
 use std::panic::Location;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -13,6 +12,7 @@ pub(crate) type Place = &'static Location<'static>;
 pub(crate) struct Entry(u64);
 
 struct Expectation {
+    entry: Entry,
     /// Empty outside any case.
     case: &'static str,
     buffer: &'static str,
@@ -31,7 +31,8 @@ pub(crate) struct Ledger {
     /// The case that is running; empty outside any case.
     pub case: &'static str,
     entries: u64,
-    open: BTreeMap<Entry, Expectation>,
+    /// In the order of their entries.
+    open: Vec<Expectation>,
     /// The latest launch, copy or memset, if nothing has been compared since.
     unseen_work: Option<(&'static str, Option<Place>)>,
 }
@@ -45,7 +46,7 @@ pub(crate) struct Slip {
 /// One for each worker, since a buffer does not know its run.
 pub(crate) fn ledger() -> MutexGuard<'static, Ledger> {
     static LEDGER: Mutex<Ledger> =
-        Mutex::new(Ledger { checks: 0, case: "", entries: 0, open: BTreeMap::new(), unseen_work: None });
+        Mutex::new(Ledger { checks: 0, case: "", entries: 0, open: Vec::new(), unseen_work: None });
     LEDGER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -66,19 +67,31 @@ pub(crate) fn note_queued(work: Work) {
 impl Ledger {
     pub fn open(&mut self, buffer: &'static str, place: Place, is_input: bool, sources: Vec<Entry>) -> Entry {
         self.entries += 1;
-        let expectation = Expectation { case: self.case, buffer, place, is_input, was_read: false, sources };
-        self.open.insert(Entry(self.entries), expectation);
-        Entry(self.entries)
+        let entry = Entry(self.entries);
+        self.open.push(Expectation {
+            entry,
+            case: self.case,
+            buffer,
+            place,
+            is_input,
+            was_read: false,
+            sources,
+        });
+        entry
+    }
+
+    fn index_of(&self, entry: Entry) -> Option<usize> {
+        self.open.binary_search_by_key(&entry, |open| open.entry).ok()
     }
 
     pub fn note_read(&mut self, entry: Entry) {
-        if let Some(expectation) = self.open.get_mut(&entry) {
-            expectation.was_read = true;
+        if let Some(index) = self.index_of(entry) {
+            self.open[index].was_read = true;
         }
     }
 
     pub fn was_read(&self, entry: Entry) -> bool {
-        self.open.get(&entry).is_some_and(|expectation| expectation.was_read)
+        self.index_of(entry).is_some_and(|index| self.open[index].was_read)
     }
 
     /// Says more exactly what the latest call was, and where.
@@ -96,8 +109,8 @@ impl Ledger {
         self.note_look();
         let mut entries = Vec::from_iter(entry);
         while let Some(entry) = entries.pop() {
-            if let Some(expectation) = self.open.remove(&entry) {
-                entries.extend(expectation.sources);
+            if let Some(index) = self.index_of(entry) {
+                entries.extend(self.open.remove(index).sources);
             }
         }
     }
@@ -105,14 +118,14 @@ impl Ledger {
     /// Forgets the current case, and gives what it left unchecked.
     pub fn close_case(&mut self) -> Option<Slip> {
         let case = self.case;
-        let of_the_case = || self.open.values().filter(|open| open.case == case);
+        let of_the_case = || self.open.iter().filter(|open| open.case == case);
         // An unchecked result leaves its inputs unchecked too, so it is the better one to name.
         let expectation = of_the_case().find(|open| !open.is_input).or(of_the_case().next());
         let unchecked = expectation.map(|Expectation { buffer, place, .. }| Slip {
             place: Some(place),
             text: format!("what is expected in the buffer `{buffer}` was never checked"),
         });
-        self.open.retain(|_, open| open.case != case);
+        self.open.retain(|open| open.case != case);
         let unseen = self.unseen_work.take();
         unchecked.or(unseen.map(|(work, place)| Slip { place, text: format!("no check follows {work}") }))
     }
