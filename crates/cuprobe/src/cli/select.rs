@@ -119,6 +119,11 @@ impl Selection {
         self.cases.as_ref().map_or(&[], |cases| &cases.chosen)
     }
 
+    /// Whether the probe is known to have cases that `--case` can choose.
+    pub fn has_table(&self) -> bool {
+        self.cases.as_ref().is_some_and(|cases| !cases.are_extras && !cases.all.is_empty())
+    }
+
     pub fn has_nothing_to_run(&self) -> bool {
         self.cases
             .as_ref()

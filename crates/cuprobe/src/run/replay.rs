@@ -13,12 +13,9 @@ use std::{ffi::OsString, path::Path};
 /// A failure that needs more cases than this is replayed with all of them.
 pub const MOST_CASES: usize = 12;
 
-/// The cases that ran before this one in its worker. `None` if the probe's cases cannot run apart, as with a port.
+/// The cases that ran before this one in its worker. `None` for the probe's own result.
 pub fn cases_before(judgement: &Judgement, name: &str) -> Option<Vec<String>> {
-    let cases = &judgement.cases;
-    if cases.iter().any(|case| case.is_own()) {
-        return None;
-    }
+    let cases: Vec<_> = judgement.cases.iter().filter(|case| !case.is_own()).collect();
     let position = cases.iter().position(|case| case.name == name)?;
     // Each failure ends its worker.
     let first =

@@ -148,7 +148,9 @@ impl Runner<'_> {
         }
 
         let mut judgement = transcript.judge(ending, call.program.is_ours, &leg.planned);
-        let can_choose = call.program.is_ours && !item.chooses_cases_by_hand();
+        // A result of its own beside its cases marks a port, unless the probe has listed a table.
+        let may_be_a_port = !item.selection.has_table() && judgement.cases.iter().any(|case| case.is_own());
+        let can_choose = call.program.is_ours && !item.chooses_cases_by_hand() && !may_be_a_port;
         judgement.set_replays(|judgement, case| {
             let flags = replay::flags_for_case(judgement, case).filter(|_| can_choose);
             replay::command(
