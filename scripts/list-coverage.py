@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Prints the table from which `cuprobe trace` knows the calls and flags of each case.
 
-It runs the probes in dist/ on the simulator, and reads what their --trace prints.
+It runs the probes in dist/ on the simulator, and reads what their --trace prints. The simulator lacks most calls of
+api_sweep, so its recipes are read too.
 """
 
 import os
@@ -11,7 +12,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-DIST = Path(__file__).resolve().parent.parent / "dist"
+ROOT = Path(__file__).resolve().parent.parent
+DIST = ROOT / "dist"
 # With more cases than this, their probe is named. With more words, only probes are, and then none.
 MOST_CASES = 3
 MOST_WORDS = 6
@@ -63,6 +65,19 @@ def usual_uses(probe: str, route: str, is_a_port: bool) -> Uses:
         earlier.append(uses)
 
 
+def uses_of_the_sweep(traced: Uses) -> Uses:
+    """Each case stands for its own call alone. A recipe names a flag without its prefix, which becomes a `*`."""
+    uses = Uses(cases=set(), flags=set(traced.flags))
+    for file in (ROOT / "crates/probes/api_sweep/recipes").iterdir():
+        for case, call, steps in re.findall(r"^case ((\w+)[\w.]*):.*\n((?: .*\n)*)", file.read_text(), re.MULTILINE):
+            uses.cases.add((call, f"api_sweep/{case}"))
+            for step in steps.splitlines():
+                if step.split()[0] in ("each", call):
+                    inputs = step.partition("->")[0].partition(" fails")[0]
+                    uses.flags.update((call, f"*_{flag}") for flag in re.findall(r"\b[A-Z][A-Z0-9_]+\b", inputs))
+    return uses
+
+
 def what_to_run(by_probe: dict[str, set[str]]) -> list[str]:
     words = []
     for probe, cases in sorted(by_probe.items()):
@@ -82,13 +97,17 @@ def main() -> None:
             continue
         for route in ("runtime", "direct"):
             uses = usual_uses(probe, route, kind == "port")
+            if probe == "api_sweep":
+                uses = uses_of_the_sweep(uses)
             for call, case in uses.cases:
                 cases[call][probe].add(case)
             for call, flag in uses.flags:
                 flags[call].add(flag)
     print("# Made by `make coverage`. Do not edit it.")
     for call in sorted(cases):
-        print(call, *what_to_run(cases[call]), ";", *sorted(flags[call]))
+        in_full = {flag for flag in flags[call] if flag.startswith("CU")}
+        others = {flag for flag in flags[call] - in_full if not any(full.endswith(flag[1:]) for full in in_full)}
+        print(call, *what_to_run(cases[call]), ";", *sorted(in_full | others))
 
 
 if __name__ == "__main__":

@@ -319,3 +319,17 @@ pub fn memory_file() -> io::Result<File> {
         fd => Ok(unsafe { File::from_raw_fd(fd as i32) }),
     }
 }
+
+/// A [`memory_file`] with a path, for a call that takes one. A remote layer may pass the path on to its server, so it
+/// holds this process's number, and a descriptor that a process of that number on another machine will hardly have.
+pub fn memory_file_with_path() -> io::Result<(File, String)> {
+    const LOWEST_DESCRIPTOR: i32 = 937;
+    let process = std::fs::canonicalize("/proc/self")?;
+    let first = memory_file()?;
+    // SAFETY: takes no pointer.
+    match unsafe { libc::fcntl(first.as_raw_fd(), libc::F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR) } {
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        fd => Ok((unsafe { File::from_raw_fd(fd) }, format!("{}/fd/{fd}", process.display()))),
+    }
+}

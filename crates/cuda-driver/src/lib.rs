@@ -53,7 +53,7 @@ pub use cpu::vectorised;
 pub use entry_points::{DefaultStream, Lookup};
 pub use generated::*;
 pub use graph_nodes::NodeLaunch;
-pub use host_memory::{HostMemory, memory_file, page_size};
+pub use host_memory::{HostMemory, memory_file, memory_file_with_path, page_size};
 pub use kernel::{Function, Kernel, Module, Ptr, lasting_copy};
 pub use launch::{LaunchAttribute, Parameters, Shape};
 pub use library::{Driver, Unwatched, Watcher};

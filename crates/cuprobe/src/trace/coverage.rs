@@ -5,11 +5,16 @@ use recording::{Call, Value, text};
 use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
-/// A line for each call: its name, what to run, a `;`, and the flags and constants that our cases give it.
+/// A line for each call: its name, what to run, a `;`, and the flags and constants that our cases give it. A `*`
+/// stands for the start of a name.
 const TABLE: &str = include_str!("coverage.txt");
 
 fn row(call: &str) -> Option<(&'static str, &'static str)> {
     TABLE.lines().find_map(|line| line.strip_prefix(call)?.strip_prefix(' ')?.split_once(';'))
+}
+
+fn stands_for(name: &str, flag: &str) -> bool {
+    name.strip_prefix('*').map_or(name == flag, |end| flag.ends_with(end))
 }
 
 /// The arguments of `cuprobe run` that reach every case with this call. They are empty if most probes make it.
@@ -58,7 +63,9 @@ impl Usage {
         for (call, flag) in &self.used {
             match row(call) {
                 None if flag.is_empty() => calls.push(text::without_spaces(call)),
-                Some((_, tested)) if !flag.is_empty() && !tested.split(' ').any(|name| name == flag) => {
+                Some((_, tested))
+                    if !flag.is_empty() && !tested.split(' ').any(|name| stands_for(name, flag)) =>
+                {
                     flags.push(format!("{call}({flag})"))
                 }
                 _ => {}

@@ -167,12 +167,6 @@ impl Run {
         Ok(self.function_in_context(self.find_kernel(kernel.name)?)?.cast())
     }
 
-    /// The handle that [`Run::launch`] passes for a kernel. Makes no call once the kernel has been launched.
-    #[track_caller]
-    pub fn handle_of<P>(&self, kernel: Kernel<P>) -> Outcome<u64> {
-        Ok(self.find_kernel(kernel.name)?.address())
-    }
-
     #[track_caller]
     fn find_kernel(&self, name: &'static CStr) -> Outcome<Function<()>> {
         let has_it = |program: &Program| program.kernels.contains(&name);

@@ -159,7 +159,7 @@ impl Run {
             && let Some(reason) = self.limit_behind(error)
         {
             // The case has not freed what it had made by then, so the others move to a new worker.
-            self.session.state().is_beyond_use |= self.flags().fork;
+            self.leave_this_worker();
             return reason;
         }
         match stop {

@@ -1,7 +1,7 @@
 //! Refusals that a case has already shown. One bug in an allocation must not fail every case that allocates.
 
 use super::test_case::TestCase;
-use crate::contract::blocked_by;
+use crate::contract::{NOT_RUN, blocked_by};
 use crate::driver::{Code, Error, abi};
 use crate::harness::{case_that_showed, note_refusal};
 use crate::lab::data::ledger::ledger;
@@ -21,9 +21,24 @@ impl Run {
         Some(Stop::Skip(blocked_by(&case_that_showed(&refusal)?, &refusal)))
     }
 
-    /// Runs a case of a table. A call that makes something is set-up until the case's first check, unless the case
-    /// is named after it.
+    /// Gives the later cases a new worker, even if this one does not fail. For a case that could not clean up.
+    pub fn leave_this_worker(&self) {
+        self.session.state().is_beyond_use |= self.flags().fork;
+    }
+
+    /// Runs a case of a table.
     pub(super) fn run_unless_blocked(&self, case: &TestCase) -> Outcome {
+        let outcome = self.run_and_note_refusal(case);
+        // A refusal may have been the end of a layer's connection.
+        let is_blocked = matches!(&outcome, Err(Stop::Skip(reason)) if reason.starts_with(NOT_RUN));
+        if is_blocked && self.context_synchronize().is_err() {
+            self.leave_this_worker();
+        }
+        outcome
+    }
+
+    /// A call that makes something is set-up until the case's first check, unless the case is named after it.
+    fn run_and_note_refusal(&self, case: &TestCase) -> Outcome {
         let checks_before = ledger().checks;
         let outcome = case.run(self);
         let Err(Stop::Driver { error, .. }) = outcome else { return outcome };

@@ -6,7 +6,7 @@ use crate::library::Library;
 use crate::recipe::{Book, Line, Recipe, Step, Word};
 use probe_core::contract::Head;
 use probe_core::driver::described::{Arguments, Form, Given, Setting};
-use probe_core::{HostMemory, Outcome, Run, Stop, say};
+use probe_core::{HostMemory, Outcome, Route, Run, Stop, say};
 use std::fs::File;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -88,11 +88,15 @@ impl<'a> Bench<'a> {
             }
             _ => {}
         }
-        if let (Err(Stop::Driver { .. } | Stop::Reported), false) = (&outcome, self.is_newest_form) {
+        if matches!(outcome, Err(Stop::Driver { .. } | Stop::Reported)) && !self.is_newest_form {
+            let advice = match self.run.flags().route {
+                Route::Runtime => "; see that cuGetProcAddress heeds its version and its flags",
+                _ => "",
+            };
             say!(
-                "{} the newest form of this call works; see that cuGetProcAddress heeds the version and the flags \
-                 that it is given",
-                Head::Hint
+                "{} the newest form of this call works, and {} does not{advice}",
+                Head::Hint,
+                self.form.symbol
             );
         }
         outcome

@@ -7,7 +7,7 @@ use probe_core::driver::abi::base_name;
 use probe_core::driver::described::{Answers, Arguments, Form, Given, Setting};
 use probe_core::driver::description::{Handle, Kind, Life};
 use probe_core::driver::{self, Error};
-use probe_core::{Code, Need, Outcome, Stop};
+use probe_core::{Code, Outcome, Stop};
 
 impl Bench<'_> {
     pub fn call(&mut self, step: &CallStep) -> Outcome {
@@ -34,7 +34,7 @@ impl Bench<'_> {
         };
         self.check_answers(form, step, &answers)?;
         self.bind_answers(step, &answers);
-        if is_subject && !self.has_tried_oddities {
+        if is_subject && self.recipe.is_plain() && !self.has_tried_oddities {
             self.has_tried_oddities = true;
             self.try_odd_outputs(step, &settings, &arguments)?;
             self.to_be_spoilt = Some(arguments);
@@ -92,19 +92,22 @@ impl Bench<'_> {
         };
         let arguments = self.arguments_for(form, &undoing.settings)?;
         match self.run.make(form, &arguments) {
-            Err(error) if !self.is_lacking(form, error, false) => Err(self.stop_for(error, false)),
-            _ => Ok(()),
+            Ok(_) => Ok(()),
+            Err(error) if self.is_lacking(form, error, false) => Ok(()),
+            Err(error) => {
+                let stop = self.stop_for(error, false);
+                if matches!(stop, Stop::Skip(_)) {
+                    self.run.leave_this_worker();
+                }
+                Err(stop)
+            }
         }
     }
 
     /// Whether this error says only that the library lacks the call, and may. Layers have stubs that answer so, and
     /// NVIDIA's own driver does on some systems.
     fn is_lacking(&self, form: Form, error: Error, is_subject: bool) -> bool {
-        let is_advertised = self.recipe.needs.iter().any(|need| matches!(need, Need::Attribute(_)));
-        let is_owed = match is_subject {
-            true => self.is_newest_form && (form.call.is_common || is_advertised),
-            false => form.call.is_common,
-        };
+        let is_owed = form.call.is_common && (self.is_newest_form || !is_subject);
         error.code == Code::NOT_SUPPORTED && !is_owed
     }
 
@@ -113,8 +116,7 @@ impl Bench<'_> {
         if matches!(error.code, Code::JIT_COMPILER_NOT_FOUND | Code::JIT_COMPILATION_DISABLED) {
             return Stop::Skip("it needs the driver's JIT, which is missing or switched off".into());
         }
-        // A case with a further word in its name needs the plain call to work.
-        let is_own_failure = is_subject && self.recipe.name == self.recipe.subject();
+        let is_own_failure = is_subject && self.recipe.is_plain();
         let blocked = if is_own_failure { None } else { self.run.blocked_by_earlier_case(error) };
         blocked.unwrap_or_else(|| error.into())
     }

@@ -3,7 +3,7 @@
 use probe_core::driver::abi::base_name;
 use probe_core::driver::described::Form;
 use probe_core::driver::description::{CALLS, Call, Handle, Kind, Life, forms_of};
-use probe_core::driver::{DefaultStream, Error};
+use probe_core::driver::{DefaultStream, Driver, Error};
 use probe_core::{Outcome, Run, Stop};
 
 /// CUDA 3.2 gave calls 64-bit sizes and addresses. The forms that it replaced work in no context of today.
@@ -62,25 +62,24 @@ impl Library {
         }
         Err(lacks(name))
     }
+}
 
-    /// Every form and twin that the library has, newest first. It may lack them all only if real programs make no
-    /// such call.
-    pub fn forms_of_subject(&self, run: &Run, name: &'static str) -> Outcome<Vec<Form>> {
-        let calls = meant_by(name);
-        let mut forms = Vec::new();
-        for &call in &calls {
-            for stream in [DefaultStream::Legacy, DefaultStream::PerThread] {
-                forms.extend(run.find_form(call, stream, run.cuda_version())?);
-            }
+/// Every form and twin that the library has, newest first. It may lack them all only if real programs make no
+/// such call.
+pub fn forms_of_subject(driver: &Driver, api: i32, name: &'static str) -> Outcome<Vec<Form>> {
+    let calls = meant_by(name);
+    let mut forms = Vec::new();
+    for &call in &calls {
+        for stream in [DefaultStream::Legacy, DefaultStream::PerThread] {
+            forms.extend(driver.find_form(call, stream, api)?);
         }
-        let is_owed =
-            |call: &&&Call| call.is_common && !name.contains('_') && due_from(call) <= run.cuda_version();
-        let has_more_than_twins = forms.iter().any(|form| form.symbol == form.call.symbol);
-        match calls.iter().find(is_owed) {
-            _ if has_more_than_twins => Ok(forms),
-            Some(call) => Err(Error::missing(call.symbol).into()),
-            None => Err(lacks(name)),
-        }
+    }
+    let is_owed = |call: &&&Call| call.is_common && !name.contains('_') && due_from(call) <= api;
+    let has_more_than_twins = forms.iter().any(|form| form.symbol == form.call.symbol);
+    match calls.iter().find(is_owed) {
+        _ if has_more_than_twins => Ok(forms),
+        Some(call) => Err(Error::missing(call.symbol).into()),
+        None => Err(lacks(name)),
     }
 }
 

@@ -17,6 +17,8 @@ mod values;
 mod well_formed;
 
 use bench::{Bench, Lasting};
+use library::forms_of_subject;
+use probe_core::driver::DefaultStream;
 use probe_core::{Outcome, Run, Stop, TestCase};
 use recipe::{Book, Recipe};
 use std::cell::RefCell;
@@ -47,7 +49,13 @@ fn case_of<'a>(recipe: &'a Recipe, book: &'a Book, lasting: &'a RefCell<Lasting>
 
 /// The newest form comes first. An older one may be unsupported, and is then passed over.
 fn in_each_form(run: &Run, recipe: &Recipe, book: &Book, lasting: &mut Lasting) -> Outcome {
-    let forms = lasting.library.forms_of_subject(run, recipe.subject_as_written())?;
+    let by_look_up =
+        recipe.is_looked_up.then(|| run.by_runtime_route(run.cuda_version(), DefaultStream::Legacy));
+    let forms = forms_of_subject(
+        by_look_up.as_ref().unwrap_or(run),
+        run.cuda_version(),
+        recipe.subject_as_written(),
+    )?;
     for (index, form) in forms.into_iter().enumerate() {
         match Bench::new(run, book, recipe, lasting, form, index == 0).follow_recipe() {
             Err(Stop::Skip(reason)) if index > 0 => {

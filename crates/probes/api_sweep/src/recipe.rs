@@ -25,6 +25,8 @@ pub struct Recipe {
     pub needs: Vec<Need>,
     /// False if no program could tell that the call had done nothing.
     pub has_visible_effect: bool,
+    /// Whether its call is looked up, even by the direct route.
+    pub is_looked_up: bool,
     /// The arguments for whose odd value any answer will do.
     pub any_answer: Vec<Word>,
     /// The arguments that must never get an odd value.
@@ -170,6 +172,11 @@ impl Recipe {
         self.name.split_once('.').map_or(self.name, |(call, _)| call)
     }
 
+    /// Whether its name is just its call's. Only such a case tries odd arguments, and the others need it to pass.
+    pub fn is_plain(&self) -> bool {
+        self.name == self.subject()
+    }
+
     /// With an ending such as `_v2`, if the case is about that form alone.
     pub fn subject_as_written(&self) -> Word {
         let is_subject = |line: &Line| match &line.step {
@@ -183,6 +190,7 @@ impl Recipe {
         let step = match words[..] {
             ["needs", ref need @ ..] => return self.needs.push(need_of(need)),
             ["no-visible-effect"] => return self.has_visible_effect = false,
+            ["looked-up"] => return self.is_looked_up = true,
             ["any-answer", ref names @ ..] => return self.any_answer.extend(names),
             ["always-valid", ref names @ ..] => return self.always_valid.extend(names),
             ["finally", ref call @ ..] => Step::Finally(call_of(call)),
@@ -213,6 +221,7 @@ fn need_of(words: &[Word]) -> Need {
     match *words {
         ["real-gpu"] => Need::RealGpu,
         ["second-context"] => Need::SecondContext,
+        ["look-ups"] => Need::AnySymbol(&["cuGetProcAddress_v2"]),
         ["volta"] => Need::Capability(7),
         ["cuda", version] => Need::Cuda(version.parse().expect("a version is a number such as 12040")),
         [name] => Attribute::named(name).unwrap_or_else(|| panic!("no attribute is called {name}")).into(),

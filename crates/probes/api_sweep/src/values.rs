@@ -4,12 +4,11 @@ use crate::bench::Bench;
 use crate::recipe::{CallStep, Word};
 use crate::{API_SWEEP_LZ4_PROGRAM, API_SWEEP_PROGRAM, API_SWEEP_ZSTD_PROGRAM, callbacks};
 use probe_core::driver::described::{Given, Setting};
-use probe_core::driver::{lasting_copy, memory_file};
+use probe_core::driver::{lasting_copy, memory_file_with_path};
 use probe_core::harness::ImageKind;
 use probe_core::{Outcome, Stop};
 use std::io::Write;
 use std::ops::RangeInclusive;
-use std::os::fd::AsRawFd;
 
 /// A word that needs no variable: a number, or the name of a constant. A number with a point is a float's bits.
 pub fn literal(word: Word) -> Option<Given> {
@@ -159,13 +158,13 @@ impl Bench<'_> {
     /// A probe writes no file, so this one lies in memory.
     fn path_of_file_with(&mut self, contents: &[u8]) -> Outcome<u64> {
         let make = || {
-            let mut file = memory_file()?;
+            let (mut file, path) = memory_file_with_path()?;
             file.write_all(contents)?;
-            let path = format!("/proc/self/fd/{}", file.as_raw_fd());
             std::fs::File::open(&path).map(|_| (file, path))
         };
-        let (file, path) =
-            make().map_err(|_| Stop::Skip("a file in memory needs /proc for its name".into()))?;
+        let (file, path) = make().map_err(|error| {
+            Stop::Skip(format!("the system gives no file in memory under /proc: {error}"))
+        })?;
         self.files.push(file);
         Ok(self.address_for(path.as_bytes()))
     }

@@ -200,28 +200,30 @@ fn sign_from(run: &Run, route: Route, twin: &'static Program) -> Outcome {
     Ok(run.free(output)?)
 }
 
-/// A remoting layer caches each kernel's parameter sizes by its handle. So this goes on until the driver has given the
-/// handle of one kernel to the other, if it does that soon.
+/// A remoting layer caches each kernel's parameter sizes by its handle. The driver seldom gives the handle of one
+/// kernel to the very next, so several of one kind are unloaded before several of the other are loaded.
 fn other_parameters(run: &Run, route: Route) -> Outcome {
-    const MOST_ROUNDS: usize = 24;
+    const AT_ONCE: usize = 8;
     let output = run.seeded("output", Pair::LEN)?;
-    let (mut twins, mut cousins) = (Vec::new(), Vec::new());
-    for round in 0..MOST_ROUNDS {
-        let twin = loaded(run, route, &MODULE_TWIN_PROGRAM)?;
-        check_sign(&twin, &output, INVERTED)?;
-        twins.push(twin.handle_of(SIGN)?);
-        twin.unload()?;
-
-        let cousin = loaded(run, route, &MODULE_COUSIN_PROGRAM)?;
+    let check_twin = |twin: &Run| check_sign(twin, &output, INVERTED);
+    let check_cousin = |cousin: &Run| {
         let keys = run.fresh(3);
         let first_two = u64::from(keys[1]) << 32 | u64::from(keys[0]);
         cousin.launch(MODULE_COUSIN_SIGN, SHAPE, Stream::DEFAULT, (output.ptr(), first_two, keys[2]))?;
-        check_output(run, &output, &|index| mix(mix(mix(index, keys[0]), keys[1]), keys[2]))?;
-        cousins.push(cousin.handle_of(MODULE_COUSIN_SIGN)?);
-        cousin.unload()?;
-        if round > 0 && cousins.iter().any(|handle| twins.contains(handle)) {
-            break;
+        check_output(run, &output, &|index| mix(mix(mix(index, keys[0]), keys[1]), keys[2]))
+    };
+    let use_several = |program, check: &dyn Fn(&Run) -> Outcome| {
+        let mut modules = Vec::new();
+        for _ in 0..AT_ONCE {
+            let module = loaded(run, route, program)?;
+            check(&module)?;
+            modules.push(module);
         }
+        modules.iter().try_for_each(Run::unload)
+    };
+    for _ in 0..2 {
+        use_several(&MODULE_TWIN_PROGRAM, &check_twin)?;
+        use_several(&MODULE_COUSIN_PROGRAM, &check_cousin)?;
     }
     Ok(run.free(output)?)
 }

@@ -49,8 +49,9 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             |cell: &Cell| probes.iter().any(|probe| probe.name == cell.probe() && probe.is_port == is_port);
         problems.extend(summarise(group, results.iter().filter(|(cell, _)| in_group(cell)).collect()));
     }
-    if options.probe.is_empty() {
-        problems.extend(common_calls::score(&results));
+    if probes.iter().any(|probe| probe.name == "api_sweep") {
+        // With some probes left out, the score is only a lower bound.
+        problems.extend(common_calls::score(&results).filter(|_| options.probe.is_empty()));
     }
     for problem in &problems {
         println!("PROBLEM {problem}");
