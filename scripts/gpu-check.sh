@@ -14,7 +14,7 @@
 #   matrix   every probe against every fault
 #   jit      each probe through the JIT of OTHER_LIBCUDA, if that names the libcuda.so.1 of another driver,
 #            with its own JIT libraries beside it
-#   fault    the one case that faults the GPU on purpose
+#   fault    the two cases that fault the GPU on purpose
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 source scripts/probes.sh
@@ -71,7 +71,8 @@ part_alone() {
     expect_ok "device_memory --size 5G" dist/device_memory --size 5G --case sweep --case past_4g
 }
 
-# The simulator skips just those cases. Here each must pass, unless the GPU lacks the feature.
+# The simulator skips just those cases. Here each must pass, unless the GPU lacks the feature, or the case
+# would fault it.
 part_real() {
     local program case result=
     for program in "${probes[@]}" fault/faulty-probes; do
@@ -79,7 +80,8 @@ part_real() {
         for case in $("${run[@]}" --libcuda dist/sim/libcuda.so.1 | sed -n 's/^CASE \(.*\) SKIP it needs a real GPU$/\1/p'); do
             result=$("${run[@]}" --case "$case" | grep '^CASE ')
             echo "$program: $result"
-            [[ $result == *" OK" || $result == *" SKIP the device does not advertise "* ]] || fail "$program --case $case"
+            [[ $result == *" OK" || $result == *" SKIP the device does not advertise "* || $result == *" with --fault-gpu" ]] ||
+                fail "$program --case $case"
         done
     done
     # faulty-probes always has one.
@@ -184,6 +186,7 @@ part_mps() {
 
 part_fault() {
     expect_ok "driver_answers --fault-gpu" dist/driver_answers --fault-gpu --case sticky_error
+    expect_ok "kernel_features --fault-gpu" dist/kernel_features --fault-gpu --case failed_assert
 }
 
 part_layers() {

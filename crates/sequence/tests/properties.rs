@@ -33,6 +33,26 @@ fn every_generated_program_is_valid_and_its_text_parses_as_the_same_steps() {
 }
 
 #[test]
+fn the_search_runs_kernels_on_pinned_memory_and_follows_a_graph_with_each_kind_of_wait() {
+    let mut unseen = vec!["kernel", "sync", "sync null", "sync s", "sync e", "query s", "query e", "wait"];
+    for script in programs(1, 1) {
+        let text = script.to_string();
+        let lines: Vec<_> = text.lines().map(str::trim).collect();
+        for name in lines.iter().filter_map(|line| line.strip_prefix("pinned ")?.split(' ').next()) {
+            if lines.iter().any(|line| line.starts_with(&format!("launch bump {name} "))) {
+                unseen.retain(|what| *what != "kernel");
+            }
+        }
+        // An event is recorded before it is waited for.
+        for steps in lines.windows(3).filter(|steps| steps[0].starts_with("replay")) {
+            let next = if steps[1].starts_with("record") { steps[2] } else { steps[1] };
+            unseen.retain(|wait| !next.starts_with(wait));
+        }
+    }
+    assert_eq!(unseen, [""; 0]);
+}
+
+#[test]
 fn a_program_follows_from_its_seed_and_number_alone() {
     let program = |seed, number| generate(seed, number, &SetAside::default());
     assert_eq!(program(7, 500), program(7, 500));
@@ -93,7 +113,7 @@ fn a_script_that_fails_for_one_feature_shrinks_to_little_else() {
 fn a_race_that_a_slower_host_would_lose_gets_a_delay() {
     let race = "launch bump a in s\nsync s\nread a\n";
     for many_objects in ["", "repeat 64 {\n    event e\n}\n"] {
-        let script = format!("managed a 4K\nstream s\n{many_objects}{race}");
+        let script = format!("pinned a 4K\nstream s\n{many_objects}{race}");
         let is_failure = |text: String| {
             let needed = [many_objects, "launch bump a in s\n", "sync s\nread a"];
             let has_the_race = needed.iter().all(|part| text.contains(part));

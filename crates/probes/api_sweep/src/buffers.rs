@@ -79,12 +79,13 @@ impl Buffers {
         (index, (address - self.0[index].address) as usize)
     }
 
-    /// `change` is `copy` or `mix`, with an address for its `source`, or `fill`, with a value.
+    /// `change` is `copy` or `mix`, with an address for its `source`, or `fill` or a kernel's `store`, with a value.
     pub fn expect(&mut self, target: u64, change: Word, source: u64, options: &[(Word, u64)]) {
         let option =
             |name| options.iter().find(|(known, _)| *known == name).map(|&(_, value)| value as usize);
         let (index, offset) = self.find(target);
-        let input = (change != "fill").then(|| self.find(source));
+        let is_a_value = matches!(change, "fill" | "store");
+        let input = (!is_a_value).then(|| self.find(source));
         let (entry, input_entry) = (&self.0[index], input.map(|(index, _)| &self.0[index]));
         let (key, width) = (option("key").unwrap_or(0) as u32, option("width").unwrap_or(4));
 
@@ -93,11 +94,11 @@ impl Buffers {
             ("mix", Some(input)) => {
                 data::to_bytes(&Vec::from_iter(input.expected().into_iter().map(|word| data::mix(word, key))))
             }
-            ("fill", _) => source.to_le_bytes()[..width].repeat(BYTES / width),
+            ("fill" | "store", _) => source.to_le_bytes()[..width].repeat(BYTES / width),
             _ => panic!("`{change}` is no change"),
         };
         let mut bytes = data::to_bytes(&entry.expected());
-        let length = option("bytes").unwrap_or(if change == "fill" { width } else { BYTES - offset });
+        let length = option("bytes").unwrap_or(if is_a_value { width } else { BYTES - offset });
         for row in 0..option("rows").unwrap_or(1) {
             let to = offset + row * option("to_pitch").unwrap_or(length);
             let from = input.map_or(0, |(_, start)| start + row * option("from_pitch").unwrap_or(length));
@@ -107,7 +108,7 @@ impl Buffers {
         let device_input = input_entry.and_then(Entry::on_device);
         let stage = match (change, device_input, entry.on_device()) {
             _ if target == source && change == "copy" => Stage::Unknown,
-            ("mix", ..) => Stage::Launch,
+            ("mix" | "store", ..) => Stage::Launch,
             ("fill", ..) => Stage::Memset,
             (_, Some(_), Some(_)) => Stage::Copy,
             (_, None, Some(_)) => Stage::Upload,

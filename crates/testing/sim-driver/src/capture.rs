@@ -103,6 +103,9 @@ export! {
         Ok(())
     }
     fn cuStreamIsCapturing(stream: Handle, status: Out<CaptureStatus>) { describe_status(stream, status).map(drop) }
+    fn cuStreamGetCaptureInfo(stream: Handle, status: Out<CaptureStatus>, id: Out<Handle>) {
+        as_result(cuStreamGetCaptureInfo_v2(stream, status, id, None, None, None))
+    }
     fn cuStreamGetCaptureInfo_v2(
         stream: Handle, status: Out<CaptureStatus>, id: Out<Handle>, graph: Out<Handle>, nodes: Out<*const Handle>,
         count: Out<usize>

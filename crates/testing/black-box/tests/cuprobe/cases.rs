@@ -34,7 +34,7 @@ fn one_wedge_is_one_finding_on_one_screen_and_every_case_runs() {
     for once in ["HINT", "replay:", "wrong-data stage=launch pattern=stale"] {
         assert_eq!(ran.stdout.matches(once).count(), 1, "{once} in:\n{}", ran.stdout);
     }
-    assert!(ran.stdout.lines().count() <= 45, "{}", ran.stdout);
+    assert!(ran.stdout.lines().count() <= 48, "{}", ran.stdout);
     let recorded = statuses(&bench, "r.json");
     for case in ["launch_abi/parameters_320 fail", "launch_abi/shared_static pass", "wedge_recover/ fail"] {
         assert!(recorded.contains(&case.into()), "{recorded:?}");
@@ -67,9 +67,63 @@ fn what_fail_fast_leaves_out_is_not_run_and_is_no_skip() {
 }
 
 #[test]
-fn hangs_cost_at_most_three_timeouts_a_probe() {
+fn hangs_end_a_family_after_three() {
     let ran = Bench::new().faulty(&["run", "--timeout=1", "launch_abi"], "hang call=cuCtxSynchronize").run();
-    ran.exits(1).says("3 failed, 7 not run").says("A probe stops after 3 hangs");
+    ran.exits(1).says("3 failed, 7 not run").says("each hang ends its family");
+}
+
+#[test]
+fn hangs_in_one_family_leave_the_others_their_turn() {
+    let bench = Bench::new();
+    let words = ["run", "--timeout=1", "--route=runtime", "api_sweep", "--json=r.json"];
+    bench.faulty(&words, "hang call=cuMemsetD8,cuMemsetD16,cuMemsetD32").run().exits(1);
+    let recorded = statuses(&bench, "r.json");
+    for case in ["cuMemsetD32 fail", "cuMemsetD8Async not-run", "cuGraphLaunch pass"] {
+        assert!(recorded.contains(&format!("api_sweep/{case}")), "{case}");
+    }
+}
+
+#[test]
+fn a_failure_that_passes_alone_names_the_earlier_case_that_it_needs() {
+    let bench = Bench::new();
+    // Of the cases before this one, only one launches.
+    let ran = bench.faulty(&["run", "--route=runtime", "api_sweep"], WEDGE).run();
+    ran.exits(1).has("  alone: cuModuleLoad passes; it fails after the case cuModuleLoadData$");
+
+    let words = ["run", "--route=runtime", "api_sweep", "--json=r.json"];
+    bench.faulty(&words, WEDGE).run().exits(1);
+    let outcome = first_outcome(&bench, "r.json", "cuModuleLoad");
+    let replay = with_fault(bench.sh(outcome["replay"].as_str().unwrap()), WEDGE).run();
+    assert_eq!(replay.names("CASE"), ["cuModuleLoadData", "cuModuleLoad"]);
+    replay.has("CASE cuModuleLoad FAIL wrong-data stage=launch");
+}
+
+#[test]
+fn a_failure_that_needs_no_earlier_case_is_replayed_alone() {
+    let ran = Bench::new().faulty(&["run", "api_sweep"], "skip call=cuThreadExchangeStreamCaptureMode").run();
+    ran.exits(1)
+        .omits("alone:")
+        .has("  replay: .*/api_sweep --case cuThreadExchangeStreamCaptureMode --seed");
+}
+
+#[test]
+fn one_refused_allocation_fails_one_case_of_a_probe_and_blocks_the_rest() {
+    let bench = Bench::new();
+    let fault = "error call=cuMemHostAlloc code=801";
+    let ran = bench.faulty(&["run", "call_sequence", "api_sweep", "--json=r.json"], fault).run();
+    ran.exits(1).has(r"call_sequence .* ok, 1 failed, \d\d+ blocked").has(r"  cases that it blocks: \d\d+$");
+    let recorded = statuses(&bench, "r.json");
+    assert_eq!(recorded.iter().filter(|case| case.ends_with(" fail")).count(), 2);
+    assert!(recorded.contains(&"api_sweep/cuMemHostAlloc fail".into()));
+
+    // A blocked case is no pass, and a line that called it a failure still holds.
+    let words = ["run", "api_sweep/cuMemHostAlloc", "api_sweep/cuMemFreeHost", "--expect=known"];
+    bench.write("known", "api_sweep/cuMemHostAlloc fail");
+    bench.faulty(&words, fault).run().exits(1).says("api_sweep/cuMemFreeHost: not run");
+    bench.write("known", "api_sweep/* fail driver-error call=cuMemHostAlloc");
+    bench.faulty(&words, fault).run().exits(0);
+    bench.write("known", "api_sweep/cuMemHostAlloc fail\napi_sweep/cuMemFreeHost fail hang");
+    bench.faulty(&words, fault).run().exits(1);
 }
 
 #[test]

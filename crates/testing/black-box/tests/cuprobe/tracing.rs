@@ -189,9 +189,9 @@ fn the_cases_that_it_names_make_the_call_and_what_no_case_makes_is_listed() {
     bench.faulty(&words, "error call=cuGraphNodeGetType").run().exits(1).says("graph_replay/list_nodes");
 
     let flags = "from ctypes import *; cuda = CDLL('libcuda.so.1'); out = c_void_p(); cuda.cuInit(0)
-cuda.cuDevicePrimaryCtxRetain(byref(out), 0); cuda.cuCtxSetCurrent(out); cuda.cuEventCreate(byref(out), 3)";
+cuda.cuDevicePrimaryCtxRetain(byref(out), 0); cuda.cuCtxSetCurrent(out); cuda.cuEventCreate(byref(out), 6)";
     let done = bench.simulated(&["trace", "--", "python3", "-c", flags]).run();
-    done.has(r"UNTESTED by any case: cuEventCreate\(CU_EVENT_BLOCKING_SYNC\)$");
+    done.has(r"UNTESTED by any case: cuEventCreate\(CU_EVENT_INTERPROCESS\)$");
     trace(&with_program(), "-- ./traced every-kind")
         .run()
         .has("CASES none makes cuFuture")

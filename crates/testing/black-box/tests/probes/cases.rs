@@ -44,7 +44,7 @@ fn describe_adds_a_claim_to_each_name_that_list_prints() {
             ["--list", "--describe"].map(|flag| probe(&format!("{name} {flag}")).env_clear().run());
         assert_eq!(described.status.code(), Some(if ports().contains(&name) { 2 } else { 0 }));
         let claimed: Vec<_> = described
-            .lines(r"\w+  +\S+ \S+ \S+")
+            .lines(r"[\w.]+  +\S+ \S+ \S+")
             .iter()
             .map(|line| line.split(' ').next().unwrap())
             .collect();
@@ -72,7 +72,8 @@ fn what_is_not_advertised_is_skipped_and_the_rest_still_runs() {
         ),
         (
             "driver_answers",
-            "pointer_registered pointer_managed pointers_registered pointers_managed register_twice unregister_unknown",
+            "pointer_registered pointer_managed pointers_registered pointers_managed release_returns_memory \
+          register_twice unregister_unknown",
         ),
         ("device_memory", "vmm_remap vmm_in_thread pool"),
         ("context_churn", "ipc"),
@@ -88,7 +89,15 @@ fn what_is_not_advertised_is_skipped_and_the_rest_still_runs() {
     probe("host_memory --case managed").run_on(guest).verdict("unsupported");
     assert_eq!(
         probe("context_churn").run_on("exclusive").verdict("pass").names(r"CASE \w+ SKIP COMPUTE_MODE is 3"),
-        ["two_contexts", "ipc", "push_pop", "peer_copy", "peer_copy_async"]
+        [
+            "two_contexts",
+            "ipc",
+            "flags_before_retain",
+            "library_before_context",
+            "push_pop",
+            "peer_copy",
+            "peer_copy_async"
+        ]
     );
 }
 

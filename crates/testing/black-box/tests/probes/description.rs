@@ -159,5 +159,6 @@ fn a_probe_holds_the_roles_of_the_calls_that_it_makes_and_no_others() {
     for (maker, text) in [("virtual_memory", "RELEASE_THRESHOLD"), ("graph_replay", "failed_node")] {
         assert!(holds(maker, text) && !holds("wedge_ab", text), "{text}");
     }
-    assert!(!all_probes().iter().any(|probe| holds(probe, "cuTexRefCreate")));
+    let holders: Vec<_> = all_probes().into_iter().filter(|probe| holds(probe, "cuTexRefCreate")).collect();
+    assert_eq!(holders, ["api_sweep"]);
 }

@@ -74,7 +74,14 @@ fn every_probe_passes_and_introduces_itself() {
         let done = probe(&name).run_on("devices=2");
         done.verdict("pass").has(&format!("PROBE {name} version=.* seed=0x[0-9a-f]{{8}}$"));
         done.has(r"DEVICE Simulated .* cc=9\.0 sm=\d+ mem=\d+$").has("IMAGE cubin:sm_90 ");
-        let skipped = done.lines("CASE (past_4g|sticky_error|cluster_shape|cluster_shared) SKIP");
+        let may_skip = match &*name {
+            "api_sweep" => {
+                "CASE .* SKIP (it needs a real GPU|the library has no symbol|the device does not advertise)"
+            }
+            "kernel_features" => "CASE .* SKIP it needs a real GPU",
+            _ => "CASE (past_4g|sticky_error|cluster_shape|cluster_shared) SKIP",
+        };
+        let skipped = done.lines(may_skip);
         assert_eq!(done.lines("CASE .* SKIP"), skipped);
     }
 }

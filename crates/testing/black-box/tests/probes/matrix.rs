@@ -8,6 +8,8 @@ fn every_fault_that_changes_something_is_caught_and_named() {
     // Past the test runner's capture, so that the matrix and what was not run are always shown.
     std::io::Write::write_all(&mut std::io::stdout(), done.stdout.as_bytes()).unwrap();
     assert_eq!(done.lines("MATRIX .* missed=0 wrong=0 no_verdict=0 ").len(), 2, "{}", done.stderr);
+    // None of these has an effect that a program can see. The simulator lacks the private tables.
+    done.has("COMMON noticed=101/105 unnoticed=cuEventDestroy,cuFuncSetCacheConfig,cuGetExportTable,cuStreamDestroy$");
     assert!(done.lacks("PROBLEM").status.success());
 }
 

@@ -33,6 +33,7 @@ mod set_up;
 mod simulator;
 mod single_cases;
 mod supervision;
+mod sweep;
 mod trace;
 mod trigger;
 mod usage;

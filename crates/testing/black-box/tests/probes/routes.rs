@@ -31,7 +31,11 @@ fn a_probe_takes_the_runtimes_route_where_it_is_offered_and_says_which_it_took()
 fn every_probe_passes_with_libraries_and_the_same_cases() {
     for name in simulated_probes() {
         let done = probe(&format!("{} --trace", by_runtime(&name))).run();
-        done.verdict("pass").has("TRACE cuLibraryGetKernel ").lacks("TRACE cuModule");
+        done.verdict("pass").has("TRACE cuLibraryGetKernel ");
+        // Its cases make the calls that they are named after.
+        if name != "api_sweep" {
+            done.lacks("TRACE cuModule");
+        }
         let direct = probe(&by_runtime(&name).replace("runtime", "direct")).run();
         assert_eq!(done.lines("CASE"), direct.lines("CASE"), "{name}");
     }

@@ -52,7 +52,10 @@ fn a_lack_of_memory_gets_a_hint() {
 fn a_peer_that_gets_no_gpu_fails_its_case() {
     let done = tricky("context_churn --cycles 1", "peer-sees-no-gpu").run();
     done.verdict("driver-error call=cuInit code=100").has("CASE ipc FAIL driver-error call=cuInit code=100$");
-    assert_eq!(done.lines("CASE .* (FAIL|SKIP)"), done.lines("CASE (ipc|peer_copy_gpus|peer_access) "));
+    assert_eq!(
+        done.lines("CASE .* (FAIL|SKIP)"),
+        done.lines("CASE (ipc|\\w+_before_\\w+|peer_copy_gpus|peer_access) ")
+    );
     done.has("CASE two_contexts OK").has("CASE primary_state OK");
 }
 

@@ -132,3 +132,8 @@ fn a_case_whose_subject_is_absent_is_skipped() {
     write.run_on("without=122").verdict("unsupported");
     write.run_on("").verdict("driver-error call=cuStreamWriteValue32_v2 code=801");
 }
+
+#[test]
+fn a_hold_does_without_mapped_memory_that_is_not_supported() {
+    faulty("stream_order --case event_wait", "error call=cuMemHostAlloc code=801").run().verdict("pass");
+}
