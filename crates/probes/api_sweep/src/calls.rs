@@ -1,7 +1,7 @@
 //! Making a recipe's calls, and what it means if one is refused.
 
 use crate::bench::{Bench, Undoing};
-use crate::library::destroyer_of;
+use crate::library::{destroyer_of, is_in_use};
 use crate::recipe::{CallStep, Demand};
 use probe_core::driver::abi::base_name;
 use probe_core::driver::described::{Answers, Arguments, Form, Given, Setting};
@@ -25,7 +25,7 @@ impl Bench<'_> {
         }
         let result = self.make(form, &arguments)?;
         let answers = match (step.demand, result) {
-            (_, Err(error)) if self.is_lacking(form, error, is_subject) => return Err(lacks_support(error)),
+            (_, Err(error)) if is_lacking(form, error) => return Err(lacks_support(error)),
             (Demand::Fails(Some(code)), result) => return self.run.check_fails(code, result),
             (Demand::Fails(None), result) => return self.run.check_refused(Code::INVALID_VALUE, result),
             (Demand::Returns, Err(error)) if !error.code.is_sticky() => return Ok(()),
@@ -93,7 +93,7 @@ impl Bench<'_> {
         let arguments = self.arguments_for(form, &undoing.settings)?;
         match self.run.make(form, &arguments) {
             Ok(_) => Ok(()),
-            Err(error) if self.is_lacking(form, error, false) => Ok(()),
+            Err(error) if is_lacking(form, error) => Ok(()),
             Err(error) => {
                 let stop = self.stop_for(error, false);
                 if matches!(stop, Stop::Skip(_)) {
@@ -104,16 +104,11 @@ impl Bench<'_> {
         }
     }
 
-    /// Whether this error says only that the library lacks the call, and may. Layers have stubs that answer so, and
-    /// NVIDIA's own driver does on some systems.
-    fn is_lacking(&self, form: Form, error: Error, is_subject: bool) -> bool {
-        let is_owed = form.call.is_common && (self.is_newest_form || !is_subject);
-        error.code == Code::NOT_SUPPORTED && !is_owed
-    }
-
     #[track_caller]
     pub fn stop_for(&self, error: Error, is_subject: bool) -> Stop {
-        if matches!(error.code, Code::JIT_COMPILER_NOT_FOUND | Code::JIT_COMPILATION_DISABLED) {
+        let lacks_the_jit =
+            matches!(error.code, Code::JIT_COMPILER_NOT_FOUND | Code::JIT_COMPILATION_DISABLED);
+        if lacks_the_jit && error.call.starts_with("cuLink") {
             return Stop::Skip("it needs the driver's JIT, which is missing or switched off".into());
         }
         let is_own_failure = is_subject && self.recipe.is_plain();
@@ -124,4 +119,10 @@ impl Bench<'_> {
 
 fn lacks_support(error: Error) -> Stop {
     Stop::Skip(format!("the library does not support {}", error.call))
+}
+
+/// Whether this error says only that the library lacks the call, and may. Layers have stubs that answer so, and
+/// NVIDIA's own driver does on some systems.
+fn is_lacking(form: Form, error: Error) -> bool {
+    error.code == Code::NOT_SUPPORTED && !is_in_use(form.call)
 }

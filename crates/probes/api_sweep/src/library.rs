@@ -1,10 +1,11 @@
 //! Which forms of a call the library has. Each is looked up once in a worker.
 
+use probe_core::contract::Head;
 use probe_core::driver::abi::base_name;
 use probe_core::driver::described::Form;
 use probe_core::driver::description::{CALLS, Call, Handle, Kind, Life, forms_of};
 use probe_core::driver::{DefaultStream, Driver, Error};
-use probe_core::{Outcome, Run, Stop};
+use probe_core::{Outcome, Run, Stop, say};
 
 /// CUDA 3.2 gave calls 64-bit sizes and addresses. The forms that it replaced work in no context of today.
 const WIDENED: i32 = 3020;
@@ -43,6 +44,12 @@ fn due_from(call: &Call) -> i32 {
     if (11060..11080).contains(&call.version) { 11080 } else { call.version }
 }
 
+/// Whether real programs make this call, in this form if they were built for some CUDA from 11.0 on.
+pub fn is_in_use(call: &Call) -> bool {
+    let replaced_it_earlier = |other: &&Call| (call.version + 1..=11000).contains(&other.version);
+    call.is_common && !forms_of(base_name(call.symbol)).iter().any(replaced_it_earlier)
+}
+
 #[derive(Default)]
 pub struct Library {
     newest: Vec<(&'static str, Form)>,
@@ -74,13 +81,19 @@ pub fn forms_of_subject(driver: &Driver, api: i32, name: &'static str) -> Outcom
             forms.extend(driver.find_form(call, stream, api)?);
         }
     }
-    let is_owed = |call: &&&Call| call.is_common && !name.contains('_') && due_from(call) <= api;
-    let has_more_than_twins = forms.iter().any(|form| form.symbol == form.call.symbol);
-    match calls.iter().find(is_owed) {
-        _ if has_more_than_twins => Ok(forms),
-        Some(call) => Err(Error::missing(call.symbol).into()),
-        None => Err(lacks(name)),
+    let is_there = |call: &Call| forms.iter().any(|form: &Form| form.symbol == call.symbol);
+    let is_owed = |call: &Call| is_in_use(call) && !name.contains('_') && due_from(call) <= api;
+    let mut lacked = calls.iter().filter(|call| is_owed(call) && !is_there(call));
+    if calls.iter().any(|call| is_there(call)) {
+        for call in lacked {
+            say!("{} {} was not tested: the library lacks that form", Head::Note, call.symbol);
+        }
+        return Ok(forms);
     }
+    let Some(call) = lacked.next() else { return Err(lacks(name)) };
+    say!("{} the library lacks this call, and real programs make it", Head::Hint);
+    // A symbol that is marked as missing would only skip its case, if it is from CUDA 10 or later.
+    Err(Error { missing: false, ..Error::missing(call.symbol) }.into())
 }
 
 fn lacks(name: &str) -> Stop {

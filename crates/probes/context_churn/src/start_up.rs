@@ -4,10 +4,12 @@ use crate::state::{SCHEDULING, YIELD};
 use crate::{MIX, MIX_ALONE_PROGRAM};
 use probe_core::driver::Context;
 use probe_core::fixtures::mix_parameters;
+use probe_core::harness::ImageKind;
 use probe_core::{Code, Outcome, Pair, Route, Run, Shape, Stop, Stream};
 
+/// The request names the kind of image that the driver has accepted.
 pub fn in_new_process(run: &Run) -> Outcome {
-    run.ask_peer(b"start")
+    run.ask_peer(if run.image().starts_with(b"\x7fELF") { b"cubin" } else { b"ptx" })
 }
 
 fn take_primary_context(run: &Run) -> Outcome {
@@ -23,10 +25,11 @@ pub fn flags_first(run: &Run, _: &[u8]) -> Outcome {
 }
 
 /// As the CUDA runtime starts: it asks whether there is a context, loads its libraries, and only then takes one.
-pub fn library_first(run: &Run, _: &[u8]) -> Outcome {
+pub fn library_first(run: &Run, request: &[u8]) -> Outcome {
+    let kind = if request == b"ptx" { ImageKind::Ptx } else { ImageKind::Cubin };
     run.check_value("current_context", Context::NONE, run.context_current()?)?;
     run.check_fails(Code::INVALID_CONTEXT, run.context_device())?;
-    let library = run.load_by(Route::Runtime, run.image_of(&MIX_ALONE_PROGRAM, run.flags().image)?)?;
+    let library = run.load_by(Route::Runtime, run.image_of(&MIX_ALONE_PROGRAM, Some(kind))?)?;
     take_primary_context(run)?;
 
     let mix = run.module_function(&library, MIX)?;

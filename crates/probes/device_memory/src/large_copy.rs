@@ -9,8 +9,10 @@ const BYTES: usize = 257 << 20;
 const WINDOW_WORDS: usize = 1 << 18;
 
 pub fn both_ways(run: &Run) -> Outcome {
-    if size::bytes(run)? < size::DEFAULT_BYTES {
-        return Err(Stop::Skip("it needs 257M, and --size or the free memory allows less than 64M".into()));
+    if size::bytes(run)? < size::DEFAULT_BYTES || run.free_memory()? < 2 * BYTES {
+        return Err(Stop::Skip(
+            "it takes 257M, so it needs twice that free, and a --size of at least 64M".into(),
+        ));
     }
     let start = run.mem_alloc(BYTES)?;
     let (pattern, keys) = (run.fresh(WINDOW_WORDS), run.fresh(BYTES / 4 / WINDOW_WORDS));

@@ -12,7 +12,7 @@ use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
 /// The driver rounds sizes up, and needs page tables.
-const SLACK: i64 = 4 << 20;
+const SLACK: i64 = 2 << 20;
 const PAUSE: Duration = Duration::from_millis(10);
 const UNCLEAR: &str = "the free memory does not follow this process alone";
 
@@ -32,15 +32,21 @@ pub fn cases() -> Vec<TestCase<'static>> {
         .needs(Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
         .catches("skip call=cuMemRelease", "wrong-value name=bytes_freed"),
         TestCase::new("exit_returns_memory", "What a process holds at its exit is free again", after_exit)
+            // Each process has a simulator of its own.
+            .needs(Need::RealGpu)
             .needs(Need::SecondContext)
             .with_bare_peer(hold_and_exit)
             .catches("leak-at-exit", "wrong-value name=bytes_leaked"),
     ]
 }
 
-/// From 16 to 46 MiB.
-fn size_by_lot(run: &Run) -> usize {
-    (8 + run.key() as usize % 16) << 21
+/// From 44 to 52 MiB. That is no power of two, and no multiple of the 20 MiB that PyTorch takes at a time.
+fn size_by_lot(run: &Run) -> Outcome<usize> {
+    let (bytes, free) = ((22 + run.key() as usize % 5) << 21, run.free_memory()?);
+    if free < 2 * bytes {
+        return Err(Stop::Skip(format!("the GPU has only {free} bytes free")));
+    }
+    Ok(bytes)
 }
 
 fn free_bytes(run: &Run) -> Outcome<i64> {
@@ -54,7 +60,7 @@ fn is_about(one: i64, other: i64) -> bool {
 fn comes_back<T>(run: &Run, take: impl Fn(usize) -> Outcome<T>, give_back: impl Fn(T) -> Outcome) -> Outcome {
     const MOST_TRIES: usize = 12;
     const LEAKS_TO_FAIL: usize = 3;
-    let bytes = size_by_lot(run);
+    let bytes = size_by_lot(run)?;
     let size = bytes as i64;
     let mut leaks = 0;
     for _ in 0..MOST_TRIES {
@@ -94,17 +100,29 @@ fn hold_and_exit(run: &Run, request: &[u8]) -> Outcome {
 }
 
 fn after_exit(run: &Run) -> Outcome {
+    const OWN_BYTES: usize = 12 << 20;
+    let bytes = size_by_lot(run)?;
+    let file =
+        memory_file().map_err(|error| Stop::Skip(format!("the system gives no memory file: {error}")))?;
+    // If the peer does not see this memory, it has a count of its own, and what it leaks would not show here.
+    let own = run.mem_alloc(OWN_BYTES)?;
+    let outcome = watch_exit(run, bytes, &file);
+    run.mem_free(own)?;
+    outcome
+}
+
+fn watch_exit(run: &Run, bytes: usize, file: &File) -> Outcome {
     /// A layer's server learns of an exit only when the connection closes.
     const TIME_TO_FREE: Duration = Duration::from_secs(5);
     const TIME_TO_SETTLE: Duration = Duration::from_secs(1);
-    let bytes = size_by_lot(run);
-    let file =
-        memory_file().map_err(|error| Stop::Skip(format!("the system gives no memory file: {error}")))?;
     let before = free_bytes(run)?;
     run.ask_peer_with(&[(bytes >> 20) as u8], Some(file.as_fd()))?;
     let mut while_held = [0; 8];
     file.read_exact_at(&mut while_held, 0).expect("the peer has written eight bytes");
     let with_its_context = before - i64::from_ne_bytes(while_held);
+    if with_its_context < bytes as i64 - SLACK {
+        return Err(Stop::Skip("the two processes do not see each other's memory".into()));
+    }
 
     let exited = Instant::now();
     loop {

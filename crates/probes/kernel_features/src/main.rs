@@ -60,7 +60,7 @@ fn main() -> ExitCode {
         .catches("skip call=cuCtxSetLimit", "wrong-value name=stack_bytes"),
         on_a_gpu("printf", "What a kernel prints reaches this process's output", services::printf)
             .catches("drop-launch", "launch")
-            .catches_with("--image ptx", "rewrite-ptx find=107,", "wrong-value name=printed"),
+            .catches_with("--image ptx", "rewrite-ptx find={107, put={108,", "wrong-value name=printed"),
         on_a_gpu(
             "device_malloc",
             "What one kernel allocates, the next one reads and frees",

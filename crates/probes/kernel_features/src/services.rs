@@ -33,7 +33,7 @@ pub fn malloc(run: &Run) -> Outcome {
     let shape = Shape::covering(THREADS);
     let input = run.seeded("input", THREADS)?;
     let output = run.seeded("output", THREADS)?;
-    let blocks = run.alloc("blocks", 2 * THREADS)?;
+    let blocks = run.seeded("blocks", 2 * THREADS)?;
     let (words, key) = (input.expected(), run.key());
     // If the first launch is lost, the second must find nulls, and no addresses to follow.
     run.zero(&blocks)?;

@@ -35,8 +35,17 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let probes = find_probes(&options)?;
     let aimed = read(&options, "fault/aimed.txt")?.leak();
     let run = |cell: Cell| cell.run(&options).map(|outcome| (cell, outcome));
-    let results: Vec<_> =
+    let mut results: Vec<_> =
         cells(&probes, aimed).into_par_iter().with_max_len(1).map(run).collect::<Result<_, _>>()?;
+    // The runs side by side change the free memory under each other.
+    for (cell, outcome) in results.iter_mut().filter(|(cell, _)| cell.is_aimed) {
+        if outcome.output.contains("SKIP")
+            && !outcome.mark.is_catch()
+            && !is_not_run_here(cell, &outcome.output)
+        {
+            *outcome = cell.run(&options)?;
+        }
+    }
 
     print_matrix(&probes, &results);
     let mut problems = gaps(&probes, &results);
@@ -145,6 +154,18 @@ fn print_matrix(probes: &[Probe], results: &Results) {
     }
 }
 
+fn is_not_run_here(cell: &Cell, output: &str) -> bool {
+    const ABSENT: [&str; 6] = [
+        NEEDS_REAL_GPU,
+        "does not advertise",
+        "needs a second GPU",
+        "needs a driver for CUDA",
+        "the library has no symbol",
+        "the library does not support",
+    ];
+    cell.lacked_a_gpu(output) || ABSENT.iter().any(|reason| output.contains(reason))
+}
+
 /// Faults that fired in a probe but were never caught there, cases with no aimed fault, and aimed faults
 /// that were not caught.
 fn gaps(probes: &[Probe], results: &Results) -> Vec<String> {
@@ -160,15 +181,7 @@ fn gaps(probes: &[Probe], results: &Results) -> Vec<String> {
         let unaimed = probe.cases.iter().filter(|case| !aimed().any(|(cell, _)| cell.case() == Some(case)));
         gaps.extend(unaimed.map(|case| format!("no fault is aimed at {} --case {case}", probe.name)));
         for (cell, Outcome { output, .. }) in aimed().filter(|(_, outcome)| !outcome.mark.is_catch()) {
-            const ABSENT: [&str; 6] = [
-                NEEDS_REAL_GPU,
-                "does not advertise",
-                "needs a second GPU",
-                "needs a driver for CUDA",
-                "the library has no symbol",
-                "the library does not support",
-            ];
-            if cell.lacked_a_gpu(output) || ABSENT.iter().any(|reason| output.contains(reason)) {
+            if is_not_run_here(cell, output) {
                 println!("not run here: {}: {}", cell.command, cell.fault.0);
             } else {
                 gaps.push(format!("{} did not catch {}\n{output}", cell.command, cell.fault.0));

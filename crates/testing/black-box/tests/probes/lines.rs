@@ -79,7 +79,7 @@ fn every_probe_passes_and_introduces_itself() {
                 "CASE .* SKIP (it needs a real GPU|the library has no symbol|the device does not advertise)"
             }
             "kernel_features" => "CASE .* SKIP it needs a real GPU",
-            _ => "CASE (past_4g|sticky_error|cluster_shape|cluster_shared) SKIP",
+            _ => "CASE (past_4g|exit_returns_memory|sticky_error|cluster_shape|cluster_shared) SKIP",
         };
         let skipped = done.lines(may_skip);
         assert_eq!(done.lines("CASE .* SKIP"), skipped);

@@ -137,3 +137,21 @@ fn a_case_whose_subject_is_absent_is_skipped() {
 fn a_hold_does_without_mapped_memory_that_is_not_supported() {
     faulty("stream_order --case event_wait", "error call=cuMemHostAlloc code=801").run().verdict("pass");
 }
+
+#[test]
+fn a_capture_that_cannot_end_spoils_no_later_case() {
+    let done = faulty("graph_replay", "error call=cuStreamEndCapture code=801").run();
+    assert_eq!(done.lines("CASE .* FAIL"), done.lines("CASE .* FAIL .* call=cuStreamEndCapture "));
+    done.verdict("driver-error call=cuStreamEndCapture code=801");
+}
+
+#[test]
+fn a_new_process_takes_the_ptx_if_the_driver_refuses_cubins() {
+    probe("context_churn --case library_before_context").run_on("refuses-cubins=209").verdict("pass");
+}
+
+#[test]
+fn the_largest_copy_never_takes_more_than_half_of_the_free_memory() {
+    probe("device_memory --case copy_above_256m").run_on("free=500").verdict("unsupported");
+    probe("device_memory --case copy_above_256m").run_on("free=520").verdict("pass");
+}

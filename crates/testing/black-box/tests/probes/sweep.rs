@@ -59,7 +59,11 @@ fn a_call_that_is_not_supported_fails_only_if_real_programs_make_it() {
     // A worker names its image when it starts. There is one before the failure, and one for all that follows.
     done.has_exactly(2, "IMAGE ");
 
-    for (call, result) in [("cuStreamGetCtx", "FAIL driver-error"), ("cuMemPoolTrimTo", "SKIP")] {
+    for (call, result) in [
+        ("cuStreamGetCtx", "FAIL driver-error"),
+        ("cuGraphLaunch", "FAIL driver-error"),
+        ("cuMemPoolTrimTo", "SKIP"),
+    ] {
         faulty(&format!("api_sweep --case {call}"), &format!("missing call={call}"))
             .run()
             .has(&format!("CASE {call} {result}"));
@@ -91,4 +95,13 @@ fn a_look_up_that_ignores_its_version_is_noticed_by_the_canary_behind_the_last_a
         .run()
         .verdict("wrong-value name=cuGetProcAddress.surplus_argument");
     }
+}
+
+#[test]
+fn an_older_form_that_programs_still_use_must_work_and_its_absence_shows() {
+    let under = |fault| faulty("api_sweep --case cuGraphAddNode", fault).run();
+    under("error call=cuGraphAddNode_v1 code=801").verdict("driver-error call=cuGraphAddNode code=801");
+    under("missing call=cuGraphAddNode_v1").verdict("pass").has("NOTE cuGraphAddNode was not tested");
+    // Only a call of the linker may say that there is no JIT.
+    under("error call=cuGraphAddNode code=221").verdict("driver-error call=cuGraphAddNode_v2 code=221");
 }
