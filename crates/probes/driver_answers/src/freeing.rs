@@ -58,12 +58,13 @@ fn is_about(one: i64, other: i64) -> bool {
 }
 
 fn comes_back<T>(run: &Run, take: impl Fn(usize) -> Outcome<T>, give_back: impl Fn(T) -> Outcome) -> Outcome {
-    const MOST_TRIES: usize = 12;
-    const LEAKS_TO_FAIL: usize = 3;
-    let bytes = size_by_lot(run)?;
-    let size = bytes as i64;
-    let mut leaks = 0;
+    const MOST_TRIES: usize = 16;
+    /// Once may be chance: another process may free just that much at that moment.
+    const TIMES_TO_BE_SURE: usize = 3;
+    let (mut returns, mut leaks) = (0, 0);
     for _ in 0..MOST_TRIES {
+        let bytes = size_by_lot(run)?;
+        let size = bytes as i64;
         let before = free_bytes(run)?;
         let memory = take(bytes)?;
         let while_held = free_bytes(run)?;
@@ -77,7 +78,8 @@ fn comes_back<T>(run: &Run, take: impl Fn(usize) -> Outcome<T>, give_back: impl 
         }
         let freed = free_bytes(run)? - while_held;
         leaks += usize::from(freed == 0);
-        if is_about(freed, size) || leaks == LEAKS_TO_FAIL {
+        returns += usize::from(is_about(freed, size));
+        if returns == TIMES_TO_BE_SURE || leaks == TIMES_TO_BE_SURE {
             return run.check_value("bytes_freed", size - SLACK..=size + SLACK, freed);
         }
     }
