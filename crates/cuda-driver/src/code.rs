@@ -14,6 +14,11 @@ impl Code {
         description::CUresult.value(&format!("ERROR_{name}")).map(|code| Code(code as i32))
     }
 
+    /// Whether it says that the JIT is missing or switched off.
+    pub fn means_no_jit(self) -> bool {
+        matches!(self, Code::JIT_COMPILER_NOT_FOUND | Code::JIT_COMPILATION_DISABLED)
+    }
+
     /// Whether every later call in this process will fail too.
     pub fn is_sticky(self) -> bool {
         matches!(self.0, 214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911)

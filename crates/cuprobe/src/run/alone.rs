@@ -114,12 +114,14 @@ impl Runner<'_> {
         judgement: &mut Judgement,
     ) -> Result<()> {
         for index in 0..judgement.cases.len() {
+            if judgement.cases[index].status != Status::Fail {
+                continue;
+            }
             let failure = judgement.cases[index].clone();
             let Some(earlier) = replay::cases_before(judgement, &failure.name) else { continue };
             let as_reported =
                 Failure { worker: None, case: failure.name.clone(), verdict: failure.signature.clone() };
-            let is_new = failure.status == Status::Fail
-                && !self.gate.expects(probe, false, &as_reported)
+            let is_new = !self.gate.expects(probe, false, &as_reported)
                 && self.kinds_tried_alone.insert(Kind::of(&failure.signature));
             if !is_new || earlier.is_empty() || judgement.must_be_the_last() {
                 continue;

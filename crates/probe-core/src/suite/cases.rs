@@ -2,7 +2,6 @@
 
 use super::test_case::TestCase;
 use crate::contract::Head;
-use crate::driver::Code;
 use crate::harness::{CallReporter, CaseEnd, Message, tell_parent};
 use crate::lab::data::ledger::{Place, ledger};
 use crate::lab::names;
@@ -154,7 +153,6 @@ impl Run {
 
     /// Gives the reason if `stop` only skips a case. Otherwise it is a failure, and is reported.
     fn skip_or_report(&self, stop: Stop) -> String {
-        const NO_JIT: [Code; 2] = [Code::JIT_COMPILER_NOT_FOUND, Code::JIT_COMPILATION_DISABLED];
         if let Stop::Driver { error, .. } = stop
             && let Some(reason) = self.limit_behind(error)
         {
@@ -169,7 +167,7 @@ impl Run {
             }
             // The first module has loaded, so the driver can read our images. A later refusal is its failure,
             // unless the JIT is missing.
-            Stop::NoDriver { error: Some(error), line, .. } if !NO_JIT.contains(&error.code) => {
+            Stop::NoDriver { error: Some(error), line, .. } if !error.code.means_no_jit() => {
                 self.report_stop(Stop::Driver { error, line });
             }
             Stop::NoDriver { hint, error, .. } => {

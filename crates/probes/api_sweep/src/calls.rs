@@ -105,10 +105,8 @@ impl Bench<'_> {
     }
 
     #[track_caller]
-    pub fn stop_for(&self, error: Error, is_subject: bool) -> Stop {
-        let lacks_the_jit =
-            matches!(error.code, Code::JIT_COMPILER_NOT_FOUND | Code::JIT_COMPILATION_DISABLED);
-        if lacks_the_jit && error.call.starts_with("cuLink") {
+    fn stop_for(&self, error: Error, is_subject: bool) -> Stop {
+        if error.code.means_no_jit() && error.call.starts_with("cuLink") {
             return Stop::Skip("it needs the driver's JIT, which is missing or switched off".into());
         }
         let is_own_failure = is_subject && self.recipe.is_plain();

@@ -10,12 +10,12 @@ use probe_core::{Outcome, Run, Stop, say};
 /// CUDA 3.2 gave calls 64-bit sizes and addresses. The forms that it replaced work in no context of today.
 const WIDENED: i32 = 3020;
 
-/// The forms that a recipe means by this name, newest first. An ending of `_v1` means the bare name alone.
+/// The forms that a recipe means by this name, newest first. With an ending such as `_v2`, it means that form alone.
 pub fn meant_by(name: &str) -> Vec<&'static Call> {
     let all = forms_of(base_name(name));
     let was_widened = all.iter().any(|call| call.version == WIDENED);
     let is_meant = |call: &&Call| match name.contains('_') {
-        true => call.symbol == name.trim_end_matches("_v1"),
+        true => call.symbol == name,
         false => !was_widened || call.version >= WIDENED,
     };
     let forms: Vec<_> = all.iter().rev().copied().filter(is_meant).collect();
@@ -97,5 +97,5 @@ pub fn forms_of_subject(driver: &Driver, api: i32, name: &'static str) -> Outcom
 }
 
 fn lacks(name: &str) -> Stop {
-    Stop::Skip(format!("the library has no symbol {}", name.trim_end_matches("_v1")))
+    Stop::Skip(format!("the library has no symbol {name}"))
 }

@@ -18,8 +18,9 @@ mod well_formed;
 
 use bench::{Bench, Lasting};
 use library::forms_of_subject;
+use probe_core::contract::Head;
 use probe_core::driver::DefaultStream;
-use probe_core::{Outcome, Run, Stop, TestCase};
+use probe_core::{Outcome, Run, Stop, TestCase, say};
 use recipe::{Book, Recipe};
 use std::cell::RefCell;
 use std::process::ExitCode;
@@ -59,11 +60,7 @@ fn in_each_form(run: &Run, recipe: &Recipe, book: &Book, lasting: &mut Lasting) 
     for (index, form) in forms.into_iter().enumerate() {
         match Bench::new(run, book, recipe, lasting, form, index == 0).follow_recipe() {
             Err(Stop::Skip(reason)) if index > 0 => {
-                probe_core::say!(
-                    "{} {} was not tested: {reason}",
-                    probe_core::contract::Head::Note,
-                    form.symbol
-                );
+                say!("{} {} was not tested: {reason}", Head::Note, form.symbol);
             }
             outcome => outcome?,
         }

@@ -130,10 +130,10 @@ fn watch_exit(run: &Run, bytes: usize, file: &File) -> Outcome {
     loop {
         let leaked = before - free_bytes(run)?;
         let is_the_peers = is_about(leaked, bytes as i64) || is_about(leaked, with_its_context);
-        if is_about(leaked, 0) || (is_the_peers && leaked > 0 && exited.elapsed() > TIME_TO_FREE) {
+        if is_about(leaked, 0) || (is_the_peers && exited.elapsed() > TIME_TO_FREE) {
             return run.check_value("bytes_leaked", -SLACK..=SLACK, leaked);
         }
-        if !(is_the_peers && leaked > 0) && exited.elapsed() > TIME_TO_SETTLE {
+        if !is_the_peers && exited.elapsed() > TIME_TO_SETTLE {
             return Err(Stop::Skip(UNCLEAR.into()));
         }
         rest(PAUSE);

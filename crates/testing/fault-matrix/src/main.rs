@@ -37,7 +37,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let run = |cell: Cell| cell.run(&options).map(|outcome| (cell, outcome));
     let mut results: Vec<_> =
         cells(&probes, aimed).into_par_iter().with_max_len(1).map(run).collect::<Result<_, _>>()?;
-    // The runs side by side change the free memory under each other.
+    // A case may have skipped because the runs beside it changed the free memory.
     for (cell, outcome) in results.iter_mut().filter(|(cell, _)| cell.is_aimed) {
         if outcome.output.contains("SKIP")
             && !outcome.mark.is_catch()

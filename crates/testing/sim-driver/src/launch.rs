@@ -117,10 +117,6 @@ export! {
         let launch = Launch { function, shape, shared_bytes: config.sharedMemBytes };
         match list_at(config.attrs, config.numAttrs as usize) {
             [] => queue_in_either_form(launch, config.hStream as Handle, parameters, extra),
-            // It only allows a kernel to start early.
-            [only] if only.id == CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION => {
-                queue_in_either_form(launch, config.hStream as Handle, parameters, extra)
-            }
             [only] if only.id == CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE => queue_cooperative(launch, config.hStream as Handle, parameters),
             _ => Err(Code::NOT_SUPPORTED),
         }
