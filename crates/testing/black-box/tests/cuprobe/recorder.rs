@@ -2,6 +2,9 @@
 
 use crate::kit::*;
 use nix::sys::signal::Signal;
+use regex_lite::Regex;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::process::Command;
 
 /// A bench with `traced.c` as `./traced`, and the driver that it is linked with in `lib/`.
@@ -144,6 +147,19 @@ fn the_same_symbols_are_present_and_missing() {
     bench.run(&[&["trace", "--libcuda", &library], &other_name[1..]].concat()).has("CALLS count=1 ");
 }
 
+/// Each thread's calls, from the lines that match. Two logs may differ on which of two threads called first.
+fn calls_by_thread<'a>(done: &'a Done, pattern: &str) -> Vec<Vec<&'a str>> {
+    let mut threads: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for line in Regex::new(pattern).unwrap().captures_iter(&done.stdout) {
+        let call = line.name("call").unwrap().as_str();
+        threads.entry(line["thread"].into()).or_default().push(call);
+    }
+    // The logs name their threads differently, so the longest list comes first in both.
+    let mut lists: Vec<_> = threads.into_values().collect();
+    lists.sort_by_key(|calls| (Reverse(calls.len()), calls.clone()));
+    lists
+}
+
 #[test]
 fn a_probe_makes_under_the_recorder_the_calls_that_it_says_by_both_routes() {
     let bench = Bench::new();
@@ -151,10 +167,10 @@ fn a_probe_makes_under_the_recorder_the_calls_that_it_says_by_both_routes() {
         let done = bench
             .simulated(&["trace", "--show", "--", "streams_events_probe", "--trace", "--route", route])
             .run();
-        let mut said = done.exits(0).lacks("SUSPECT").calls();
-        said.retain(|name| name.starts_with("cu"));
-        let seen: Vec<_> = shown(&done).iter().filter_map(|call| call.split(' ').next()).collect();
-        assert!(seen.len() > 20);
+        done.exits(0).lacks("SUSPECT");
+        let said = calls_by_thread(&done, r"(?m)^TRACE (?<call>cu\w+) time=\S+ thread=(?<thread>\d+)");
+        let seen = calls_by_thread(&done, r"(?m)^\d+\.\d{6} (?<thread>p\d+ t\d+) (?<call>\S+)");
+        assert!(seen.len() > 1 && seen[0].len() > 20, "{seen:?}");
         assert_eq!(seen, said);
     }
 }
