@@ -50,6 +50,11 @@ pub struct Bench<'a> {
     has_named_step: bool,
 }
 
+/// Whether this stop fails its case, and does not just skip it.
+pub fn is_failure(stop: &Stop) -> bool {
+    matches!(stop, Stop::Driver { .. } | Stop::Reported)
+}
+
 impl<'a> Bench<'a> {
     pub fn new(
         run: &'a Run,
@@ -83,12 +88,12 @@ impl<'a> Bench<'a> {
         match outcome {
             // The worker goes on to the next case, which must find it as it was.
             Err(Stop::Skip(_)) => self.abandon()?,
-            Err(Stop::Driver { .. } | Stop::Reported) if !self.has_named_step => {
+            Err(ref stop) if is_failure(stop) && !self.has_named_step => {
                 say!("{} (the checks at the end) form={}", Head::FailedStep, self.form.symbol);
             }
             _ => {}
         }
-        if matches!(outcome, Err(Stop::Driver { .. } | Stop::Reported)) && !self.is_newest_form {
+        if outcome.as_ref().is_err_and(is_failure) && !self.is_newest_form {
             let advice = match self.run.flags().route {
                 Route::Runtime => "; see that cuGetProcAddress heeds its version and its flags",
                 _ => "",
@@ -163,7 +168,7 @@ impl<'a> Bench<'a> {
     }
 
     fn name_failed_step(&mut self, stop: &Stop, recipe: &Recipe, line: &Line) {
-        if !matches!(stop, Stop::Driver { .. } | Stop::Reported) || self.has_named_step {
+        if !is_failure(stop) || self.has_named_step {
             return;
         }
         self.has_named_step = true;

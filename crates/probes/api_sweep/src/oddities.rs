@@ -1,12 +1,12 @@
 //! The odd arguments that the description gives each call: outputs that are null or too small, and bad values.
 
 use crate::answers::wish_in;
-use crate::bench::Bench;
+use crate::bench::{Bench, is_failure};
 use crate::recipe::CallStep;
 use probe_core::contract::Head;
 use probe_core::driver::described::{Arguments, Given, Setting};
 use probe_core::driver::description::{Amount, Direction, Field, Handle, Kind, Life, Shape};
-use probe_core::{Code, Outcome, Stop, say};
+use probe_core::{Code, Outcome, say};
 
 /// No enum of the driver's has this value.
 const BAD_CONSTANT: u64 = 9999;
@@ -17,7 +17,7 @@ fn is_list(field: &Field) -> bool {
 
 /// Says what was odd about a call that has failed, since its recipe does not show that.
 fn explain(outcome: Outcome, oddity: std::fmt::Arguments) -> Outcome {
-    if let Err(Stop::Driver { .. } | Stop::Reported) = outcome {
+    if outcome.as_ref().is_err_and(is_failure) {
         say!("{} the valid call worked; this one differs in that {oddity}", Head::Hint);
     }
     outcome

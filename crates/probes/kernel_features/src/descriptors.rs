@@ -1,6 +1,6 @@
 //! Textures and tensor maps. Both hide an address where a layer cannot see it in a launch.
 
-use crate::{FETCH_LINEAR, FETCH_TILES, FETCH_TRANSPOSED, SHAPE, check_output};
+use crate::{FETCH_LINEAR, FETCH_TILES, FETCH_TRANSPOSED, SHAPE};
 use probe_core::data::mix;
 use probe_core::driver::described::Given::{Constant, List, Null, Number};
 use probe_core::driver::described::{Answer, Setting};
@@ -35,7 +35,7 @@ fn check_texture(
     let texture = output_of(run, &cuTexObjectCreate, &[resource, &sampling].concat(), "texture")?.number();
     let (input, key) = (pair.input.expected(), run.key());
     run.launch(kernel, SHAPE, Stream::DEFAULT, (texture, pair.output.ptr(), key))?;
-    check_output(run, &pair.output, &[&pair.input], &|index| mix(input[source(index)], key))?;
+    run.check_output(&pair.output, &[&pair.input], &|index| mix(input[source(index)], key))?;
     run.call_described(&cuTexObjectDestroy, &[("texture", Number(texture))])?;
     Ok(())
 }
@@ -89,7 +89,7 @@ pub fn tensor_map(run: &Run) -> Outcome {
     let map = std::array::from_fn(|index| u64::from_ne_bytes(encoding.as_chunks().0[index]));
     let (input, key) = (pair.input.expected(), run.key());
     run.launch(FETCH_TILES, SHAPE, Stream::DEFAULT, (map, pair.output.ptr(), key))?;
-    check_output(run, &pair.output, &[&pair.input], &|index| {
+    run.check_output(&pair.output, &[&pair.input], &|index| {
         let (tile, within) = (index / (TILE * TILE), index % (TILE * TILE));
         let row = tile / (SIDE / TILE) * TILE + within / TILE;
         let column = tile % (SIDE / TILE) * TILE + within % TILE;

@@ -1,6 +1,6 @@
 //! What only newer GPUs can do.
 
-use crate::{FOLLOW, LEAD, MULTIPLY, check_output};
+use crate::{FOLLOW, LEAD, MULTIPLY};
 use probe_core::driver::LaunchAttribute;
 use probe_core::{Outcome, Run, Shape, Stream, data};
 
@@ -16,7 +16,7 @@ pub fn tensor_core(run: &Run) -> Outcome {
     run.launch(MULTIPLY, one_warp, Stream::DEFAULT, (input.ptr(), product.ptr()))?;
 
     let vector = |number: usize| bytes[number * LENGTH..][..LENGTH].iter().map(|&byte| i32::from(byte as i8));
-    check_output(run, &product, &[&input], &|index| {
+    run.check_output(&product, &[&input], &|index| {
         let terms = vector(index / COLUMNS).zip(vector(ROWS + index % COLUMNS));
         terms.map(|(left, right)| left * right).sum::<i32>() as u32
     })?;

@@ -9,7 +9,7 @@ mod parameters;
 mod services;
 
 use argh::FromArgs;
-use probe_core::{Attribute, Buffer, Need, Outcome, Pair, Run, Shape, Stage, TestCase};
+use probe_core::{Attribute, Need, Outcome, Pair, Run, Shape, TestCase};
 use std::process::ExitCode;
 
 probe_core::probe!();
@@ -101,12 +101,4 @@ fn main() -> ExitCode {
         )
         .catches_with("--fault-gpu", "drop-launch", "wrong-error call=cuCtxSynchronize"),
     ])
-}
-
-/// Waits for a launch, and checks that it has left `word(index)` in each element of `output`.
-fn check_output(run: &Run, output: &Buffer, inputs: &[&Buffer], word: &dyn Fn(usize) -> u32) -> Outcome {
-    run.context_synchronize()?;
-    let got = run.download(output)?;
-    output.expect_owned((0..output.count()).map(word).collect(), Stage::Launch, inputs);
-    run.compare(output, &got).stop_if_wrong()
 }

@@ -1,6 +1,6 @@
 //! The memory that a kernel has besides its buffers.
 
-use crate::{FROM_CONSTANTS, FROM_LOCALS, RECURSE, SHAPE, check_output};
+use crate::{FROM_CONSTANTS, FROM_LOCALS, RECURSE, SHAPE};
 use probe_core::data::mix;
 use probe_core::driver::described::Given::{Constant, Number};
 use probe_core::driver::description::{cuCtxGetLimit, cuCtxSetLimit};
@@ -17,7 +17,7 @@ pub fn constants(run: &Run) -> Outcome {
         let keys = run.fresh(256);
         run.upload(&coefficients, &keys)?;
         run.launch(FROM_CONSTANTS, SHAPE, Stream::DEFAULT, (pair.input.ptr(), pair.output.ptr()))?;
-        check_output(run, &pair.output, &[&pair.input, &coefficients], &|index| {
+        run.check_output(&pair.output, &[&pair.input, &coefficients], &|index| {
             mix(input[index], keys[index % 256])
         })?;
     }
@@ -28,7 +28,7 @@ pub fn locals(run: &Run) -> Outcome {
     let pair = Pair::new(run)?;
     let input = pair.input.expected();
     run.launch(FROM_LOCALS, SHAPE, Stream::DEFAULT, (pair.input.ptr(), pair.output.ptr()))?;
-    check_output(run, &pair.output, &[&pair.input], &|index| mix(input[index], input[index] % 64))?;
+    run.check_output(&pair.output, &[&pair.input], &|index| mix(input[index], input[index] % 64))?;
     pair.free(run)
 }
 
@@ -61,7 +61,7 @@ pub fn raised_stack(run: &Run) -> Outcome {
     run.check_value("stack_bytes", STACK_BYTES..=1 << 20, limit()?)?;
     let input = pair.input.expected();
     run.launch(RECURSE, SHAPE, Stream::DEFAULT, (pair.input.ptr(), pair.output.ptr(), DEPTH))?;
-    check_output(run, &pair.output, &[&pair.input], &|index| descend(input[index], DEPTH))?;
+    run.check_output(&pair.output, &[&pair.input], &|index| descend(input[index], DEPTH))?;
     set_limit(before)?;
     pair.free(run)
 }

@@ -1,6 +1,6 @@
 //! Parameters as real kernels take them. A layer that translates addresses must find each one.
 
-use crate::{ECHO_40, SHAPE, THROUGH_STRUCT, THROUGH_TABLE, check_output};
+use crate::{ECHO_40, SHAPE, THROUGH_STRUCT, THROUGH_TABLE};
 use probe_core::data::mix;
 use probe_core::{Outcome, Pair, Run, Shape, Stream};
 
@@ -14,7 +14,7 @@ fn check_sum_through(run: &Run, launch: impl FnOnce([u64; 3], u32) -> Outcome) -
     let (first_words, second_words, key) = (pair.input.expected(), second.expected(), run.key());
     launch([pair.input.address(), second.address() + 4 * OFFSET as u64, pair.output.address()], key)?;
     let sum = |index: usize| mix(first_words[index], key).wrapping_add(second_words[OFFSET + index]);
-    check_output(run, &pair.output, &[&pair.input, &second], &sum)?;
+    run.check_output(&pair.output, &[&pair.input, &second], &sum)?;
     run.free(second)?;
     pair.free(run)
 }
@@ -54,7 +54,7 @@ pub fn forty(run: &Run) -> Outcome {
     );
     run.launch(ECHO_40, Shape::ONE_THREAD, Stream::DEFAULT, parameters)?;
     // The kernel adds the two halves of each.
-    check_output(run, &echo, &[], &|index| match index % 3 {
+    run.check_output(&echo, &[], &|index| match index % 3 {
         0 => words[index],
         1 => words[index].wrapping_add(key),
         _ => narrow(index).into(),

@@ -1,6 +1,6 @@
 //! What a kernel asks of the driver: `printf`, `malloc` and `assert`.
 
-use crate::{GREET, KEEP_ON_HEAP, MIX_OR_ASSERT, Options, SHAPE, TAKE_FROM_HEAP, check_output};
+use crate::{GREET, KEEP_ON_HEAP, MIX_OR_ASSERT, Options, SHAPE, TAKE_FROM_HEAP};
 use probe_core::data::mix;
 use probe_core::harness::output_during;
 use probe_core::{Code, Outcome, Pair, Run, Shape, Stop, Stream};
@@ -18,7 +18,7 @@ pub fn printf(run: &Run) -> Outcome {
         .map_err(|error| Stop::Skip(format!("this process cannot read its own output: {error}")))?;
     launched?;
     let word = mix(input.expected()[0], key);
-    check_output(run, &output, &[&input], &|_| word)?;
+    run.check_output(&output, &[&input], &|_| word)?;
 
     // A layer may print lines of its own.
     let printed = String::from_utf8_lossy(&printed);
@@ -40,7 +40,7 @@ pub fn malloc(run: &Run) -> Outcome {
     run.check(&blocks)?;
     run.launch(KEEP_ON_HEAP, shape, Stream::DEFAULT, (input.ptr(), blocks.ptr(), key))?;
     run.launch(TAKE_FROM_HEAP, shape, Stream::DEFAULT, (blocks.ptr(), output.ptr()))?;
-    check_output(run, &output, &[&input], &|index| mix(words[index], key))?;
+    run.check_output(&output, &[&input], &|index| mix(words[index], key))?;
     for buffer in [input, output, blocks] {
         run.free(buffer)?;
     }

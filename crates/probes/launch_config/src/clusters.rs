@@ -12,16 +12,8 @@ pub fn shape(run: &Run) -> Outcome {
     let output = run.seeded("output", Pair::LEN)?;
     let key = run.key();
     run.launch_ex(run.function(CLUSTER_RANKS)?, SHAPE, Stream::DEFAULT, &IN_PAIRS, (output.ptr(), key))?;
-    run.context_synchronize()?;
-    let got = run.download(&output)?;
-
     let size_and_rank = |thread| (BLOCKS * 256 + thread / Shape::BLOCK % BLOCKS) as u32;
-    output.expect_owned(
-        (0..Pair::LEN).map(|thread| data::mix(size_and_rank(thread), key)).collect(),
-        Stage::Launch,
-        &[],
-    );
-    run.compare(&output, &got).stop_if_wrong()?;
+    run.check_output(&output, &[], &|thread| data::mix(size_and_rank(thread), key))?;
     Ok(run.free(output)?)
 }
 

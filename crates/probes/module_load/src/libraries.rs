@@ -1,8 +1,7 @@
 //! What only libraries have. They came with CUDA 12, and belong to no one context.
 
 use crate::{
-    INVERTED, MODULE_LOAD_PROGRAM, MODULE_TWIN_PROGRAM, SHAPE, SIGN, check_output, check_sign, loaded,
-    use_globals,
+    INVERTED, MODULE_LOAD_PROGRAM, MODULE_TWIN_PROGRAM, SHAPE, SIGN, check_sign, loaded, use_globals,
 };
 use probe_core::data::mix;
 use probe_core::{Outcome, Pair, Route, Run, Stream};
@@ -12,7 +11,7 @@ pub fn function(run: &Run) -> Outcome {
     let library = loaded(run, Route::Runtime, &MODULE_TWIN_PROGRAM)?;
     let key = run.key();
     run.launch_function(library.function(SIGN)?, SHAPE, Stream::DEFAULT, (output.ptr(), key))?;
-    check_output(run, &output, &|index| mix(index, key) ^ INVERTED)?;
+    run.check_output(&output, &[], &|index| mix(index as u32, key) ^ INVERTED)?;
     library.unload()?;
     Ok(run.free(output)?)
 }

@@ -177,18 +177,10 @@ fn use_globals(run: &Run) -> Outcome {
     run.compare(&table, &got).stop_if_wrong()
 }
 
-/// Waits for a launch, and checks that it has left `word(index)` in each element.
-fn check_output(run: &Run, output: &Buffer, word: &dyn Fn(u32) -> u32) -> Outcome {
-    run.context_synchronize()?;
-    let got = run.download(output)?;
-    output.expect_owned((0..Pair::LEN as u32).map(word).collect(), Stage::Launch, &[]);
-    run.compare(output, &got).stop_if_wrong()
-}
-
 fn check_sign(module: &Run, output: &Buffer, inversion: u32) -> Outcome {
     let key = module.key();
     module.launch(SIGN, SHAPE, Stream::DEFAULT, (output.ptr(), key))?;
-    check_output(module, output, &|index| mix(index, key) ^ inversion)
+    module.check_output(output, &[], &|index| mix(index as u32, key) ^ inversion)
 }
 
 /// Loads, runs and unloads some form of module_twin.cu.
@@ -210,7 +202,7 @@ fn other_parameters(run: &Run, route: Route) -> Outcome {
         let keys = run.fresh(3);
         let first_two = u64::from(keys[1]) << 32 | u64::from(keys[0]);
         cousin.launch(MODULE_COUSIN_SIGN, SHAPE, Stream::DEFAULT, (output.ptr(), first_two, keys[2]))?;
-        check_output(run, &output, &|index| mix(mix(mix(index, keys[0]), keys[1]), keys[2]))
+        run.check_output(&output, &[], &|index| mix(mix(mix(index as u32, keys[0]), keys[1]), keys[2]))
     };
     let use_several = |program, check: &dyn Fn(&Run) -> Outcome| {
         let mut modules = Vec::new();

@@ -75,6 +75,15 @@ impl Run {
         self.compare(buffer, &got).stop_if_wrong()
     }
 
+    /// Waits for a launch that has read `inputs`, and checks that it has left `word(index)` in each element of `output`.
+    #[track_caller]
+    pub fn check_output(&self, output: &Buffer, inputs: &[&Buffer], word: &dyn Fn(usize) -> u32) -> Outcome {
+        self.context_synchronize()?;
+        let got = self.download(output)?;
+        output.expect_owned((0..output.count()).map(word).collect(), Stage::Launch, inputs);
+        self.compare(output, &got).stop_if_wrong()
+    }
+
     /// Compares what was downloaded with what the buffer should hold. Makes no call. A mismatch fails
     /// the run before this returns, but stops nothing.
     #[track_caller]

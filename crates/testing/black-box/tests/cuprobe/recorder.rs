@@ -3,7 +3,6 @@
 use crate::kit::*;
 use nix::sys::signal::Signal;
 use regex_lite::Regex;
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::process::Command;
 
@@ -154,9 +153,9 @@ fn calls_by_thread<'a>(done: &'a Done, pattern: &str) -> Vec<Vec<&'a str>> {
         let call = line.name("call").unwrap().as_str();
         threads.entry(line["thread"].into()).or_default().push(call);
     }
-    // The logs name their threads differently, so the longest list comes first in both.
+    // The logs name their threads differently, so both are put in the order of the lists themselves.
     let mut lists: Vec<_> = threads.into_values().collect();
-    lists.sort_by_key(|calls| (Reverse(calls.len()), calls.clone()));
+    lists.sort();
     lists
 }
 
@@ -170,7 +169,7 @@ fn a_probe_makes_under_the_recorder_the_calls_that_it_says_by_both_routes() {
         done.exits(0).lacks("SUSPECT");
         let said = calls_by_thread(&done, r"(?m)^TRACE (?<call>cu\w+) time=\S+ thread=(?<thread>\d+)");
         let seen = calls_by_thread(&done, r"(?m)^\d+\.\d{6} (?<thread>p\d+ t\d+) (?<call>\S+)");
-        assert!(seen.len() > 1 && seen[0].len() > 20, "{seen:?}");
+        assert!(seen.len() > 1 && seen.iter().any(|calls| calls.len() > 20), "{seen:?}");
         assert_eq!(seen, said);
     }
 }
