@@ -29,7 +29,7 @@ pub(super) fn with_peers(
     }
 }
 
-/// One process for each selected case that has a peer.
+/// One process for each peer of a selected case.
 fn start_peers(
     plan: &Plan,
     flags: &Flags,
@@ -60,7 +60,7 @@ impl Run {
         let running = ledger().case;
         let mut state = self.session.state();
         let index = state.peers.iter().position(|(case, _)| *case == running);
-        let (_, peer) = state.peers.remove(index.expect("this case has no peer, or has asked it already"));
+        let (_, peer) = state.peers.remove(index.expect("this case has no peer left to ask"));
         drop(state);
         match peer.ask(request, file) {
             Ok(CaseEnd::Passed) => {

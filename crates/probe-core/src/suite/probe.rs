@@ -162,8 +162,10 @@ impl Probe {
                 .collect(),
             ..self.plan(cases.iter().map(|case| case.name).collect())
         };
-        let peers: Vec<_> =
-            cases.iter().filter_map(|case| Some((case.name, case.peer?, case.place))).collect();
+        let mut peers = Vec::new();
+        for case in cases {
+            peers.extend(case.peers.iter().map(|&peer| (case.name, peer, case.place)));
+        }
         let family_of = |name: &str| cases.iter().find(|case| case.name == name).map(|case| case.family);
         let are_related = |one: &str, other: &str| family_of(one) == family_of(other);
         self.supervise(

@@ -21,7 +21,7 @@ pub struct TestCase<'a> {
     pub(super) family: &'static str,
     needs: Vec<Need>,
     function: Box<dyn Fn(&Run) -> Outcome + 'a>,
-    pub(super) peer: Option<(Serve, Role)>,
+    pub(super) peers: Vec<(Serve, Role)>,
     pub(super) differs_by_route: bool,
     pub(super) place: Place,
     pub(super) faults: Vec<AimedFault>,
@@ -63,7 +63,7 @@ impl<'a> TestCase<'a> {
             needs: Vec::new(),
             function: Box::new(function),
             faults: Vec::new(),
-            peer: None,
+            peers: Vec::new(),
             differs_by_route: false,
             place: Location::caller(),
         }
@@ -103,14 +103,17 @@ impl<'a> TestCase<'a> {
     }
 
     /// Gives the case a second process, which runs `serve` when the case calls [`Run::ask_peer`].
-    pub fn with_peer(self, serve: fn(&Run, &[u8]) -> Outcome) -> TestCase<'a> {
-        TestCase { peer: Some((serve, Role::Peer)), ..self }
+    /// A peer serves one request, so a case that asks twice needs two.
+    pub fn with_peer(mut self, serve: fn(&Run, &[u8]) -> Outcome) -> TestCase<'a> {
+        self.peers.push((serve, Role::Peer));
+        self
     }
 
     /// [`TestCase::with_peer`] for a case about how a program starts or ends. This peer has called `cuInit`, but has
     /// no context and no kernels, and it exits without releasing anything.
-    pub fn with_bare_peer(self, serve: fn(&Run, &[u8]) -> Outcome) -> TestCase<'a> {
-        TestCase { peer: Some((serve, Role::BarePeer)), ..self }
+    pub fn with_bare_peer(mut self, serve: fn(&Run, &[u8]) -> Outcome) -> TestCase<'a> {
+        self.peers.push((serve, Role::BarePeer));
+        self
     }
 
     /// Marks a case whose subject is a call that the direct route replaces: by a module's call, or by an older

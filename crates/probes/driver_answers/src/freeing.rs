@@ -36,6 +36,7 @@ pub fn cases() -> Vec<TestCase<'static>> {
             .needs(Need::RealGpu)
             .needs(Need::SecondContext)
             .with_bare_peer(hold_and_exit)
+            .with_bare_peer(hold_and_exit)
             .catches("leak-at-exit", "wrong-value name=bytes_leaked"),
     ]
 }
@@ -103,20 +104,31 @@ fn hold_and_exit(run: &Run, request: &[u8]) -> Outcome {
 
 fn after_exit(run: &Run) -> Outcome {
     const OWN_BYTES: usize = 12 << 20;
-    let bytes = size_by_lot(run)?;
-    let file =
-        memory_file().map_err(|error| Stop::Skip(format!("the system gives no memory file: {error}")))?;
-    // If the peer does not see this memory, it has a count of its own, and what it leaks would not show here.
+    // If a peer does not see this memory, it has a count of its own, and what it leaks would not show here.
     let own = run.mem_alloc(OWN_BYTES)?;
-    let outcome = watch_exit(run, bytes, &file);
+    let outcome = compare_two_exits(run);
     run.mem_free(own)?;
     outcome
 }
 
-fn watch_exit(run: &Run, bytes: usize, file: &File) -> Outcome {
+/// One may be chance: another process may take or free just that much at that moment.
+fn compare_two_exits(run: &Run) -> Outcome {
+    let first = bytes_leaked_at_an_exit(run)?;
+    let second = bytes_leaked_at_an_exit(run)?;
+    if is_about(first, 0) != is_about(second, 0) {
+        return Err(Stop::Skip(UNCLEAR.into()));
+    }
+    run.check_value("bytes_leaked", -SLACK..=SLACK, second)
+}
+
+/// Gives about 0, or about what the peer held. Any other change skips the case.
+fn bytes_leaked_at_an_exit(run: &Run) -> Outcome<i64> {
     /// A layer's server learns of an exit only when the connection closes.
     const TIME_TO_FREE: Duration = Duration::from_secs(5);
     const TIME_TO_SETTLE: Duration = Duration::from_secs(1);
+    let bytes = size_by_lot(run)?;
+    let file =
+        memory_file().map_err(|error| Stop::Skip(format!("the system gives no memory file: {error}")))?;
     let before = free_bytes(run)?;
     run.ask_peer_with(&[(bytes >> 20) as u8], Some(file.as_fd()))?;
     let mut while_held = [0; 8];
@@ -131,7 +143,7 @@ fn watch_exit(run: &Run, bytes: usize, file: &File) -> Outcome {
         let leaked = before - free_bytes(run)?;
         let is_the_peers = is_about(leaked, bytes as i64) || is_about(leaked, with_its_context);
         if is_about(leaked, 0) || (is_the_peers && exited.elapsed() > TIME_TO_FREE) {
-            return run.check_value("bytes_leaked", -SLACK..=SLACK, leaked);
+            return Ok(leaked);
         }
         if !is_the_peers && exited.elapsed() > TIME_TO_SETTLE {
             return Err(Stop::Skip(UNCLEAR.into()));
