@@ -3,7 +3,7 @@
 use super::opening::{print_driver, print_gpu, print_route};
 use crate::contract::{Head, SIMULATED_GPU, Verdict, set_up};
 use crate::driver::{Attribute, Code, Context, Device, Driver, Error, Route, Watcher, description};
-use crate::harness::{CallReporter, Flags, Message, tell_parent};
+use crate::harness::{CallReporter, Flags, Message, as_diagnosis, tell_parent};
 use crate::lab::data::ledger;
 use crate::lab::program::Target;
 use crate::lab::run::Run;
@@ -75,14 +75,26 @@ pub(super) fn with_device<T>(
     let run = start(plan, flags, role)?;
     let value = work(&run);
     let is_beyond_use = run.session.state().is_beyond_use;
-    if !is_beyond_use
-        && role != Role::BarePeer
-        && let Err(stop) = tear_down(&run)
-    {
-        run.report_stop(stop);
+    if !is_beyond_use && role != Role::BarePeer {
+        let known = error_of_a_lost_connection(&run);
+        match tear_down(&run) {
+            // That is the same bug again, under another call's name.
+            Err(Stop::Driver { error, .. }) if Some(error.code) == known => {}
+            Err(stop) => run.report_stop(stop),
+            Ok(()) => {}
+        }
     }
     let first_failure = run.session.state().first_failure.clone();
     first_failure.map_or(Ok(value), Err)
+}
+
+/// The code of the worker's failure, if that has ended a layer's connection, so that other calls give it too.
+fn error_of_a_lost_connection(run: &Run) -> Option<Code> {
+    let first_failure = run.session.state().first_failure.clone();
+    let Some(Verdict::DriverError { code, .. }) = first_failure else { return None };
+    // A layer cannot answer this without its server, and it waits for no work.
+    let later = as_diagnosis(|| run.memory_info()).err()?.code;
+    (later == Code(code)).then_some(later)
 }
 
 fn tear_down(run: &Run) -> Outcome {

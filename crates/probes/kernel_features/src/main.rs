@@ -90,7 +90,7 @@ fn main() -> ExitCode {
             hardware::programmatic,
         )
         .needs(Need::Capability(9))
-        .catches("error call=cuLaunchKernelEx code=801", "driver-error call=cuLaunchKernelEx")
+        .catches("refuse-attribute attribute=6", "driver-error call=cuLaunchKernelEx")
         .catches_with("--image ptx", "rewrite-ptx find=griddepcontrol.wait", "ordering"),
         // Last, because nothing works in its process afterwards. Its fault drops the launch, so the matrix never
         // faults the GPU.

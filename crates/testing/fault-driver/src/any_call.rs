@@ -3,10 +3,16 @@
 use crate::fault::{Effect, FAULT, Kind, SECOND, fires, log, refuse};
 use crate::symbols;
 use cuda_driver::abi::Code;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static IS_DISCONNECTED: AtomicBool = AtomicBool::new(false);
 
 /// If a fault strikes this call, gives the code to return in place of making it.
 pub fn intercept(call: &str) -> Option<Code> {
     FAULT.note_call();
+    if IS_DISCONNECTED.load(Relaxed) {
+        return Some(Code::DEVICE_UNAVAILABLE);
+    }
     if call == "cuStreamWaitEvent" && fires(Kind::IgnoreWait, Effect::Maybe) {
         return Some(Code::SUCCESS);
     }
@@ -17,6 +23,10 @@ pub fn intercept(call: &str) -> Option<Code> {
     log(if kind == Kind::Skip { Effect::Maybe } else { Effect::Yes });
     match kind {
         Kind::Error => Some(Code(fault.code())),
+        Kind::Disconnect => {
+            IS_DISCONNECTED.store(true, Relaxed);
+            Some(Code::DEVICE_UNAVAILABLE)
+        }
         Kind::Hang => loop {
             std::thread::park();
         },
@@ -40,7 +50,7 @@ extern "C" fn on_load() {
     if matches!(SECOND.kind, Kind::Missing | Kind::Overtake)
         || (SECOND.kind != Kind::None && SECOND.text("call").is_none())
     {
-        refuse("only error, hang, crash, exit or skip can follow a ';'");
+        refuse("only error, disconnect, hang, crash, exit or skip can follow a ';'");
     }
     intercept("dlopen");
     if FAULT.kind == Kind::Missing {

@@ -35,7 +35,8 @@ pub struct Fault {
 }
 
 const TEXTS: [&str; 5] = ["call", "kernel", "find", "put", "only"];
-const NUMBERS: [&str; 16] = [
+const NUMBERS: [&str; 17] = [
+    "attribute",
     "version",
     "from",
     "once",
@@ -142,9 +143,17 @@ impl Fault {
 
     fn check_calls(&self) {
         let known = || crate::all_symbols().chain(["dlopen", "exit"]);
-        let needs_call =
-            [Kind::Error, Kind::Hang, Kind::Crash, Kind::Exit, Kind::Missing, Kind::Skip, Kind::Overtake]
-                .contains(&self.kind);
+        let needs_call = [
+            Kind::Error,
+            Kind::Disconnect,
+            Kind::Hang,
+            Kind::Crash,
+            Kind::Exit,
+            Kind::Missing,
+            Kind::Skip,
+            Kind::Overtake,
+        ]
+        .contains(&self.kind);
         match self.text("call") {
             None if needs_call => refuse(&format!("{} needs call=NAME", self.kind)),
             Some(_) if !needs_call => refuse(&format!("{} takes no call=", self.kind)),

@@ -8,6 +8,7 @@ pub enum Kind {
     None,
     // Any call.
     Error,
+    Disconnect,
     Hang,
     Crash,
     Exit,
@@ -28,6 +29,7 @@ pub enum Kind {
     EmptyParameters,
     NarrowParameters,
     DropAttributes,
+    RefuseAttribute,
     // Copies and memsets.
     LoseUpload,
     TruncateUpload,
@@ -72,6 +74,7 @@ pub enum Kind {
     RecycleMemory,
     GuardPages,
     LeakAtExit,
+    RefuseRdma,
     // Contexts.
     ShareContext,
     ForgetRetains,

@@ -78,6 +78,12 @@ pub fn cuLaunchKernelEx(
     if config.numAttrs > 0 && fires(Kind::DropAttributes, Effect::Yes) {
         config.numAttrs = 0;
     }
+    // SAFETY: the list has that many attributes.
+    let id_at = |index| unsafe { (*config.attrs.add(index as usize)).id as u32 };
+    let is_refused = (0..config.numAttrs).any(|index| FAULT.number("attribute") == Some(id_at(index)));
+    if is_refused && fires(Kind::RefuseAttribute, Effect::Yes) {
+        return Code::NOT_SUPPORTED;
+    }
     real::cuLaunchKernelEx(&config, function, parameters, extra)
 }
 

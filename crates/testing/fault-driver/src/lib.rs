@@ -120,6 +120,6 @@ mod hooks {
     };
     pub use crate::real::*;
     pub use crate::virtual_memory::{
-        cuMemAllocFromPoolAsync, cuMemCreate, cuMemMap, cuMemPoolTrimTo, cuMemRelease,
+        cuMemAllocFromPoolAsync, cuMemCreate, cuMemMap, cuMemPoolTrimTo, cuMemRelease, cuMemSetAccess,
     };
 }

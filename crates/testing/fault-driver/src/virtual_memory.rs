@@ -5,10 +5,13 @@ use crate::host::{give, pass_on};
 use crate::real::{self, WRAPPED};
 use cuda_driver::abi::*;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// `recycle-memory`: a block, or an address in a pool, that is handed out next although it is in use.
 static RECYCLED: Mutex<Option<u64>> = Mutex::new(None);
 static FIRST_FROM_A_POOL: Mutex<Option<u64>> = Mutex::new(None);
+/// `refuse-rdma`: whether the latest block is for GPUDirect RDMA.
+static IS_FOR_RDMA: AtomicBool = AtomicBool::new(false);
 
 pub fn cuMemRelease(handle: u64) -> Code {
     if fires(Kind::RecycleMemory, Effect::Maybe) {
@@ -24,6 +27,9 @@ pub fn cuMemCreate(
     kind: *const sys::CUmemAllocationProp,
     flags: u64,
 ) -> Code {
+    // SAFETY: the API demands a whole description, or null.
+    let is_for_rdma = unsafe { kind.as_ref() }.is_some_and(|kind| kind.allocFlags.gpuDirectRDMACapable != 0);
+    IS_FOR_RDMA.store(is_for_rdma, Relaxed);
     match lock(&RECYCLED).take() {
         Some(recycled) => give(handle, recycled),
         None => real::cuMemCreate(handle, bytes, kind, flags),
@@ -38,6 +44,13 @@ pub fn cuMemMap(address: u64, bytes: usize, offset: usize, handle: u64, flags: u
     let map_another =
         || WRAPPED.map(address, bytes, &WRAPPED.physical_create(WRAPPED.context_device()?, bytes)?);
     real::code_of(map_another())
+}
+
+pub fn cuMemSetAccess(address: u64, bytes: usize, access: *const sys::CUmemAccessDesc, count: usize) -> Code {
+    if IS_FOR_RDMA.load(Relaxed) && fires(Kind::RefuseRdma, Effect::Yes) {
+        return Code::INVALID_VALUE;
+    }
+    real::cuMemSetAccess(address, bytes, access, count)
 }
 
 pub fn cuMemPoolTrimTo(pool: sys::CUmemoryPool, bytes: usize) -> Code {

@@ -84,6 +84,7 @@ export! {
             | Attribute::COOPERATIVE_LAUNCH
             | Attribute::CAN_USE_64_BIT_STREAM_MEM_OPS
             | Attribute::HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED
+            | Attribute::GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED
             | Attribute::HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
             | Attribute::IPC_EVENT_SUPPORTED => supported(attribute).is_ok().into(),
             Attribute(number) if description::CUdevice_attribute.of(number.into()).is_some() => 0,

@@ -38,6 +38,20 @@ fn after_a_sticky_error_the_worker_makes_no_further_call() {
 }
 
 #[test]
+fn a_lost_connection_is_one_failure_and_hides_none_in_the_teardown() {
+    let lost = "driver-error call=cuMemsetD16_v2 code=46";
+    let done = faulty("device_memory --size 1M", "disconnect call=cuMemsetD16").run();
+    done.verdict(lost).has_exactly(1, r"CASE \w+ FAIL").lacks("OUTSIDE_CASES|ALSO_FAILED");
+
+    // The same code is no sign of that while other calls work. Nor is a connection that the teardown ends.
+    for second in ["error call=cuLibraryUnload code=46", "disconnect call=cuLibraryUnload"] {
+        let fault = format!("error call=cuMemsetD16 code=46; {second}");
+        let done = faulty("device_memory --case memset_16", &fault).run();
+        done.verdict(lost).has("OUTSIDE_CASES driver-error call=cuLibraryUnload code=46$");
+    }
+}
+
+#[test]
 fn describe_adds_a_claim_to_each_name_that_list_prints() {
     for name in all_probes() {
         let [listed, described] =

@@ -77,6 +77,7 @@ fn each_bug_that_broke_a_real_program_fails_a_case_that_is_named_after_it() {
         ("refuse-wrapper", "cuLibraryLoadData.fatbin_wrapper"),
         ("skip call=cuKernelSetAttribute", "cuKernelSetAttribute"),
         ("skip call=cuThreadExchangeStreamCaptureMode", "cuThreadExchangeStreamCaptureMode"),
+        ("refuse-rdma", "cuMemCreate.rdma"),
         ("crash call=cuOccupancyMaxActiveClusters", "cuOccupancyMaxActiveClusters"),
     ] {
         let done = faulty("api_sweep", fault).run();
