@@ -87,7 +87,8 @@ fn main() -> ExitCode {
             "A process cannot release a primary context that it has never retained",
             start_up::in_new_process,
         )
-        .needs(Need::Cuda(11000))
+        // NVIDIA's own first form accepts such a release.
+        .needs(Need::AnySymbol(&["cuDevicePrimaryCtxRelease_v2"]))
         .with_bare_peer(start_up::release_first)
         .catches("skip call=cuDevicePrimaryCtxRelease", "wrong-error call=cuDevicePrimaryCtxRelease"),
         TestCase::new("context_device", "The current context says which device it is on", |run| {

@@ -54,7 +54,13 @@ export! {
     }
 
     fn cuCtxCreate_v3(context: Out<Handle>, _shares: usize, _count: i32, flags: u32, device: i32) { as_result(cuCtxCreate_v2(context, flags, device)) }
-    fn cuDevicePrimaryCtxRelease(device: i32) { as_result(cuDevicePrimaryCtxRelease_v2(device)) }
+    fn cuDevicePrimaryCtxRelease(device: i32) {
+        match cuDevicePrimaryCtxRelease_v2(device) {
+            // As in R580, this form accepts a release without a retain.
+            Code::INVALID_CONTEXT => Ok(()),
+            code => as_result(code),
+        }
+    }
     fn cuIpcOpenMemHandle(address: Out<u64>, handle: Exported, flags: u32) { as_result(cuIpcOpenMemHandle_v2(address, handle, flags)) }
     fn cuGraphInstantiate(exec: Out<Handle>, graph: Handle) { as_result(cuGraphInstantiate_v2(exec, graph, 0, 0, 0)) }
     fn cuGraphInstantiateWithFlags(exec: Out<Handle>, graph: Handle, _flags: u64) { as_result(cuGraphInstantiate_v2(exec, graph, 0, 0, 0)) }

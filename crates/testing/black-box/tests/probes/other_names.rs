@@ -41,6 +41,14 @@ fn another_name_of_a_call_stands_in_for_a_missing_one() {
 }
 
 #[test]
+fn an_older_name_is_not_held_to_what_only_the_newer_one_promises() {
+    faulty("context_churn --cycles 1 --route direct", "missing call=cuDevicePrimaryCtxRelease_v2")
+        .run()
+        .verdict("pass")
+        .has("CASE release_before_retain SKIP the library has no symbol cuDevicePrimaryCtxRelease_v2$");
+}
+
+#[test]
 fn with_every_name_missing_the_oldest_decides_between_fail_and_skip() {
     faulty("context_churn --case churn", "missing call=cuDevicePrimaryCtxRelease")
         .run()
