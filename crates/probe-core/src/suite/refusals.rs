@@ -29,9 +29,14 @@ impl Run {
     /// Runs a case of a table.
     pub(super) fn run_unless_blocked(&self, case: &TestCase) -> Outcome {
         let outcome = self.run_and_note_refusal(case);
-        // A refusal may have been the end of a layer's connection.
-        let is_blocked = matches!(&outcome, Err(Stop::Skip(reason)) if reason.starts_with(NOT_RUN));
-        if is_blocked && self.context_synchronize().is_err() {
+        let has_stopped_half_way = match &outcome {
+            Err(Stop::Skip(reason)) => reason.starts_with(NOT_RUN),
+            Err(Stop::Driver { error, .. }) => error.is_optional_symbol(),
+            _ => false,
+        };
+        // Its work must not run on into the next case. The sync fails if a capture is still open, or if the refusal
+        // has ended a layer's connection.
+        if has_stopped_half_way && self.context_synchronize().is_err() {
             self.leave_this_worker();
         }
         outcome

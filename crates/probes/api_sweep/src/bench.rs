@@ -26,7 +26,16 @@ pub struct Lasting {
 pub struct Undoing {
     pub name: Word,
     pub settings: Vec<Setting>,
-    pub is_only_if_stopped: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    /// A call has made a handle.
+    Handle,
+    Finally,
+    /// It is made only if the case is skipped half-way.
+    IfStopped,
 }
 
 pub struct Bench<'a> {
@@ -116,7 +125,7 @@ impl<'a> Bench<'a> {
         self.try_bad_values()?;
         while self.undoings.len() > undoings {
             match self.undoings.pop() {
-                Some(undoing) if !undoing.is_only_if_stopped => self.undo(&undoing)?,
+                Some(undoing) if undoing.origin != Origin::IfStopped => self.undo(&undoing)?,
                 _ => {}
             }
         }
@@ -131,8 +140,14 @@ impl<'a> Bench<'a> {
             self.buffers.check_all(self.run)?;
             self.run.pass_by_own_model();
         }
+        // Work that is still on its way may use what is undone here, and the next case has the same buffers.
+        _ = self.check_context_lives();
         while let Some(undoing) = self.undoings.pop() {
             _ = self.undo(&undoing);
+        }
+        let has_its_context = self.run.context_current().is_ok_and(|now| now == self.run.primary_context());
+        if !has_its_context || self.run.context_synchronize().is_err() {
+            self.run.leave_this_worker();
         }
         Ok(())
     }
@@ -190,8 +205,9 @@ impl<'a> Bench<'a> {
             Step::Call(call) => self.call(call)?,
             Step::Finally(call) | Step::IfStopped(call) => {
                 let settings = self.settings_of(call)?;
-                let is_only_if_stopped = matches!(step, Step::IfStopped(_));
-                self.undoings.push(Undoing { name: call.name, settings, is_only_if_stopped });
+                let origin =
+                    if matches!(step, Step::Finally(_)) { Origin::Finally } else { Origin::IfStopped };
+                self.undoings.push(Undoing { name: call.name, settings, origin });
             }
             Step::Let(name, word) => {
                 let value = self.value_of(word)?;

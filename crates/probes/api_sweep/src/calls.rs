@@ -1,6 +1,6 @@
 //! Making a recipe's calls, and what it means if one is refused.
 
-use crate::bench::{Bench, Undoing};
+use crate::bench::{Bench, Origin, Undoing};
 use crate::library::{destroyer_of, is_in_use};
 use crate::recipe::{CallStep, Demand};
 use probe_core::driver::abi::base_name;
@@ -71,7 +71,7 @@ impl Bench<'_> {
                 // A capture into a graph ends in that same graph.
                 let is_known = kind == Handle::Graph && self.undoing_of(name, answer.number()).is_some();
                 if !is_known {
-                    self.undoings.push(Undoing { name, settings, is_only_if_stopped: false });
+                    self.undoings.push(Undoing { name, settings, origin: Origin::Handle });
                 }
             }
         }
@@ -84,16 +84,15 @@ impl Bench<'_> {
         self.undoings.iter().rposition(|undoing| undoing.name == call && undoing.settings.iter().any(is_it))
     }
 
-    /// What a library gives no way to undo stays until the worker ends.
     pub fn undo(&mut self, undoing: &Undoing) -> Outcome {
         let form = match self.lasting.library.newest_form(self.run, undoing.name) {
-            Err(Stop::Skip(_)) => return Ok(()),
+            Err(Stop::Skip(_)) => return self.do_without(undoing),
             found => found?,
         };
         let arguments = self.arguments_for(form, &undoing.settings)?;
         match self.run.make(form, &arguments) {
             Ok(_) => Ok(()),
-            Err(error) if is_lacking(form, error) => Ok(()),
+            Err(error) if is_lacking(form, error) => self.do_without(undoing),
             Err(error) => {
                 let stop = self.stop_for(error, false);
                 if matches!(stop, Stop::Skip(_)) {
@@ -102,6 +101,16 @@ impl Bench<'_> {
                 Err(stop)
             }
         }
+    }
+
+    /// What a library gives no way to undo stays until the worker ends. A spare handle does no harm. But a mapping
+    /// or a context that stays would fail the remaining undoings, and the next case.
+    fn do_without(&mut self, undoing: &Undoing) -> Outcome {
+        if undoing.origin != Origin::Handle {
+            self.undoings.clear();
+            self.run.leave_this_worker();
+        }
+        Ok(())
     }
 
     #[track_caller]

@@ -138,7 +138,7 @@ impl Bench<'_> {
     }
 
     /// A sync would spoil a capture. There, the calls that end it show the same.
-    fn check_context_lives(&mut self) -> Outcome {
+    pub fn check_context_lives(&mut self) -> Outcome {
         if self.undoings.iter().any(|undoing| undoing.name == "cuStreamEndCapture") {
             return Ok(());
         }

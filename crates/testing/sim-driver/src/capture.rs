@@ -41,6 +41,14 @@ impl State {
         Err(Code::STREAM_CAPTURE_UNSUPPORTED)
     }
 
+    /// For a call that concerns every stream of the context.
+    pub fn refuse_in_capture_of_context(&mut self, context: Handle) -> Result {
+        let mut own = self.streams.values().filter(|stream| stream.context == context);
+        let Some(capture) = own.find_map(|stream| stream.capture.clone()) else { return Ok(()) };
+        self.invalidated.insert(capture.graph);
+        Err(Code::STREAM_CAPTURE_UNSUPPORTED)
+    }
+
     /// For a call that a thread may make during its capture only if it is relaxed.
     pub fn refuse_in_strict_capture(&mut self) -> Result {
         match STRICT_CAPTURE.get() {

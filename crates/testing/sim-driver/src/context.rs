@@ -59,6 +59,7 @@ fn given_or_current(context: Handle) -> Handle {
 
 fn synchronize(context: Handle) -> Result {
     device_of(context)?;
+    lock().refuse_in_capture_of_context(context)?;
     wait_for_context(context);
     lock().sticky.map_or(Ok(()), Err)
 }

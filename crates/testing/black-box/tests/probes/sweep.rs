@@ -2,17 +2,17 @@
 
 use crate::kit::*;
 
-fn sweep_under(way: &str) -> Done {
+fn sweep_under(way: &str, flags: &str) -> Done {
     let folder = tempfile::tempdir().unwrap();
     let layer = folder.path().join("careless.so");
     compile_layer(&layer, &["careless.c", "-ldl"]);
-    let mut command = probe("api_sweep --route direct");
+    let mut command = probe(&format!("api_sweep --route direct {flags}"));
     command.arg("--libcuda").arg(layer).env("CARELESS", way).run()
 }
 
 #[test]
 fn each_odd_argument_and_each_canary_fails_the_case_of_its_call_alone() {
-    sweep_under("none").verdict("pass");
+    sweep_under("none", "").verdict("pass");
     for (way, case, verdict, clue) in [
         ("overrun", "cuDeviceGetUuid", "wrong-value name=cuDeviceGetUuid.uuid", "a changed canary"),
         ("half-written", "cuDeviceTotalMem", "wrong-value name=cuDeviceTotalMem.bytes", "written in full"),
@@ -43,14 +43,14 @@ fn each_odd_argument_and_each_canary_fails_the_case_of_its_call_alone() {
             "contexts.txt",
         ),
     ] {
-        let done = sweep_under(way);
+        let done = sweep_under(way, "");
         assert_eq!(done.verdict(verdict).says(clue).names(r"CASE \S+ FAIL"), [case]);
     }
 }
 
 #[test]
 fn a_call_that_is_not_supported_fails_only_if_real_programs_make_it() {
-    let done = sweep_under("unsupported");
+    let done = sweep_under("unsupported", "");
     assert_eq!(done.names(r"CASE \S+ FAIL").len(), 1);
     done.verdict("driver-error call=cuMemCreate code=801")
         .has("CASE cuMemCreate FAIL")
@@ -67,6 +67,33 @@ fn a_call_that_is_not_supported_fails_only_if_real_programs_make_it() {
         faulty(&format!("api_sweep --case {call}"), &format!("missing call={call}"))
             .run()
             .has(&format!("CASE {call} {result}"));
+    }
+}
+
+#[test]
+fn a_case_that_is_skipped_half_way_leaves_no_work_for_the_next() {
+    let done = sweep_under("none", "--case cuCtxWaitEvent --case cuMemcpyHtoD --trace");
+    done.verdict("pass").has("CASE cuCtxWaitEvent SKIP the library does not support cuCtxWaitEvent$");
+    let calls = done.calls();
+    let refusal = calls.iter().position(|call| *call == "cuCtxWaitEvent").unwrap();
+    assert_eq!(calls[refusal + 1], "cuCtxSynchronize");
+}
+
+#[test]
+fn a_call_that_the_library_lacks_fails_no_case_of_another_call() {
+    for (name, call) in [
+        ("api_sweep", "cuEventRecord"),
+        ("api_sweep", "cuStreamSynchronize"),
+        ("api_sweep", "cuMemUnmap"),
+        ("api_sweep", "cuCtxDestroy"),
+        ("api_sweep", "cuCtxPopCurrent"),
+        ("graph_replay", "cuStreamEndCapture"),
+    ] {
+        let done = faulty(&format!("{name} --route direct"), &format!("missing call={call}")).run();
+        done.has(&format!(r"CASE \S+ (SKIP|FAIL) .*{call}")).has(r"CASE \S+ OK");
+        for line in done.lines(r"CASE \S+ FAIL|OUTSIDE_CASES|ALSO_FAILED") {
+            assert!(line.contains(&format!("call={call}")), "without {call}: {line}");
+        }
     }
 }
 
