@@ -26,6 +26,14 @@ impl Run {
         self.session.state().is_beyond_use |= self.flags().fork;
     }
 
+    /// For a case that stops half-way, whose work must not run on into the next. The sync fails if a capture is
+    /// still open, or if a layer's connection has ended.
+    pub fn sync_or_leave_this_worker(&self) {
+        if self.context_synchronize().is_err() {
+            self.leave_this_worker();
+        }
+    }
+
     /// Runs a case of a table.
     pub(super) fn run_unless_blocked(&self, case: &TestCase) -> Outcome {
         let outcome = self.run_and_note_refusal(case);
@@ -34,10 +42,8 @@ impl Run {
             Err(Stop::Driver { error, .. }) => error.is_optional_symbol(),
             _ => false,
         };
-        // Its work must not run on into the next case. The sync fails if a capture is still open, or if the refusal
-        // has ended a layer's connection.
-        if has_stopped_half_way && self.context_synchronize().is_err() {
-            self.leave_this_worker();
+        if has_stopped_half_way {
+            self.sync_or_leave_this_worker();
         }
         outcome
     }

@@ -145,8 +145,9 @@ impl<'a> Bench<'a> {
         while let Some(undoing) = self.undoings.pop() {
             _ = self.undo(&undoing);
         }
-        let has_its_context = self.run.context_current().is_ok_and(|now| now == self.run.primary_context());
-        if !has_its_context || self.run.context_synchronize().is_err() {
+        if self.run.context_current().is_ok_and(|now| now == self.run.primary_context()) {
+            self.run.sync_or_leave_this_worker();
+        } else {
             self.run.leave_this_worker();
         }
         Ok(())

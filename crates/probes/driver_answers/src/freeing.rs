@@ -111,7 +111,7 @@ fn after_exit(run: &Run) -> Outcome {
     outcome
 }
 
-/// One may be chance: another process may take or free just that much at that moment.
+/// A single exit can mislead: another process may take or free just that much at that moment.
 fn compare_two_exits(run: &Run) -> Outcome {
     let first = bytes_leaked_at_an_exit(run)?;
     let second = bytes_leaked_at_an_exit(run)?;
