@@ -36,7 +36,7 @@ pub fn cases() -> Vec<TestCase<'static>> {
             .needs(Need::RealGpu)
             .needs(Need::SecondContext)
             .with_bare_peer(hold_and_exit)
-            .with_bare_peer(hold_and_exit)
+            .with_bare_peer(hold_and_exit) // One for each of the two exits.
             .catches("leak-at-exit", "wrong-value name=bytes_leaked"),
     ]
 }
