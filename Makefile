@@ -48,7 +48,7 @@ dist: .toolchain/installed
 	cargo build --locked $(PROBES:%=--package %)
 	for probe in $(PROBES); do "$(or $(CARGO_TARGET_DIR),target)/debug/$$probe" --list-faults || exit; done >dist/fault/aimed.txt
 	mv dist/source.sum.new dist/source.sum
-	scripts/pack.sh x86_64 dist cuprobe $(PROBES)
+	scripts/pack.sh x86_64 dist cuprobe trace_replay $(PROBES)
 
 dist-aarch64: export CUPROBE_CUDART := $(TOOLCHAIN)/aarch64/nvidia/cuda_runtime/lib/libcudart_static.a
 dist-aarch64: .toolchain/aarch64/installed
@@ -56,7 +56,7 @@ dist-aarch64: .toolchain/aarch64/installed
 	scripts/build-portable.sh $(ARM_TARGET) $(RELEASE_CRATES) --exclude fault-matrix --exclude faulty-probes --exclude floor
 	scripts/fill-dist.sh "$(ARM_BUILT)" dist/aarch64
 	mv dist/aarch64/source.sum.new dist/aarch64/source.sum
-	scripts/pack.sh aarch64 dist/aarch64 cuprobe $(PROBES)
+	scripts/pack.sh aarch64 dist/aarch64 cuprobe trace_replay $(PROBES)
 
 # A Rust that has the target is used as it is. Otherwise, a second one is installed for this build alone.
 ifeq ($(shell test -d "$$(rustc --print target-libdir --target $(ARM_TARGET))" && echo found),)

@@ -11,6 +11,9 @@ while read -r probe _ limit; do
     scripts/check-portable.sh "$built/$probe" "$limit"
     install -D "$built/$probe" "$dist/$probe"
 done <"$dist/probes.txt"
+# It needs a recording, so it is not in that list.
+scripts/check-portable.sh "$built/trace_replay" 1000000
+install -D "$built/trace_replay" "$dist/trace_replay"
 scripts/check-portable.sh "$built/cuprobe"
 install -D "$built/cuprobe" "$dist/cuprobe"
 install -D "$built/libsim_driver.so" "$dist/sim/libcuda.so.1"

@@ -29,7 +29,7 @@ fn list_probes(out: &Path) -> io::Result<()> {
 
 /// Stable cargo cannot depend on a built library, and `cargo install` installs none.
 fn build_recorder(out: &Path) -> io::Result<PathBuf> {
-    for source in ["recorder", "recording", "cuda-driver"] {
+    for source in ["recorder", "recording", "cuda-driver", "probe-core/src/packing.rs"] {
         println!("cargo::rerun-if-changed=../{source}");
     }
     let target = env::var("TARGET").map_err(io::Error::other)?;
@@ -42,6 +42,7 @@ fn build_recorder(out: &Path) -> io::Result<PathBuf> {
         "../recorder/Cargo.toml",
         "--target",
         &target,
+        "--config=profile.release.package.recording.opt-level=3",
     ]);
     // A folder that it shared with the outer build would be locked. Clippy sets the wrapper.
     cargo

@@ -39,6 +39,13 @@ impl Values {
         }
     }
 
+    /// What lies in a field whose shape is a pointer.
+    pub fn pointer(&self, field: &Field) -> u64 {
+        assert!(!matches!(field.shape, Shape::Value | Shape::Array(_)));
+        // SAFETY: the field's shape says that a pointer lies there.
+        unsafe { self.start.wrapping_add(field.offset.into()).cast::<u64>().read() }
+    }
+
     /// How many values the field has.
     pub fn count(&self, field: &Field) -> usize {
         match field.shape {

@@ -1,4 +1,4 @@
-//! The probes' companion: check a guest, run the suite, trace a program, compare two systems, bisect a driver.
+//! The probes' companion: check a guest, run the suite, trace or record a program, compare two systems, bisect a driver.
 //!
 //! It knows probes only as processes that print lines, and loads libcuda only in a child.
 
@@ -11,6 +11,7 @@ mod expect;
 mod files;
 mod judge;
 mod machine;
+mod record;
 mod report;
 mod result;
 mod run;
@@ -49,7 +50,8 @@ fn dispatch() -> Result<Exit> {
         Subcommand::Run(options) => run::main(&options, &command),
         Subcommand::Bisect(options) => bisect::main(&options, &command),
         Subcommand::Trace(options) => trace::main(&options, &command),
-        _ if !command.is_empty() => Err(Error::usage("only run, trace and bisect take `-- COMMAND`")),
+        Subcommand::Record(options) => record::main(&options, &command),
+        _ if !command.is_empty() => Err(Error::usage("only run, trace, record and bisect take `-- COMMAND`")),
         Subcommand::Doctor(options) => doctor::main(&options),
         Subcommand::Compare(options) => compare::main(&options),
     }

@@ -1,7 +1,7 @@
 //! Joining a front's stubs to the library behind it.
 
 use crate::targets::{self, Target};
-use crate::{added_waits, journal};
+use crate::{added_waits, capture, journal};
 use cuda_driver::description;
 use recording::front::Export;
 use std::ffi::{CStr, c_char, c_void};
@@ -46,7 +46,7 @@ pub unsafe fn target_in(slot: &AtomicUsize) -> &'static Target {
 unsafe fn resolve_early(export: &Export) -> &'static Target {
     // SAFETY: the caller vouches for the export.
     let target = crate::keeping_errno(|| unsafe { resolve(export, open(export)) });
-    target.unwrap_or_else(|| Target::new("absent", not_found as *const () as usize, None))
+    target.unwrap_or_else(|| Target::new("absent", not_found as *const () as usize, None, None))
 }
 
 /// Stands in for a call that the library has taken away after the program was linked to it.
@@ -70,10 +70,11 @@ unsafe fn resolve(export: &Export, library: *mut c_void) -> Option<&'static Targ
         unsafe { libc::dlerror() };
         return None;
     }
-    let target = Target::new(name, real as usize, description::find(name));
+    let target = Target::new(name, real as usize, description::find(name), None);
     export.target.store(std::ptr::from_ref(target) as usize, Ordering::Release);
     targets::add_export(target, export.stub);
     added_waits::consider(target);
+    capture::consider(target);
     Some(target)
 }
 

@@ -5,14 +5,12 @@
 use recording::file::BLOCK_BYTES;
 use recording::file::header::{About, KEPT, Trouble, at};
 use recording::front::TRACE_LINK;
-use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -54,19 +52,8 @@ fn cannot_write(error: &io::Error) -> Trouble {
     Trouble::CannotWrite(error.raw_os_error().unwrap_or(libc::EIO) as u16)
 }
 
-/// The trace is found beside this library, so it does not matter what a program does to its environment.
 fn open() -> Option<Journal> {
-    // SAFETY: `dladdr` accepts any address, and names a file that stays loaded. The handle is never closed, so that
-    // the stubs and handlers of this library outlive a front that the program unloads.
-    let own_path = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(open as *const _, &mut info) == 0 {
-            return None;
-        }
-        libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-        Path::new(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()))
-    };
-    let path = own_path.with_file_name(TRACE_LINK);
+    let path = crate::beside_this_library(TRACE_LINK)?;
     let file = File::options().read(true).write(true).open(&path).ok()?;
     let mut header = [0; at::OWNERS];
     file.read_exact_at(&mut header, 0).ok()?;

@@ -1,4 +1,4 @@
-//! The recorder: the code behind the `libcuda.so.1` that `cuprobe trace` gives a program.
+//! The recorder: the code behind the `libcuda.so.1` that `cuprobe trace` and `cuprobe record` give a program.
 //!
 //! Every call reaches [`trampoline`] through a stub, which is in a [front](recording::front) for an exported call
 //! and in this library for one that was looked up. The trampoline passes registers and stack on unchanged, so no
@@ -8,6 +8,7 @@
 mod added_waits;
 mod arguments;
 mod callers;
+mod capture;
 mod clock;
 mod exports;
 mod journal;
@@ -18,8 +19,11 @@ mod targets;
 mod trampoline;
 
 use pen::Pen;
+use recording::replay::Lookup;
 use std::cell::Cell;
-use std::ffi::CStr;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use targets::{Role, Target};
 use trampoline::{Frame, Next};
@@ -46,6 +50,21 @@ fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
         *place = errno;
         result
     }
+}
+
+/// What cuprobe has prepared is found beside this library, so it does not matter what a program does to its environment.
+fn beside_this_library(name: &str) -> Option<PathBuf> {
+    // SAFETY: `dladdr` accepts any address, and names a file that stays loaded. The handle is never closed, so that
+    // the stubs and handlers of this library outlive a front that the program unloads.
+    let own_path = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(beside_this_library as *const _, &mut info) == 0 {
+            return None;
+        }
+        libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        Path::new(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()))
+    };
+    Some(own_path.with_file_name(name))
 }
 
 /// Runs before each call, and says how to make it.
@@ -91,13 +110,16 @@ unsafe fn enter_in_full(frame: &mut Frame, target: &Target, local: &Local) -> Ne
         if !is_nested {
             local.outer_frame.set(address);
             // SAFETY: the caller vouches for the arguments.
-            frame.is_recorded = unsafe { pen::enter(frame, target) };
+            frame.is_recorded = unsafe {
+                if capture::is_on() { capture::enter(frame, target) } else { pen::enter(frame, target) }
+            };
             if !frame.is_recorded {
                 local.outer_frame.set(0);
             }
         }
         // Even a layer's own look-ups are wrapped, since it may compare them with the exported addresses.
-        Next::new(target, frame.is_recorded || target.role == Role::Lookup)
+        let gives_functions = target.role == Role::Lookup || (target.role == Role::Table && !is_nested);
+        Next::new(target, frame.is_recorded || gives_functions)
     })
 }
 
@@ -125,7 +147,10 @@ unsafe fn leave_in_full(frame: &mut Frame) {
         let [first, second, third, fourth, ..] = frame.integers;
         // SAFETY: the role says which call it was, and the reference or dlsym's manual says what its arguments are.
         unsafe {
-            if frame.is_recorded {
+            let is_captured = frame.is_recorded && capture::is_on();
+            if is_captured {
+                capture::leave(frame, target, code);
+            } else if frame.is_recorded {
                 let added_wait = added_waits::after(frame, target, code);
                 pen::leave(frame, target, code, added_wait);
             }
@@ -137,7 +162,8 @@ unsafe fn leave_in_full(frame: &mut Frame) {
                 }
                 Role::Lookup if code == 0 => {
                     if let (Some(name), Some(entry)) = (text_at(first), (second as *mut usize).as_mut()) {
-                        *entry = targets::stub_for_lookup(name, third as i32, fourth, *entry);
+                        let lookup = Lookup { version: third as i32, flags: fourth };
+                        *entry = targets::stub_for_lookup(name, lookup, *entry, is_captured);
                     }
                 }
                 Role::Table if code == 0 => {

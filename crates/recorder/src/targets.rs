@@ -7,6 +7,7 @@ use crate::trampoline::{self, SLOTS, STUBS};
 use cuda_driver::abi::{base_name, sys::CUDA_VERSION};
 use cuda_driver::description::{self, Call, Direction, Field, Handle, Kind, forms_of};
 use recording::file::header::Trouble;
+use recording::replay::Lookup;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -36,12 +37,19 @@ pub struct Target {
     /// `None` if its arguments are not known.
     pub form: Option<Form>,
     pub name: String,
+    /// How the program has got it, if that was by a look-up and a recording is being made.
+    pub lookup: Option<Lookup>,
     /// A bit for each error that it has given, by the code's remainder.
     errors: AtomicU64,
 }
 
 impl Target {
-    pub fn new(name: &str, real: usize, description: Option<&'static Call>) -> &'static Self {
+    pub fn new(
+        name: &str,
+        real: usize,
+        description: Option<&'static Call>,
+        lookup: Option<Lookup>,
+    ) -> &'static Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let description = description.filter(|call| call.opaque.is_none());
         let fields = description.map_or(&[][..], |call| call.arguments);
@@ -64,6 +72,7 @@ impl Target {
         Box::leak(Box::new(Self {
             real,
             name: name.into(),
+            lookup,
             id,
             form,
             pattern,
@@ -82,8 +91,8 @@ impl Target {
 }
 
 struct Stubs {
-    /// By the real address and the name. A stub is in it too, and stands for itself.
-    known: BTreeMap<(usize, String), usize>,
+    /// By the real address, the name and the look-up. A stub is in it too, and stands for itself.
+    known: BTreeMap<(usize, String, Option<Lookup>), usize>,
     used: usize,
 }
 
@@ -94,22 +103,29 @@ fn stubs() -> MutexGuard<'static, Stubs> {
 
 impl Stubs {
     fn add(&mut self, target: &Target, stub: usize) {
-        self.known.insert((target.real, target.name.clone()), stub);
-        self.known.insert((stub, target.name.clone()), stub);
+        self.known.insert((target.real, target.name.clone(), target.lookup), stub);
+        self.known.insert((stub, target.name.clone(), None), stub);
     }
 
-    fn get_or_make(&mut self, name: &str, real: usize, description: Option<&'static Call>) -> usize {
+    fn get_or_make(
+        &mut self,
+        name: &str,
+        real: usize,
+        description: Option<&'static Call>,
+        lookup: Option<Lookup>,
+    ) -> usize {
         if real == 0 {
             return 0;
         }
-        if let Some(&stub) = self.known.get(&(real, name.into())) {
+        if let Some(&stub) = self.known.get(&(real, name.into(), lookup)) {
             return stub;
         }
         if self.used == STUBS {
             journal::note(Trouble::NoStub);
+            crate::capture::give_up("the program has looked up more calls than can be followed");
             return real;
         }
-        let target = Target::new(name, real, description);
+        let target = Target::new(name, real, description, lookup);
         let stub = trampoline::stub(self.used);
         SLOTS[self.used].store(std::ptr::from_ref(target) as usize, Ordering::Release);
         self.used += 1;
@@ -125,19 +141,26 @@ pub fn add_export(target: &Target, stub: usize) {
 
 /// What the program gets in place of a symbol's real address.
 pub fn stub_for(symbol: &str, real: usize) -> usize {
-    stubs().get_or_make(symbol, real, description::find(symbol))
+    stubs().get_or_make(symbol, real, description::find(symbol), None)
 }
 
-/// The same for what `cuGetProcAddress` has found.
-pub fn stub_for_lookup(name: &str, version: i32, flags: u64, real: usize) -> usize {
+/// The same for what `cuGetProcAddress` has found. With `keeps_route` it is never an export's stub, so that a recording
+/// can tell by which route each call came.
+pub fn stub_for_lookup(name: &str, lookup: Lookup, real: usize, keeps_route: bool) -> usize {
     const PER_THREAD: u64 = 2;
+    let Lookup { version, flags } = lookup;
+    let lookup = keeps_route.then_some(lookup);
     if version > CUDA_VERSION as i32 {
         // It may be a form that the description lacks, with other arguments. Only an export can tell.
         let mut stubs = stubs();
-        let mut at_that_address = stubs.known.range((real, String::new())..(real + 1, String::new()));
-        let export =
-            at_that_address.find(|((_, symbol), _)| base_name(symbol) == name).map(|(_, &stub)| stub);
-        return export.unwrap_or_else(|| stubs.get_or_make(name, real, None));
+        let mut at_that_address =
+            stubs.known.range((real, String::new(), None)..(real + 1, String::new(), None));
+        let export = at_that_address.find(|((_, symbol, _), _)| base_name(symbol) == name);
+        return match export.map(|((_, symbol, _), &stub)| (symbol.clone(), stub)) {
+            Some((_, stub)) if !keeps_route => stub,
+            Some((symbol, _)) => stubs.get_or_make(&symbol, real, description::find(&symbol), lookup),
+            None => stubs.get_or_make(name, real, None, None),
+        };
     }
     // The version says which arguments the program will pass, even if a layer hands out another form.
     let symbol =
@@ -145,7 +168,8 @@ pub fn stub_for_lookup(name: &str, version: i32, flags: u64, real: usize) -> usi
             Some((twin, since)) if flags & PER_THREAD != 0 && since <= version => twin,
             _ => form.symbol,
         });
-    stub_for(symbol.unwrap_or(name), real)
+    let symbol = symbol.unwrap_or(name);
+    stubs().get_or_make(symbol, real, description::find(symbol), lookup)
 }
 
 pub fn is_a_form_of_a_described_call(symbol: &str) -> bool {

@@ -7,12 +7,14 @@
 mod answers;
 mod arguments;
 mod memory;
+mod recorded;
 
 pub use answers::{Answer, Answers};
 pub use arguments::{Arguments, Given, Setting, has_member};
+pub use recorded::{HostBytes, Signal};
 
 use crate::abi::base_name;
-use crate::description::{Call, Kind, Shape};
+use crate::description::{Call, Field, Kind, Shape};
 use crate::{Code, DefaultStream, Driver, Error, Result, Route, trace};
 use std::ffi::c_void;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -70,13 +72,8 @@ impl Driver {
 
     /// Makes one call, and copies its answers out.
     pub fn make(&self, form: Form, arguments: &Arguments) -> Result<Answers> {
-        #[rustfmt::skip]
-        type AnyCall = unsafe extern "C" fn(
-            u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, f32, f32,
-        ) -> Code;
-
         assert!(std::ptr::eq(form.call, arguments.call()), "the arguments are those of another call");
-        let ([a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p], [x, y]) = registers(arguments);
+        let registers = registers(form.call, arguments.surplus(), &|field| arguments.slot(field));
         let watcher = self.watcher();
         if let Some(work) = form.call.work {
             watcher.queue(work);
@@ -84,12 +81,8 @@ impl Driver {
         let inputs =
             if watcher.wants_arguments() { trace::inputs(arguments.values()) } else { String::new() };
         watcher.enter(form.symbol, &inputs);
-        // SAFETY: under both ABIs, that type puts every call's arguments where the call looks for them, and
-        // `Arguments` has laid out all that they point to as the description says.
-        let code = unsafe {
-            let entry = std::mem::transmute::<*mut c_void, AnyCall>(form.entry);
-            entry(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, x, y)
-        };
+        // SAFETY: `Arguments` has laid out all that they point to as the description says.
+        let code = unsafe { call_with(form, registers) };
         let answers = if code == Code::SUCCESS { Answers::of(arguments) } else { Answers::default() };
         let shown = if watcher.wants_arguments() { answers.to_string() } else { String::new() };
         self.leave_by_name(form.symbol, code, &shown)?;
@@ -100,16 +93,35 @@ impl Driver {
     }
 }
 
-/// The integers and the floats. Each word that the call does not take leads to a canary, which shows if a layer
-/// has given a newer form that has one more output.
-fn registers(arguments: &Arguments) -> ([u64; MOST_WORDS], [f32; 2]) {
-    let mut words = [arguments.surplus(); MOST_WORDS];
+/// The integers and the floats.
+type Registers = ([u64; MOST_WORDS], [f32; 2]);
+
+/// # Safety
+/// The registers must be those of a valid call of that form.
+unsafe fn call_with(form: Form, registers: Registers) -> Code {
+    #[rustfmt::skip]
+    type AnyCall = unsafe extern "C" fn(
+        u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, f32, f32,
+    ) -> Code;
+
+    let ([a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p], [x, y]) = registers;
+    // SAFETY: under both ABIs, that type puts every call's arguments where the call looks for them.
+    unsafe {
+        let entry = std::mem::transmute::<*mut c_void, AnyCall>(form.entry);
+        entry(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, x, y)
+    }
+}
+
+/// Each word that the call does not take is `surplus`. If that leads to a canary, it shows when a layer has given a
+/// newer form that has one more output.
+fn registers(call: &Call, surplus: u64, slot: &dyn Fn(&Field) -> u64) -> Registers {
+    let mut words = [surplus; MOST_WORDS];
     let mut floats = [0.0; 2];
     let (mut word_count, mut float_count) = (0, 0);
-    for field in arguments.call().arguments {
+    for field in call.arguments {
         let is_value = matches!(field.shape, Shape::Value);
         assert!(!is_value || field.bytes <= 8, "the two ABIs pass a large structure in different ways");
-        let bits = arguments.slot(field);
+        let bits = slot(field);
         if is_value && matches!(field.kind, Kind::Float) {
             floats[float_count] = f32::from_bits(bits as u32);
             float_count += 1;

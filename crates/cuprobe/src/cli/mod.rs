@@ -7,11 +7,11 @@ pub mod select;
 pub mod text;
 
 use crate::error::{Error, Result};
-use crate::{bisect, compare, doctor, run, trace};
+use crate::{bisect, compare, doctor, record, run, trace};
 use argh::FromArgs;
 use std::ffi::OsString;
 
-/// Check a guest, run the probes, trace a program, compare two systems, bisect a driver.
+/// Check a guest, run the probes, trace or record a program, compare two systems, bisect a driver.
 #[derive(FromArgs)]
 #[argh(help_triggers("-h", "--help", "help"))]
 struct Arguments {
@@ -28,6 +28,7 @@ pub enum Subcommand {
     Doctor(doctor::Options),
     Run(run::Options),
     Trace(trace::Options),
+    Record(record::Options),
     Compare(compare::Options),
     Bisect(bisect::Options),
 }
@@ -61,7 +62,9 @@ pub fn parse(words: Vec<OsString>) -> Result<Option<(Subcommand, Vec<OsString>)>
         }
         Ok(Arguments { subcommand, .. }) => match subcommand {
             Some(subcommand) => Ok(Some((subcommand, words.collect()))),
-            None => Err(Error::usage("give one of doctor, run, trace, compare and bisect; --help says more")),
+            None => Err(Error::usage(
+                "give one of doctor, run, trace, record, compare and bisect; --help says more",
+            )),
         },
         Err(exit) if exit.status.is_ok() => {
             // argh doubles the braces in a subcommand's description.

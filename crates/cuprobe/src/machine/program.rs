@@ -17,6 +17,9 @@ pub const KNOWN: &[&str] = include!(concat!(env!("OUT_DIR"), "/probes.rs"));
 pub const SEARCHER: &str = "call_sequence";
 pub const SEARCH: &str = "call_sequence.search";
 
+/// The probe that needs a recording, and so is not among those of a default run.
+pub const REPLAYER: &str = "trace_replay";
+
 /// Each hang costs a whole timeout, so in a probe that cuprobe starts by name, this hang and each later one ends its
 /// family of cases.
 pub const MOST_HANGS: u32 = 3;

@@ -77,14 +77,18 @@ pub fn give(mut trace: Saved, good_run: Option<GoodRun>) -> Exit {
     exit
 }
 
-pub fn fate(ending: Option<Ending>) -> String {
-    match ending.map(|ending| ending.fate) {
-        Some(Fate::Exited(code)) => format!("exited with {code}"),
-        Some(Fate::Signalled(signal)) => format!("died of signal {signal}"),
-        Some(Fate::TimedOut) => "was ended at its --timeout".into(),
-        Some(Fate::Interrupted) => "was interrupted".into(),
-        None => "has no recorded end: it still runs, or cuprobe was killed".into(),
+pub fn describe_fate(fate: Fate) -> String {
+    match fate {
+        Fate::Exited(code) => format!("exited with {code}"),
+        Fate::Signalled(signal) => format!("died of signal {signal}"),
+        Fate::TimedOut => "was ended at its --timeout".into(),
+        Fate::Interrupted => "was interrupted".into(),
     }
+}
+
+pub fn fate(ending: Option<Ending>) -> String {
+    let unknown = "has no recorded end: it still runs, or cuprobe was killed";
+    ending.map_or(unknown.into(), |ending| describe_fate(ending.fate))
 }
 
 fn why_no_call(trace: &Saved) -> String {

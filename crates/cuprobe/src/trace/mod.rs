@@ -15,6 +15,7 @@ use crate::files::output::{self, Output};
 use crate::machine::guest::with_guest_flags;
 use crate::machine::process::Ending;
 use crate::machine::program::Program;
+pub use answer::describe_fate;
 use argh::FromArgs;
 use record::Plan;
 use recording::file::Trace;

@@ -30,6 +30,8 @@ pub const VERSION_MISMATCH: &str = "version-mismatch";
 pub const COMPUTE_MODE: &str = "compute-mode";
 /// The reason if the GPU has no room for a context, or for an experiment.
 pub const NO_MEMORY: &str = "no-memory";
+/// This GPU or its driver lacks something that a recording needs.
+pub const UNFIT: &str = "unfit";
 
 /// How long to wait for a driver that has worked and no longer starts, as when a layer's server restarts.
 /// A shorter timeout takes its place.

@@ -95,7 +95,7 @@ impl Verdict {
     /// Whether a layer whose server is gone may answer so on the way to a context.
     pub fn may_be_an_outage(&self) -> bool {
         match self {
-            Verdict::NoDriver { reason } => reason != set_up::NO_IMAGE,
+            Verdict::NoDriver { reason } => reason != set_up::NO_IMAGE && reason != set_up::UNFIT,
             Verdict::DriverError { call, .. } => {
                 matches!(
                     call.as_str(),

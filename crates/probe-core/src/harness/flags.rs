@@ -28,11 +28,11 @@ const COMMON_HELP: &str = "  --device N        the GPU to test (default 0)
 const PORT_HELP: &str = "  --no-extras       make only the driver calls of the original CUDA C++ program
   --classic         the same, with the original's inputs too
   --list-extras     print the names of the cases that follow the original's experiment
-  --omit NAME       leave one of those out; may be repeated";
+  --omit NAME       leave one of those out; may be repeated\n";
 
 const CASES_HELP: &str = "  --list            print the names of the cases
   --describe        print them with what each claims
-  --case NAME       run only this case; may be repeated";
+  --case NAME       run only this case; may be repeated\n";
 
 const MOST_NAMES_IN_A_MESSAGE: usize = 20;
 
@@ -113,13 +113,13 @@ pub(crate) enum Command<O> {
     Version,
 }
 
-/// Reads a command line. A probe without `cases` is a port, which may have `extra_cases`. The error is a
+/// Reads a command line. A probe has `cases`, or is a port and may have `extra_cases`, or has neither. The error is a
 /// message for the user.
 pub(crate) fn read_command_line<O: FromArgs>(
     name: &str,
     about: &str,
     cases: &[&'static str],
-    extra_cases: &[&'static str],
+    extra_cases: Option<&[&'static str]>,
     arguments: Vec<OsString>,
 ) -> Result<Command<O>, String> {
     let (flags, rest) = match take_common(cases, extra_cases, arguments)? {
@@ -131,7 +131,12 @@ pub(crate) fn read_command_line<O: FromArgs>(
     let rest: Vec<&str> = rest.iter().map(String::as_str).collect();
     if rest.iter().any(|argument| matches!(*argument, "-h" | "--help")) {
         let own = O::from_args(&[name], &["--help"]).err().map(|exit| exit.output).unwrap_or_default();
-        return Ok(Command::Print(help(about, &own, if cases.is_empty() { PORT_HELP } else { CASES_HELP })));
+        let family = match (cases, extra_cases) {
+            ([], Some(_)) => PORT_HELP,
+            ([], None) => "",
+            _ => CASES_HELP,
+        };
+        return Ok(Command::Print(help(about, &own, family)));
     }
     match O::from_args(&[name], &rest) {
         Ok(options) => Ok(Command::Run(flags, options)),
@@ -146,7 +151,7 @@ fn help(about: &str, own: &str, family: &str) -> String {
     let usage = own.lines().next().unwrap_or_default();
     let options = own.lines().filter(|line| line.starts_with("  ") && !line.starts_with("  --help"));
     let options: String = options.flat_map(|line| [line, "\n"]).collect();
-    format!("{usage} [options]\n\n{about}.\n\nOptions:\n{options}{family}\n{COMMON_HELP}\n\n{PROBE_MARK}")
+    format!("{usage} [options]\n\n{about}.\n\nOptions:\n{options}{family}{COMMON_HELP}\n\n{PROBE_MARK}")
 }
 
 /// Reads the common flags, and gives the other arguments back. It is cold, so that it is compiled for size
@@ -154,7 +159,7 @@ fn help(about: &str, own: &str, family: &str) -> String {
 #[cold]
 fn take_common(
     cases: &[&'static str],
-    extra_cases: &[&'static str],
+    extra_cases: Option<&[&'static str]>,
     arguments: Vec<OsString>,
 ) -> Result<Command<Vec<String>>, String> {
     let mut flags = Flags {
@@ -176,7 +181,8 @@ fn take_common(
         max_hangs: u32::MAX,
         hook: None,
     };
-    let is_port = cases.is_empty();
+    let is_port = cases.is_empty() && extra_cases.is_some();
+    let extra_cases = extra_cases.unwrap_or_default();
     let mut chosen = Vec::new();
     let mut rest = Vec::new();
     let mut arguments = arguments.into_iter();
@@ -214,9 +220,9 @@ fn take_common(
                 let find = |text: &str| extra_cases.iter().copied().find(|case| *case == text);
                 flags.omitted.push(read(&flag, value()?, "a name that --list-extras prints", find)?);
             }
-            "--list" if !is_port => return Ok(Command::Print(cases.join("\n"))),
-            "--describe" if !is_port => return Ok(Command::Describe),
-            "--case" if !is_port => {
+            "--list" if !cases.is_empty() => return Ok(Command::Print(cases.join("\n"))),
+            "--describe" if !cases.is_empty() => return Ok(Command::Describe),
+            "--case" if !cases.is_empty() => {
                 let known = match cases.len() {
                     ..=MOST_NAMES_IN_A_MESSAGE => format!("one of {}", cases.join(", ")),
                     _ => "a name that --list prints".into(),

@@ -50,6 +50,6 @@ pub(crate) use message::{CaseEnd, Message};
 pub(crate) use own_fault::start_thread;
 pub(crate) use peer::PeerProcess;
 pub(crate) use reporter::CallReporter;
-pub(crate) use shared::{case_that_showed, note_refusal};
+pub(crate) use shared::{case_that_showed, note_position, note_refusal, noted_position};
 pub(crate) use supervisor::{AreRelated, Supervisor};
 pub(crate) use worker::LONGEST_TICK;

@@ -7,7 +7,7 @@ use crate::contract::{Exit, Head, Verdict};
 use std::cell::Cell;
 use std::io;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// Made of atomics only, so that it starts as zeros, and may change at any time. A stray write of the
 /// driver's can reach it, so the parent must not trust a pid that it finds here.
@@ -26,6 +26,8 @@ pub(super) struct Shared {
     pub own_fault: SharedText<600>,
     /// The file and line of the experiment or case that is running.
     pub place: SharedText<200>,
+    /// See [`note_position`].
+    position: AtomicU64,
     /// See [`note_refusal`].
     refusals: SharedText<32768>,
 }
@@ -92,4 +94,13 @@ pub(crate) fn case_that_showed(refusal: &Verdict) -> Option<String> {
     let (all, wanted) = (shared().refusals.get(), format!("{refusal};"));
     let mut entries = all.split_inclusive(';').filter_map(|entry| entry.split_once(' '));
     entries.find(|(_, shown)| *shown == wanted).map(|(case, _)| case.into())
+}
+
+/// Tells the parent how far this worker has come, in case it hangs or crashes.
+pub(crate) fn note_position(position: u64) {
+    shared().position.store(position, Relaxed);
+}
+
+pub(crate) fn noted_position() -> u64 {
+    shared().position.load(Relaxed)
 }

@@ -131,6 +131,11 @@ impl Supervisor {
         tally().apply(message);
     }
 
+    /// Gives the run's first wrong data its stage.
+    pub fn diagnose(&self, verdict: &Verdict) {
+        tally().apply(Message::Diagnosed(verdict.clone()));
+    }
+
     /// From now on an interruption ends the worker at once, and this process in [`Supervisor::conclude`].
     pub fn defer_interruptions(&self) {
         signals::defer_interruptions();

@@ -13,7 +13,7 @@ use std::panic::Location;
 
 #[track_caller]
 fn no_image(hint: impl Into<String>, error: Option<Error>) -> Stop {
-    Stop::NoDriver { reason: set_up::NO_IMAGE, hint: hint.into(), error, line: callers_line() }
+    Stop::no_driver(set_up::NO_IMAGE, hint, error)
 }
 
 /// Tells an image that cannot be tested here from a driver that fails.

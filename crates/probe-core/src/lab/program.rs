@@ -45,7 +45,8 @@ impl Image {
     /// As the driver takes it.
     pub fn bytes(&self) -> &'static [u8] {
         let Packed(packed, unpacked) = self.all;
-        &unpacked.get_or_init(|| crate::packing::unpack(packed))[self.range.clone()]
+        let unpack = || crate::packing::unpack(packed, usize::MAX).expect("the build has packed it");
+        &unpacked.get_or_init(unpack)[self.range.clone()]
     }
 
     pub(crate) fn label(&self) -> String {

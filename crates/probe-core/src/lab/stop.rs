@@ -68,6 +68,12 @@ impl From<Error> for Stop {
 }
 
 impl Stop {
+    /// There is nothing to test here, for one of the reasons in [`set_up`].
+    #[track_caller]
+    pub fn no_driver(reason: &'static str, hint: impl Into<String>, error: Option<Error>) -> Stop {
+        Stop::NoDriver { reason, hint: hint.into(), error, line: callers_line() }
+    }
+
     /// If this is a failure, reports it and prints its lines.
     pub(crate) fn report(self, driver: &Driver) -> Option<Verdict> {
         let (verdict, error, line, hint) = match self {
@@ -83,6 +89,9 @@ impl Stop {
             (Some(error), _) => as_diagnosis(|| describe(error, driver)),
             (None, Verdict::NoDriver { reason }) if reason == set_up::VERSION_MISMATCH => {
                 "the JIT is of another version than libcuda".into()
+            }
+            (None, Verdict::NoDriver { reason }) if reason == set_up::UNFIT => {
+                "the recording cannot run here".into()
             }
             (None, _) => "no kernel image is available for execution on the device".into(),
         };

@@ -1,5 +1,6 @@
 //! For a probe whose own options can ask for an experiment in place of its cases.
 
+use super::cold_start::{ColdExperiment, run_cold};
 use super::probe::{ALL_RELATED, Probe};
 use super::set_up::alone;
 use super::test_case::TestCase;
@@ -30,6 +31,19 @@ impl<O: FromArgs + Sync> CommandLine<O> {
     #[track_caller]
     pub fn run_cases(&self, cases: &[TestCase], then: &dyn Fn(&Trials, &Report)) -> ExitCode {
         self.probe.supervise_cases(self.flags.clone(), self.options, cases, Some(then))
+    }
+
+    /// Runs an experiment that starts CUDA itself.
+    #[track_caller]
+    pub fn run_cold(&self, experiment: ColdExperiment, then: &dyn Fn(&Trials, &Report)) -> ExitCode {
+        let work = |plan: &_, flags: &_, role| run_cold(plan, flags, role, experiment);
+        self.probe.supervise_work(
+            self.flags.clone(),
+            self.probe.plan(Vec::new()),
+            &work,
+            ALL_RELATED,
+            Some(then),
+        )
     }
 
     /// Runs one experiment in place of the cases.

@@ -35,7 +35,8 @@ pub struct Probe {
     version: &'static str,
     about: &'static str,
     programs: &'static [&'static Program],
-    extra_cases: &'static [&'static str],
+    /// `None` if it has neither cases nor an original.
+    extra_cases: Option<&'static [&'static str]>,
     faults: &'static [AimedFault],
     first_calls: Option<fn(&'static Driver, &Flags)>,
     precondition: Option<fn(&Run) -> Outcome>,
@@ -56,7 +57,7 @@ impl Probe {
             version,
             about,
             programs,
-            extra_cases: &[],
+            extra_cases: Some(&[]),
             faults: &[],
             first_calls: None,
             precondition: None,
@@ -69,7 +70,12 @@ impl Probe {
     /// reported if the port never reaches them. After one has failed, a fresh worker repeats the experiment
     /// quietly and runs the next.
     pub const fn with_extra_cases(self, names: &'static [&'static str]) -> Probe {
-        Probe { extra_cases: names, ..self }
+        Probe { extra_cases: Some(names), ..self }
+    }
+
+    /// For a probe that is no port and has no cases, and so lacks the flags of both.
+    pub const fn without_cases(self) -> Probe {
+        Probe { extra_cases: None, ..self }
     }
 
     /// [`TestCase::catches_with`] for faults that are aimed at no case, as those at a port are.
@@ -270,6 +276,21 @@ impl Probe {
         then: Option<Then>,
     ) -> ExitCode {
         let place = Location::caller();
+        let work = |plan: &Plan, flags: &Flags, role| {
+            set_up(plan, flags, role, &|run| run.run_experiment(place, experiment));
+        };
+        self.supervise_work(flags, plan, &work, are_related, then)
+    }
+
+    #[track_caller]
+    pub(super) fn supervise_work(
+        &self,
+        flags: Flags,
+        plan: Plan,
+        work: &dyn Fn(&Plan, &Flags, Role),
+        are_related: AreRelated,
+        then: Option<Then>,
+    ) -> ExitCode {
         print_line(&format!(
             "{} {} version={} seed={:#010x}",
             Head::Probe,
@@ -280,8 +301,7 @@ impl Probe {
         let supervisor = Supervisor::new(flags);
         let work = |flags: &Flags| {
             let is_first = flags.all_cases() == supervisor.flags.all_cases();
-            let role = if is_first { Role::FirstWorker } else { Role::LaterWorker };
-            set_up(&plan, flags, role, &|run| run.run_experiment(place, experiment));
+            work(&plan, flags, if is_first { Role::FirstWorker } else { Role::LaterWorker });
         };
         let report = supervisor.run(&work, &|flags| start_only(&plan, flags), are_related);
         if let Some(then) = then {

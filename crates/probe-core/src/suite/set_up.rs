@@ -128,7 +128,7 @@ fn start(plan: &Plan, flags: &Flags, role: Role) -> Result<Run, Verdict> {
     Err(stop.report(driver).expect("set-up skips nothing"))
 }
 
-fn open_library(flags: &Flags, role: Role) -> Result<&'static Driver, Verdict> {
+pub(super) fn open_library(flags: &Flags, role: Role) -> Result<&'static Driver, Verdict> {
     const HINT: &str = "install the NVIDIA driver's libcuda.so.1, or name one with --libcuda (WSL keeps it in /usr/lib/wsl/lib)";
     let watchers = Box::leak(Box::new(Watchers(CallReporter { trace: flags.trace })));
     let text = match Driver::open(flags.libcuda.as_deref(), watchers) {
@@ -183,7 +183,9 @@ fn open_device(mut driver: &'static Driver, plan: &Plan, flags: &Flags, role: Ro
     }
     let mut context = Context::NONE;
     if role != Role::BarePeer {
-        context = first_context(driver, device)?;
+        context = driver
+            .primary_context_retain(device)
+            .map_err(|error| explain_lack_of_context(driver, device, error))?;
         driver.context_set_current(&context)?;
     }
     let mut session = Session::new(plan, &flags, device, Target { capability: (major, minor), api }, context);
@@ -200,31 +202,27 @@ pub fn compute_mode_explains(driver: &Driver, device: Device, code: Code) -> boo
         && matches!(driver.device_attribute(device, Attribute::COMPUTE_MODE), Ok(1..=3))
 }
 
-fn first_context(driver: &Driver, device: Device) -> Outcome<Context> {
+pub(super) fn explain_lack_of_context(driver: &Driver, device: Device, error: Error) -> Stop {
     const MODE_HINT: &str = "the GPU's compute mode is exclusive or prohibited; end the process that holds it, \
                              choose another with --device, or see `nvidia-smi -q -d COMPUTE`";
     const MPS_HINT: &str = "the GPU's compute mode is exclusive, as it is under MPS, and the MPS server may have \
                             no room for this client; run `cuprobe doctor`";
     const MEMORY_HINT: &str = "there is no room for a context, which takes some hundreds of megabytes; \
                                look for a memory quota, and for other users of this GPU";
-    let error = match driver.primary_context_retain(device) {
-        Ok(context) => return Ok(context),
-        Err(error) => error,
-    };
     let (reason, hint) = if error.code == Code::OUT_OF_MEMORY {
         (set_up::NO_MEMORY, MEMORY_HINT)
     } else if !compute_mode_explains(driver, device, error.code) {
-        return Err(error.into());
+        return error.into();
     } else if std::env::var_os("CUDA_MPS_PIPE_DIRECTORY").is_some() {
         (set_up::COMPUTE_MODE, MPS_HINT)
     } else {
         (set_up::COMPUTE_MODE, MODE_HINT)
     };
-    Err(Stop::NoDriver { reason, hint: hint.into(), error: Some(error), line: callers_line() })
+    Stop::no_driver(reason, hint, Some(error))
 }
 
 /// Tells a set-up in which there is nothing to test from a driver that fails.
-fn explain_absence(stop: Stop) -> Stop {
+pub(super) fn explain_absence(stop: Stop) -> Stop {
     let Stop::Driver { error, line } = stop else { return stop };
     let (reason, hint) = match (error, set_up::obstacle(error.code.0)) {
         (Error { code: Code::INVALID_DEVICE, call: "cuDeviceGet", .. }, _) => {

@@ -1,9 +1,10 @@
 //! Experiments that run after the probe's own, each in a fresh process.
 
+use super::cold_start::{ColdExperiment, run_cold};
 use super::set_up::{Role, start_only, with_device};
 use crate::check::data;
 use crate::contract::Verdict;
-use crate::harness::{Flags, Hook, Report, Supervisor};
+use crate::harness::{Hook, Report, Supervisor, Work, noted_position};
 use crate::lab::run::Run;
 use crate::lab::session::Plan;
 use crate::lab::stop::Outcome;
@@ -71,6 +72,34 @@ impl<'a> Trials<'a> {
         experiment: &dyn Fn(&Run) -> Outcome,
     ) -> Option<Report> {
         let place = Location::caller();
+        self.run_work(timeout, hook, &|flags| {
+            _ = with_device(&self.plan, flags, Role::LaterWorker, |run| {
+                run.run_experiment(place, experiment)
+            });
+        })
+    }
+
+    /// [`Trials::run_with_timeout`] for an experiment that starts CUDA itself.
+    pub fn run_cold(&self, timeout: Duration, experiment: ColdExperiment) -> Option<Report> {
+        self.run_work(timeout, None, &|flags| run_cold(&self.plan, flags, Role::LaterWorker, experiment))
+    }
+
+    /// That of `--timeout`.
+    pub fn timeout(&self) -> Duration {
+        self.supervisor.flags.timeout
+    }
+
+    /// What the latest worker gave to [`ColdStart::leave_position`](super::ColdStart::leave_position).
+    pub fn position(&self) -> u64 {
+        noted_position()
+    }
+
+    /// Puts wrong data whose stage a trial has found in place of the probe's own.
+    pub fn diagnose(&self, verdict: &Verdict) {
+        self.supervisor.diagnose(verdict);
+    }
+
+    fn run_work(&self, timeout: Duration, hook: Option<Hook>, work: Work) -> Option<Report> {
         self.count.set(self.count.get() + 1);
         let mut flags = self.supervisor.flags.clone();
         flags.seed = data::seed_for(flags.seed, &format!("trial {}", self.count.get()));
@@ -79,16 +108,11 @@ impl<'a> Trials<'a> {
         flags.fail_fast = false;
         flags.cases.clear();
         flags.extra_cases.clear();
-        let work = |flags: &Flags| {
-            _ = with_device(&self.plan, flags, Role::LaterWorker, |run| {
-                run.run_experiment(place, experiment)
-            });
-        };
-        let trial = self.supervisor.trial(&flags, &work)?;
+        let trial = self.supervisor.trial(&flags, work)?;
         if let Some(outage) = trial.outage.filter(|_| self.is_patient.get()) {
             self.first_outage.get_or_init(|| outage);
             if self.supervisor.await_driver("the latest worker", &|flags| start_only(&self.plan, flags)) {
-                return self.supervisor.trial(&flags, &work).map(|again| again.report);
+                return self.supervisor.trial(&flags, work).map(|again| again.report);
             }
             self.is_patient.set(false);
         }

@@ -91,7 +91,8 @@ pub struct CallStep {
 
 impl Book {
     pub fn read() -> Book {
-        let files = packing::unpack(include_bytes!(concat!(env!("OUT_DIR"), "/recipes")));
+        let files = packing::unpack(include_bytes!(concat!(env!("OUT_DIR"), "/recipes")), usize::MAX)
+            .expect("the build has packed them");
         let files: Word = String::from_utf8(files).expect("the build has read them as text").leak();
         let mut book = Book::default();
         for file in files.split('\0') {

@@ -4,8 +4,7 @@ use crate::finding::Finding;
 use crate::options::Options;
 use crate::worker::Worker;
 use probe_core::contract::Exit;
-use probe_core::contract::sameness::is_same_after_shrinking;
-use probe_core::{CommandLine, Outcome, Report, Run, Trials, Verdict};
+use probe_core::{CommandLine, Outcome, Report, Run, Trials, Verdict, suite};
 use sequence::{Plan, Script};
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -31,19 +30,19 @@ impl Rounds {
     }
 }
 
-/// The fresh processes that are spent on one failure.
+/// The attempts at one failure, each of which runs a script.
 pub struct Attempts<'a> {
-    pub original: &'a Verdict,
-    /// No attempt starts after this.
-    pub deadline: Instant,
-    /// The end of `--shrink-time`. An attempt that is still running then is given up.
-    cut_off: Cell<Instant>,
-    /// How many attempts have run their script to a result.
+    attempts: suite::Attempts<'a>,
+    /// How many have run their script to a result.
     results: Cell<usize>,
-    trials: &'a Trials<'a>,
-    /// When an attempt counts as hung. Waiting a whole `--timeout` for each hang would leave no time to
-    /// shrink.
-    timeout: Duration,
+}
+
+impl<'a> std::ops::Deref for Attempts<'a> {
+    type Target = suite::Attempts<'a>;
+
+    fn deref(&self) -> &suite::Attempts<'a> {
+        &self.attempts
+    }
 }
 
 /// Gives the number of rounds that have passed.
@@ -75,46 +74,19 @@ impl<'a> Attempts<'a> {
         start_up: Duration,
     ) -> Attempts<'a> {
         let longest_wait = Plan::of(script, 0).map_or(Duration::ZERO, |plan| plan.longest_wait);
-        let timeout = command.flags.timeout.min(Duration::from_secs(2) + 2 * (start_up + longest_wait));
-        let now = Instant::now();
         let time = command.options.shrink_time();
         Attempts {
-            original,
-            deadline: now + time.mul_f64(0.9),
-            cut_off: Cell::new(now + time),
+            attempts: suite::Attempts::new(trials, original, time, start_up + longest_wait),
             results: Cell::new(0),
-            trials,
-            timeout,
         }
     }
 
     pub fn start_worker(&self, run: &Run) -> Outcome<Worker> {
-        Ok(Worker::start(run)?.until(self.cut_off.get()))
-    }
-
-    /// Lets attempts run for this long from now, even if `--shrink-time` is up by then.
-    pub fn allow(&self, time: Duration) {
-        self.cut_off.set(self.cut_off.get().max(Instant::now() + time));
+        Ok(Worker::start(run)?.until(self.cut_off()))
     }
 
     pub fn results(&self) -> usize {
         self.results.get()
-    }
-
-    pub fn is_interrupted(&self) -> bool {
-        self.trials.is_interrupted()
-    }
-
-    pub fn has_time(&self) -> bool {
-        Instant::now() < self.deadline && !self.is_interrupted()
-    }
-
-    pub fn is_like_the_original(&self, verdict: &Verdict) -> bool {
-        is_same_after_shrinking(self.original, verdict)
-    }
-
-    pub fn in_fresh_worker(&self, experiment: &dyn Fn(&Run) -> Outcome) -> Option<Report> {
-        self.trials.run_with_timeout(self.timeout, experiment)
     }
 
     /// Gives the report and the round if the script fails as the original did.

@@ -4,13 +4,10 @@
 use crate::attempt::{Attempts, Rounds};
 use crate::finding::Finding;
 use crate::shrinking::Steadiness;
-use probe_core::contract::sameness::is_same_for_a_rate;
+use probe_core::suite::Rate;
 use probe_core::{Stage, Verdict};
 use sequence::Script;
 
-const RUNS: usize = 10;
-/// Enough for a script that has never been seen to pass.
-const RUNS_IF_STEADY: usize = 4;
 /// A flaky script's `repeat` count is this times the number of rounds that it first took to fail.
 const AMPLIFICATION: usize = 24;
 
@@ -30,7 +27,8 @@ pub fn confirm(attempts: &Attempts, script: &Script, steadiness: Steadiness) -> 
         script = slowed;
         rounds = slowed_rounds;
     }
-    let runs = if steadiness == Steadiness::Steady && rounds == 1 { RUNS_IF_STEADY } else { RUNS };
+    let runs =
+        if steadiness == Steadiness::Steady && rounds == 1 { Rate::RUNS_IF_STEADY } else { Rate::RUNS };
     let mut forms = if rounds == 1 { vec![script.clone()] } else { script.repeated(rounds) };
     let amplified = script.repeated(AMPLIFICATION * rounds);
     // A flaky script could fail ten times in a row by luck, so only its amplified forms are measured.
@@ -43,16 +41,18 @@ pub fn confirm(attempts: &Attempts, script: &Script, steadiness: Steadiness) -> 
     for (index, form) in forms.iter().enumerate() {
         let is_last = index + 1 == forms.len();
         let unmeasured = Finding::unconfirmed(form.clone(), &report.verdict);
-        let finding = measure(attempts, unmeasured, if index == 0 { runs } else { RUNS }, is_last);
-        if finding.runs > 0 && finding.failures * best.runs >= best.failures * finding.runs {
+        let finding = measure(attempts, unmeasured, if index == 0 { runs } else { Rate::RUNS }, is_last);
+        if finding.rate.runs > 0
+            && finding.rate.failures * best.rate.runs >= best.rate.failures * finding.rate.runs
+        {
             best = finding;
         }
         // A form whose delays add up to more than an attempt's timeout has no runs.
-        if best.runs > 0 && best.failures == best.runs {
+        if best.rate.runs > 0 && best.rate.failures == best.rate.runs {
             break;
         }
     }
-    if best.runs > 0 { Some(best) } else { first_failure }
+    if best.rate.runs > 0 { Some(best) } else { first_failure }
 }
 
 /// `rounds` is how many the script took to fail. A fault that counts calls takes as many every time.
@@ -68,18 +68,12 @@ fn is_flaky(attempts: &Attempts, script: &Script, steadiness: Steadiness, rounds
 
 /// Runs the finding's script once in each of up to `runs` fresh processes, and counts its failures.
 fn measure(attempts: &Attempts, mut finding: Finding, runs: usize, goes_on_after_a_pass: bool) -> Finding {
-    while finding.runs == 0 || (finding.runs < runs && attempts.has_time()) {
-        let Some((report, _)) = attempts.last_round_of(&finding.script, Rounds::One) else { break };
-        finding.runs += 1;
-        if is_same_for_a_rate(attempts.original, &report.verdict) {
-            finding.failures += 1;
-            if attempts.is_like_the_original(&report.verdict) {
-                finding.verdict = report.verdict;
-                finding.explanation = report.explanation;
-            }
-        } else if !goes_on_after_a_pass {
-            break;
-        }
+    let attempt = || attempts.last_round_of(&finding.script, Rounds::One).map(|(report, _)| report);
+    let (rate, report) = attempts.measure(runs, goes_on_after_a_pass, &attempt);
+    finding.rate = rate;
+    if let Some(report) = report {
+        finding.verdict = report.verdict;
+        finding.explanation = report.explanation;
     }
     finding
 }

@@ -4,7 +4,7 @@ use crate::table;
 use crate::worker::timeout_too_short;
 use argh::FromArgs;
 use probe_core::CommandLine;
-use probe_core::contract::seconds;
+use probe_core::suite::parse_seconds;
 use sequence::table::Case;
 use sequence::{Plan, Script, limits};
 use std::fs::File;
@@ -45,10 +45,6 @@ pub enum Task {
     Search(Duration),
     EmitScript(Script),
     EmitC(Script),
-}
-
-fn parse_seconds(text: &str) -> Result<Duration, String> {
-    seconds(text).ok_or("expected seconds, above 0".into())
 }
 
 impl Options {

@@ -12,6 +12,7 @@ use crate::options::Options;
 use crate::shrinking::{self, Steadiness};
 use crate::worker::Worker;
 use probe_core::contract::{Exit, Head};
+use probe_core::suite::Rate;
 use probe_core::{CommandLine, Run, say};
 use sequence::{Features, Script};
 use std::process::ExitCode;
@@ -38,8 +39,6 @@ pub fn shrink_script(command: &CommandLine<Options>, script: &Script) -> ExitCod
     command.run_instead(&first_failure, &|trials, report| {
         let start_up = report.note.as_ref().and_then(|note| note.parse().ok()).map(Duration::from_millis);
         if let Some(start_up) = start_up.filter(|_| report.verdict.exit() == Exit::Fail) {
-            trials.defer_interruptions();
-            trials.wait_out_outages();
             let attempts = Attempts::new(trials, command, &report.verdict, script, start_up);
             let reduction = reduce(&attempts, script, &mut std::iter::empty(), &|_| false);
             reduction.finding.show(command);
@@ -64,7 +63,10 @@ pub fn reduce(
     let start = Instant::now();
     let mut suspects = [script.clone()].into_iter().chain(histories.take_while(|_| attempts.has_time()));
     let Some(base) = suspects.find_map(|suspect| attempts.reproduced(suspect)) else {
-        let finding = Finding { was_tried: attempts.results() > 0, ..unconfirmed(script) };
+        let finding = Finding {
+            rate: Rate { was_tried: attempts.results() > 0, ..Rate::default() },
+            ..unconfirmed(script)
+        };
         return reduction(finding, Features::of_script(script));
     };
     let time_to_confirm = 4 * start.elapsed();

@@ -11,6 +11,7 @@ mod link;
 
 use crate::cli::{console, interruption};
 use crate::error::{Error, Result};
+use crate::files;
 use crate::machine::process::{self, Ending, Job, OnLine, Stopwatch};
 use crate::machine::program::Program;
 use crate::machine::system::System;
@@ -21,6 +22,7 @@ pub use address::{Address, DEFAULT_SILENCE};
 use agent::{Reply, Request};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use link::{Link, Loss};
+use recording::replay::file::MARK;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -50,6 +52,10 @@ pub struct Guest {
     /// Where each file that was sent lies in the guest.
     copies: HashMap<PathBuf, OsString>,
     bytes_sent: u64,
+}
+
+fn is_a_recording(path: &Path) -> bool {
+    path.is_file() && files::read_start(path, MARK.len() as u64).is_ok_and(|start| start == MARK.as_bytes())
 }
 
 impl Guest {
@@ -96,12 +102,17 @@ impl Guest {
         Ok(true)
     }
 
-    pub fn execute(&mut self, program: &Program, job: Job, on_line: OnLine) -> Result<Ending> {
-        self.start(
-            program,
-            &|program| Request::Run(Job { program, ..job.clone() }),
-            &mut Listener::Lines(on_line),
-        )
+    pub fn execute(&mut self, program: &Program, mut job: Job, on_line: OnLine) -> Result<Ending> {
+        let listener = &mut Listener::Lines(on_line);
+        for argument in
+            job.args.iter_mut().filter(|argument| program.is_ours && is_a_recording(argument.as_ref()))
+        {
+            match self.copy(argument.as_ref(), listener)? {
+                Answer::Stored(path) => *argument = path,
+                Answer::Ended(ending) => return Ok(ending),
+            }
+        }
+        self.start(program, &|program| Request::Run(Job { program, ..job.clone() }), listener)
     }
 
     pub fn trace(&mut self, program: &Program, plan: Plan, on_piece: OnPiece) -> Result<Ending> {
@@ -130,21 +141,30 @@ impl Guest {
         let Some(file) = &program.file else {
             return Ok(Ending::NotFound);
         };
-        if !self.copies.contains_key(file) {
-            let content = std::fs::read(file).map_err(|error| Error::file(file, error))?;
-            let name = file.file_name().unwrap_or_default().into();
-            self.request(&Request::Store {
-                name,
-                size: content.len() as u64,
-                checksum: crc32fast::hash(&content),
-            });
-            self.send(content);
-            match self.answer(listener)? {
-                Answer::Stored(path) => self.copies.insert(file.clone(), path),
-                Answer::Ended(ending) => return Ok(ending),
-            };
+        match self.copy(file, listener)? {
+            Answer::Stored(path) => self.run(&request_for(path), listener),
+            Answer::Ended(ending) => Ok(ending),
         }
-        self.run(&request_for(self.copies[file].clone()), listener)
+    }
+
+    /// Sends a file, unless the guest has it already.
+    fn copy(&mut self, file: &Path, listener: &mut Listener) -> Result<Answer> {
+        if let Some(path) = self.copies.get(file) {
+            return Ok(Answer::Stored(path.clone()));
+        }
+        let content = std::fs::read(file).map_err(|error| Error::file(file, error))?;
+        let name = file.file_name().unwrap_or_default().into();
+        self.request(&Request::Store {
+            name,
+            size: content.len() as u64,
+            checksum: crc32fast::hash(&content),
+        });
+        self.send(content);
+        let answer = self.answer(listener)?;
+        if let Answer::Stored(path) = &answer {
+            self.copies.insert(file.into(), path.clone());
+        }
+        Ok(answer)
     }
 
     fn run(&mut self, request: &Request, listener: &mut Listener) -> Result<Ending> {

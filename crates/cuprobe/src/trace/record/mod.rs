@@ -7,15 +7,14 @@ mod stage;
 mod watch;
 
 use crate::error::{Error, Result};
-use crate::machine::process::{self, Ending};
+use crate::machine::process::Ending;
 use ahead::Ahead;
 use recording::file::Trace;
 use recording::file::header::{self, About, at};
 use recording::front::TRACE_LINK;
 use rustix::fs::{Access, access};
-use rustix::process::{Pid, getpid, set_child_subreaper};
 use serde::{Deserialize, Serialize};
-use stage::Stage;
+pub use stage::Stage;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
@@ -23,7 +22,7 @@ use std::os::unix::fs::{FileExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Duration;
-use watch::Family;
+pub use watch::Family;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
@@ -58,13 +57,22 @@ fn is_runnable(path: &Path) -> bool {
     path.is_file() && access(path, Access::EXEC_OK).is_ok()
 }
 
+pub fn find_runnable(word: &OsStr) -> std::result::Result<PathBuf, Ending> {
+    let program = find_program(word).ok_or(Ending::NotFound)?;
+    if is_runnable(&program) {
+        Ok(program)
+    } else {
+        Err(Ending::NotStarted("it is not a file that may be run".into()))
+    }
+}
+
 /// Gives `Exited(0)` once there is a finished trace, whatever the program did. Its own files go under `folder`.
 pub fn record(plan: &Plan, folder: &Path, company: &mut dyn Company) -> Result<Ending> {
     // An earlier trace is not replaced until the program can be started.
-    let Some(program) = find_program(&plan.program) else { return Ok(Ending::NotFound) };
-    if !is_runnable(&program) {
-        return Ok(Ending::NotStarted("it is not a file that may be run".into()));
-    }
+    let program = match find_runnable(&plan.program) {
+        Ok(program) => program,
+        Err(ending) => return Ok(ending),
+    };
     let stage = Stage::new(folder, &program, plan.libcuda.as_deref().map(Path::new))?;
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let libraries = stage.libraries.iter().map(|path| name(&path.canonicalize().unwrap_or(path.clone())));
@@ -82,15 +90,12 @@ pub fn record(plan: &Plan, folder: &Path, company: &mut dyn Company) -> Result<E
         .map_err(|error| Error::cannot_save(&path, error))?;
     symlink(std::path::absolute(&path)?, stage.path(TRACE_LINK))?;
 
-    // With this, a process whose parent has died can still be found and ended. A sandbox may lack the call.
-    let _ = set_child_subreaper(Some(getpid()));
-    let strangers = process::descendants(getpid());
-    let mut command = process::tied_command(&plan.program);
-    let child = match company.start(command.args(&plan.args).envs(stage.variables.iter().cloned())) {
-        Ok(child) => child,
-        Err(error) => return Ok(Ending::NotStarted(error.to_string())),
-    };
-    let mut family = Family { program: Pid::from_child(&child), strangers, fate: None };
+    let mut family =
+        match Family::start(&plan.program, &plan.args, &stage, &mut |command| company.start(command)) {
+            Ok(family) => family,
+            Err(error) => return Ok(Ending::NotStarted(error.to_string())),
+        };
+    let pid = family.program.as_raw_nonzero().get() as u32;
     let fate = family.watch(&file, Ahead::new(&about), plan.timeout, company);
     let time = watch::now();
 
@@ -99,8 +104,7 @@ pub fn record(plan: &Plan, folder: &Path, company: &mut dyn Company) -> Result<E
         file.write_all_at(&[1], at::CLOSED as u64)?;
         let mut trace = Trace::open(&file).map_err(|refusal| Error::CannotTest(refusal.to_string()))?;
         trace.by_ref().for_each(drop);
-        let ending =
-            header::Ending { fate, pid: child.id(), time, trouble: trace.trouble, events: trace.events };
+        let ending = header::Ending { fate, pid, time, trouble: trace.trouble, events: trace.events };
         Ok(file.write_all_at(&ending.to_bytes(), at::ENDING as u64)?)
     };
     finish().map_err(|error| Error::cannot_save(&path, error))?;

@@ -1,17 +1,21 @@
 //! Waiting for the traced program, and ending it when it must be ended.
 
-use super::Company;
 use super::ahead::Ahead;
+use super::{Company, Stage};
 use crate::cli::interruption;
 use crate::machine::process::{self, Stopwatch};
 use recording::file::Trace;
 use recording::file::header::{Fate, at};
-use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, test_kill_process, wait};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, test_kill_process, wait,
+};
 use rustix::time::{ClockId, clock_gettime};
 use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::unix::fs::FileExt;
+use std::process::{Child, Command};
 use std::time::Duration;
 
 const STEP: Duration = Duration::from_millis(10);
@@ -45,13 +49,26 @@ fn oldest_in_flight(trace: &File) -> Option<(String, Duration)> {
 pub struct Family {
     pub program: Pid,
     /// Children that cuprobe had before, as from a shell's `exec`.
-    pub strangers: Vec<Pid>,
+    strangers: Vec<Pid>,
     /// Of the program itself.
     pub fate: Option<Fate>,
 }
 
 impl Family {
-    fn reap(&mut self) {
+    pub fn start(
+        word: &OsStr,
+        args: &[OsString],
+        stage: &Stage,
+        spawn: &mut dyn FnMut(&mut Command) -> io::Result<Child>,
+    ) -> io::Result<Family> {
+        // With this, a process whose parent has died can still be found and ended. A sandbox may lack the call.
+        let _ = set_child_subreaper(Some(getpid()));
+        let strangers = process::descendants(getpid());
+        let child = spawn(process::tied_command(word).args(args).envs(stage.variables.iter().cloned()))?;
+        Ok(Family { program: Pid::from_child(&child), strangers, fate: None })
+    }
+
+    pub fn reap(&mut self) {
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
             if pid == self.program {
                 let signal = status.terminating_signal().map(|signal| Fate::Signalled(signal as u32));
@@ -60,7 +77,7 @@ impl Family {
         }
     }
 
-    fn members(&self) -> Vec<Pid> {
+    pub fn members(&self) -> Vec<Pid> {
         let mut members = process::descendants(getpid());
         members.retain(|pid| !self.strangers.contains(pid));
         // Without /proc, the list is empty.
@@ -70,7 +87,7 @@ impl Family {
         members
     }
 
-    fn signal(&self, signal: Signal) {
+    pub fn signal(&self, signal: Signal) {
         for pid in self.members() {
             let _ = kill_process(pid, signal);
         }

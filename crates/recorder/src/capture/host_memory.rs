@@ -1,0 +1,273 @@
+//! What the host writes into memory that the GPU reads, and what the GPU writes for the host.
+//!
+//! No call shows the host's writes. So each such allocation has a shadow, which holds what a replay's memory would.
+//! A difference before work is queued was written by the host. One that appears while we or the program wait for the
+//! work was written by that.
+
+use super::inputs::{Inputs, bytes_at};
+use super::own_calls::Marker;
+use super::process::Process;
+use cuda_driver::description::{Access, Wait, Work};
+use recording::replay::{Call, Check, Mark, Memory, Object, POISON, Reference, Span, Step, differences};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+/// Changes that are nearer to each other become one step.
+const GAP: usize = 64;
+/// Long enough for most kernels, and short for one that waits for the host.
+const TIME_FOR_A_KERNEL: Duration = Duration::from_millis(20);
+const TIME_FOR_A_STREAM: Duration = Duration::from_secs(2);
+/// Of a page, as far as a replay keeps an address's place in it.
+const PAGE_BYTES: u64 = 4096;
+const LOG_BYTES: u64 = 16 << 20;
+
+struct Shared {
+    address: u64,
+    bytes: u64,
+    /// Empty until it is needed.
+    shadow: Vec<u8>,
+}
+
+/// Work that uses the host's memory, and was not done when we last looked.
+struct Running {
+    call: u64,
+    end: Marker,
+    /// What it writes, and where that lies in this process.
+    landings: Vec<(Span, u64)>,
+    reached: Vec<Object>,
+    pageable: Vec<Object>,
+}
+
+#[derive(Default)]
+pub struct Host {
+    shared: BTreeMap<Object, Shared>,
+    /// Any kernel may reach these: their addresses are in a graph, or in the device's memory.
+    within_reach: BTreeSet<Object>,
+    running: Vec<Running>,
+    log: Option<Object>,
+}
+
+impl Host {
+    pub fn add(&mut self, object: Object, address: u64, bytes: u64, is_within_reach: bool) {
+        self.shared.insert(object, Shared { address, bytes, shadow: Vec::new() });
+        if is_within_reach {
+            self.within_reach.insert(object);
+        }
+    }
+
+    pub fn remove(&mut self, object: Object) {
+        self.shared.remove(&object);
+        self.within_reach.remove(&object);
+        for work in &mut self.running {
+            work.landings.retain(|(span, _)| span.object != object);
+        }
+    }
+
+    fn whole(&self, object: Object) -> Option<Span> {
+        Some(Span { object, start: 0, end: self.shared.get(&object)?.bytes })
+    }
+
+    fn shadow(&mut self, span: Span) -> Option<(&mut [u8], u64)> {
+        let shared = self.shared.get_mut(&span.object)?;
+        shared.shadow.resize(shared.bytes as usize, POISON);
+        Some((&mut shared.shadow[span.start as usize..span.end as usize], shared.address + span.start))
+    }
+
+    /// The parts of the span that have changed, each with its new bytes. Where a copy is landing, nothing counts.
+    fn take_changes(&mut self, span: Span) -> Vec<(Reference, Vec<u8>)> {
+        let landings = self.running.iter().flat_map(|work| &work.landings).map(|(landing, _)| *landing);
+        let mut busy = Span::joined(landings.filter(|landing| landing.overlaps(span)).collect(), 0);
+        busy.push(Span { start: span.end, ..span });
+        let mut changes = Vec::new();
+        let mut start = span.start;
+        for landing in busy {
+            let part = Span { start, end: landing.start, ..span };
+            start = landing.end;
+            let Some((shadow, address)) = (part.start < part.end).then(|| self.shadow(part)).flatten() else {
+                continue;
+            };
+            // SAFETY: the allocation exists. If it changes meanwhile, the copy is some mixture of old and new.
+            let now = unsafe { bytes_at(address, part.bytes()) };
+            for range in differences(shadow, now, GAP) {
+                shadow[range.clone()].copy_from_slice(&now[range.clone()]);
+                changes.push((
+                    Reference { object: span.object, offset: part.start + range.start as u64 },
+                    shadow[range].into(),
+                ));
+            }
+        }
+        changes
+    }
+}
+
+impl Process {
+    pub fn allocate(&mut self, object: Object, address: u64, bytes: u64) {
+        self.emit(Step::Allocate { object, bytes, lead: address % PAGE_BYTES });
+    }
+
+    /// For memory of the program's own that the driver is to pin.
+    pub fn register(&mut self, address: u64, bytes: u64) -> Reference {
+        let object = self.known.add_allocation(address, bytes, Memory::Pageable, None);
+        self.allocate(object, address, bytes);
+        self.host.add(object, address, bytes, false);
+        Reference::to(object)
+    }
+
+    /// The JIT is told a log's size by another option, and may keep its address. A replay needs no log, so all share one.
+    pub fn room_for_a_log(&mut self) -> Reference {
+        if self.host.log.is_none() {
+            let object = self.known.new_object();
+            self.allocate(object, 0, LOG_BYTES);
+            self.host.log = Some(object);
+        }
+        Reference::to(self.host.log.unwrap_or_default())
+    }
+
+    fn write(&mut self, at: Reference, bytes: &[u8]) {
+        let marks = self.known.addresses.marks_in(bytes);
+        let addressed = marks
+            .iter()
+            .filter_map(|(_, mark)| if let Mark::Refers(to) = mark { Some(to.object) } else { None });
+        self.host.within_reach.extend(addressed.filter(|object| self.host.shared.contains_key(object)));
+        let data = self.store(bytes);
+        self.emit(Step::Write { at, data, marks });
+    }
+
+    fn check(&mut self, call: u64, at: Reference, bytes: &[u8]) {
+        let data = self.store(bytes);
+        self.emit(Step::Check(Check { call, at, data, left_out: Vec::new() }));
+    }
+
+    fn save_writes(&mut self, span: Span) {
+        for (at, bytes) in self.host.take_changes(span) {
+            self.write(at, &bytes);
+        }
+    }
+
+    /// Notes what has happened since the last look. `has_waited` says that this thread was in a wait all that time.
+    pub fn look_at_running_work(&mut self, has_waited: bool) {
+        let mut index = 0;
+        while let Some(work) = self.host.running.get(index) {
+            let (call, is_done) = (work.call, work.end.is_reached_within(Duration::ZERO));
+            let reached: Vec<_> = work.reached.iter().filter_map(|&object| self.host.whole(object)).collect();
+            for span in reached {
+                for (at, bytes) in self.host.take_changes(span) {
+                    if has_waited { self.check(call, at, &bytes) } else { self.write(at, &bytes) }
+                }
+            }
+            if is_done {
+                let work = self.host.running.remove(index);
+                self.land(work);
+            } else {
+                index += 1;
+            }
+        }
+    }
+
+    fn land(&mut self, work: Running) {
+        for (span, address) in work.landings {
+            // SAFETY: the program has not been told yet that the copy is done, so the memory is still there.
+            let bytes = unsafe { bytes_at(address, span.bytes()) };
+            if let Some((shadow, _)) = self.host.shadow(span) {
+                shadow.copy_from_slice(bytes);
+            }
+            self.check(work.call, span.first(), bytes);
+        }
+        work.end.destroy();
+        work.pageable.into_iter().for_each(|object| self.emit(Step::Release { object }));
+    }
+
+    /// Gives up on what is still running after a while.
+    pub fn await_running_work(&mut self, gives_up: bool) {
+        self.look_at_running_work(false);
+        for work in self.host.running.iter().filter(|work| gives_up || !work.landings.is_empty()) {
+            work.end.is_reached_within(TIME_FOR_A_STREAM);
+        }
+        self.look_at_running_work(true);
+        for work in self.host.running.extract_if(.., |_| gives_up).collect::<Vec<_>>() {
+            self.land(Running { landings: Vec::new(), ..work });
+        }
+    }
+
+    fn stream_of(call: &Call, inputs: &Inputs) -> u64 {
+        const PER_THREAD_STREAM: u64 = 2;
+        match inputs.stream.unwrap_or(0) {
+            0 if call.symbol.is_per_thread() => PER_THREAD_STREAM,
+            stream => stream,
+        }
+    }
+
+    /// Writes down what the call is about to read.
+    pub fn before_call(&mut self, call: &Call, inputs: &mut Inputs) {
+        let work = call.symbol.form.work;
+        let is_for_a_graph = self.order.is_captured(call) || (work.is_none() && call.names_a_graph());
+        if is_for_a_graph {
+            for object in
+                inputs.touches.drain(..).map(|touch| touch.span.object).chain(inputs.reached.drain(..))
+            {
+                self.host.within_reach.insert(object);
+                if inputs.pageable.contains(&object) {
+                    inputs.obstacle = Some("it puts pageable memory into a graph".into());
+                }
+            }
+            return;
+        }
+        match work {
+            Some(Work::Launch | Work::Graph) => inputs.reached.extend(&self.host.within_reach),
+            // The stream waits for a value, which the host may write at any time.
+            Some(Work::Order) => {
+                inputs.reached.extend(inputs.touches.drain(..).map(|touch| touch.span.object))
+            }
+            // The callback may tell another thread that a download is there, and that may reuse its memory.
+            Some(Work::Callback) => self.await_running_work(false),
+            _ => {}
+        }
+        inputs.reached.sort();
+        inputs.reached.dedup();
+        let reads =
+            !inputs.reached.is_empty() || inputs.touches.iter().any(|touch| touch.access == Access::Reads);
+        if reads && work.is_some() && self.callbacks.are_pending() {
+            // One of them may write what the work reads.
+            let end = Marker::at_end_of(Process::stream_of(call, inputs));
+            end.is_reached_within(TIME_FOR_A_STREAM);
+            end.destroy();
+            self.note_callbacks();
+        }
+        for span in inputs.reached.iter().filter_map(|&object| self.host.whole(object)).collect::<Vec<_>>() {
+            self.save_writes(span);
+        }
+        for touch in inputs.touches.iter().filter(|touch| touch.access == Access::Reads || !touch.is_whole) {
+            if inputs.pageable.contains(&touch.span.object) {
+                // SAFETY: the program has passed that much memory.
+                self.write(touch.span.first(), unsafe { bytes_at(touch.address, touch.span.bytes()) });
+            } else {
+                self.save_writes(touch.span);
+            }
+        }
+    }
+
+    /// Sees to it that what the call's work writes is noted. The call must be the latest that was written down.
+    pub fn after_call(&mut self, call: &Call, inputs: &mut Inputs) {
+        let writes = inputs.touches.iter().filter(|touch| touch.access == Access::Writes);
+        let landings: Vec<_> = writes.map(|touch| (touch.span, touch.address)).collect();
+        if call.symbol.form.work.is_some() && (!landings.is_empty() || !inputs.reached.is_empty()) {
+            for work in &mut self.host.running {
+                work.landings
+                    .retain(|(earlier, _)| landings.iter().all(|(span, _)| !span.overlaps(*earlier)));
+            }
+            let end = Marker::at_end_of(Process::stream_of(call, inputs));
+            if inputs.stream.is_none() || !inputs.pageable.is_empty() {
+                // Such a copy has returned with its data, which the program may now change or free.
+                end.is_reached_within(TIME_FOR_A_STREAM);
+            } else if !inputs.reached.is_empty() {
+                end.is_reached_within(TIME_FOR_A_KERNEL);
+            }
+            let (reached, pageable) =
+                (std::mem::take(&mut inputs.reached), std::mem::take(&mut inputs.pageable));
+            self.host.running.push(Running { call: self.calls, end, landings, reached, pageable });
+            self.look_at_running_work(true);
+        } else if call.symbol.form.wait != Wait::Never {
+            self.look_at_running_work(true);
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Deciding, from replays on the healthy machine, what a recording may be believed to check.
+//!
+//! Two replays fill fresh memory alike, so what differs between them comes of timing, as with float atomics. That is
+//! left out, with all that reads it: a sum may round alike in a few runs, and not in the next. A third fills it
+//! otherwise, which shows the bytes that nothing wrote. The fourth is the replay that a guest will make.
+
+use super::file::{In, Out};
+use super::flow::Flow;
+use super::spans::SpanMap;
+use super::{Call, Check, Effect, Span, Step};
+use cuda_driver::description::Access;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+/// With more, a check is left out whole.
+pub const MOST_LEFT_OUT: usize = 64;
+
+/// Data that is not the program's.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Deviation {
+    pub digest: u64,
+    pub ranges: Vec<Range<u64>>,
+}
+
+/// What one replay saw. Calls go by their numbers, and checks by their place among the steps.
+#[derive(Default)]
+pub struct Sightings {
+    /// Only the first replay looks for these.
+    pub effects: BTreeMap<u64, Vec<Effect>>,
+    /// For each call, those of its effects that were not as in the first replay.
+    pub wrong_effects: BTreeMap<u64, Vec<Effect>>,
+    pub wrong_checks: BTreeMap<u64, Deviation>,
+    /// Queries with another result or answer than the program got.
+    pub wrong_queries: BTreeSet<u64>,
+}
+
+impl Sightings {
+    /// For the way from a worker to its parent.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut out = Out::default();
+        for effects in [&self.effects, &self.wrong_effects] {
+            out.list(&Vec::from_iter(effects), |out, (call, effects)| {
+                out.numbers(&[**call]);
+                out.effects(effects);
+            });
+        }
+        out.list(&Vec::from_iter(&self.wrong_checks), |out, (place, deviation)| {
+            out.numbers(&[**place, deviation.digest]);
+            out.ranges(&deviation.ranges);
+        });
+        out.list(&Vec::from_iter(&self.wrong_queries), |out, call| out.numbers(&[**call]));
+        out.0
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Sightings> {
+        let (mut input, mut sightings) = (In(bytes), Sightings::default());
+        for effects in [&mut sightings.effects, &mut sightings.wrong_effects] {
+            effects.extend(input.list(|input| Some((input.number()?, input.effects()?)))?);
+        }
+        let deviation = |input: &mut In| Some(Deviation { digest: input.number()?, ranges: input.ranges()? });
+        sightings.wrong_checks.extend(input.list(|input| Some((input.number()?, deviation(input)?)))?);
+        sightings.wrong_queries.extend(input.list(In::number::<u64>)?);
+        Some(sightings)
+    }
+}
+
+pub struct Replays {
+    pub first: Sightings,
+    pub same_fill: Sightings,
+    pub other_fill: Sightings,
+    pub plain: Sightings,
+}
+
+/// What the proof has left out.
+#[derive(Default)]
+pub struct Losses {
+    pub answers: u64,
+    /// The first call whose own result varies, with its kernel.
+    pub first_unsteady: Option<(Call, Option<String>)>,
+}
+
+/// Every replay has brought the same data for this check, and the program got other data. So the program has done
+/// something that the recording lacks.
+pub struct Contradiction(pub Check);
+
+pub struct Proof {
+    replays: Replays,
+    flow: Flow,
+    steps: u64,
+    unsteady_memory: SpanMap<()>,
+    unsteady_calls: BTreeSet<u64>,
+    /// If the effects of calls are unknown, all that follows an unsteady result may depend on it.
+    doubts_the_rest: bool,
+    pub losses: Losses,
+}
+
+impl Proof {
+    pub fn new(replays: Replays) -> Proof {
+        Proof {
+            replays,
+            flow: Flow::default(),
+            steps: 0,
+            unsteady_memory: SpanMap::default(),
+            unsteady_calls: BTreeSet::new(),
+            doubts_the_rest: false,
+            losses: Losses::default(),
+        }
+    }
+
+    /// Takes each step of the draft, and gives what remains of it.
+    pub fn revise(&mut self, mut step: Step) -> Result<Option<Step>, Contradiction> {
+        let place = self.steps;
+        self.steps += 1;
+        let mut is_kept = true;
+        match &mut step {
+            Step::Call(call) => self.revise_call(call),
+            Step::Check(check) => is_kept = self.revise_check(check, place)?,
+            Step::Write { at, data, .. } => self.unsteady_memory.clear(Span::at(*at, data.bytes)),
+            _ => {}
+        }
+        self.flow.apply(&step);
+        Ok(is_kept.then_some(step))
+    }
+
+    fn reads_unsteady_memory(&self, call: &Call) -> bool {
+        let inputs = self.flow.inputs(call);
+        let is_unsteady = |span: &Span| !self.unsteady_memory.within(*span).is_empty();
+        // An address at which a kernel writes is taken for an output. Else all that reuses the memory would be lost.
+        let mut first_bytes = inputs.addresses.iter().map(|&at| Span::at(at, 1));
+        let is_written = |span: &Span| call.effects.iter().any(|effect| effect.span.overlaps(*span));
+        inputs.spans.iter().any(is_unsteady)
+            || first_bytes.any(|span| is_unsteady(&span) && !is_written(&span))
+    }
+
+    fn revise_call(&mut self, call: &mut Call) {
+        let Replays { first, same_fill, other_fill, plain } = &self.replays;
+        if [first, same_fill, other_fill, plain].iter().any(|run| run.wrong_queries.contains(&call.number)) {
+            call.arguments.drop_answers();
+            call.code = None;
+            self.losses.answers += 1;
+        }
+        call.effects = first.effects.get(&call.number).cloned().unwrap_or_default();
+        let is_dependent = self.reads_unsteady_memory(call);
+        if is_dependent {
+            self.unsteady_calls.insert(call.number);
+        } else if call.changes_memory() && !self.flow.order.is_captured(call) {
+            call.spans(Access::Writes).into_iter().for_each(|span| self.unsteady_memory.clear(span));
+        }
+        let mut varies_by_itself = false;
+        for effect in &mut call.effects {
+            let differs_in =
+                |run: &Sightings| run.wrong_effects.get(&call.number).is_some_and(|all| all.contains(effect));
+            let varies = differs_in(same_fill);
+            if is_dependent || varies || differs_in(other_fill) {
+                effect.data = None;
+            }
+            if is_dependent || varies {
+                self.unsteady_memory.set(effect.span, ());
+            } else {
+                self.unsteady_memory.clear(effect.span);
+            }
+            varies_by_itself |= varies;
+        }
+        if varies_by_itself && self.losses.first_unsteady.is_none() {
+            let kernel = self.flow.objects.kernel_name(call).map(|name| name.to_string());
+            self.losses.first_unsteady = Some((call.clone(), kernel));
+        }
+    }
+
+    /// Says whether it stays.
+    fn revise_check(&mut self, check: &mut Check, place: u64) -> Result<bool, Contradiction> {
+        let Replays { first, same_fill, other_fill, plain } = &self.replays;
+        let seen = [first, same_fill, other_fill, plain].map(|run| run.wrong_checks.get(&place));
+        let [first, same_fill, other_fill, _] = seen;
+        if self.doubts_the_rest || self.unsteady_calls.contains(&check.call) {
+            return Ok(false);
+        }
+        if first.is_some() && seen.iter().all(|other| *other == first) {
+            return Err(Contradiction(check.clone()));
+        }
+        let depends_on_the_fill = first == same_fill && first != other_fill;
+        if seen.iter().any(Option::is_some) && !depends_on_the_fill {
+            self.unsteady_memory.set(check.span(), ());
+            self.doubts_the_rest = self.replays.first.effects.is_empty();
+            return Ok(false);
+        }
+        let ranges = seen.into_iter().flatten().flat_map(|deviation| &deviation.ranges);
+        let spans = ranges.map(|range| Span { object: 0, start: range.start, end: range.end });
+        check.left_out =
+            Span::joined(spans.collect(), 0).into_iter().map(|span| span.start..span.end).collect();
+        Ok(check.left_out.len() <= MOST_LEFT_OUT && check.checked_bytes() > 0)
+    }
+}

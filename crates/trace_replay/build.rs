@@ -1,0 +1,3 @@
+fn main() {
+    probe_core::build::embed(&["../../kernels/trace_replay.cu"]);
+}

@@ -1,0 +1,88 @@
+//! Fetching what device memory held before some steps, by a replay that waits after all work.
+
+use crate::files::{Recording, create_private};
+use crate::plain::may_follow_a_wait;
+use crate::replay::{self, Machine, Mismatch, Onlooker, enough};
+use probe_core::suite::{Attempts, ColdStart};
+use probe_core::{Outcome, Verdict};
+use recording::replay::file::{In, Out};
+use recording::replay::slice::{Snapshot, Snapshots, Wanted};
+use recording::replay::{Check, Data, Step};
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+/// Of all snapshots together, since the parent keeps them in its memory.
+const MOST_BYTES: u64 = 512 << 20;
+
+/// Writes each snapshot as a step that describes it, and then its bytes.
+struct Taker<'a> {
+    wanted: &'a Wanted,
+    file: BufWriter<File>,
+}
+
+const WRITABLE: &str = "a snapshot cannot be written; name another folder in TMPDIR";
+
+impl Onlooker for Taker<'_> {
+    fn before(&mut self, machine: &mut Machine, step: &Step) -> Outcome {
+        let place = machine.place as usize;
+        if let Some(call) = step.call().filter(|_| may_follow_a_wait(step)) {
+            machine.wait_for_all(call.thread)?;
+        }
+        for &span in self.wanted.get(&place).into_iter().flatten() {
+            let bytes = machine.read(span)?;
+            let mut out = Out::default();
+            out.step(&Step::Write {
+                at: span.first(),
+                data: Data::of(&bytes),
+                marks: machine.addresses.marks_in(&bytes),
+            });
+            self.file.write_all(&out.0).and_then(|()| self.file.write_all(&bytes)).expect(WRITABLE);
+        }
+        if self.wanted.range(place + 1..).next().is_none() { Err(enough()) } else { Ok(()) }
+    }
+
+    /// The work before the goal is right, so this is about a download alone.
+    fn wrong_data(&mut self, _: &mut Machine, _: &Check, _: Mismatch) -> Outcome {
+        Ok(())
+    }
+}
+
+/// Adds them to `snapshots`. The error is the verdict of a replay that has failed, if there was one.
+pub fn take(
+    attempts: &Attempts,
+    recording: &Recording,
+    wanted: &Wanted,
+    path: &Path,
+    snapshots: &mut Snapshots,
+) -> Result<(), Option<Verdict>> {
+    let held = snapshots.values().flatten().map(|snapshot| snapshot.span);
+    if held.chain(wanted.values().flatten().copied()).map(|span| span.bytes()).sum::<u64>() > MOST_BYTES {
+        return Err(None);
+    }
+    let experiment = |cold: &ColdStart| {
+        let mut taker = Taker { wanted, file: create_private(path).expect(WRITABLE) };
+        replay::play(cold, recording, &mut taker)?;
+        taker.file.flush().expect(WRITABLE);
+        Ok(())
+    };
+    let verdict = attempts.in_cold_worker(&experiment).ok_or(None)?.verdict;
+    if verdict != Verdict::Pass {
+        return Err(Some(verdict));
+    }
+    let content = fs::read(path).or(Err(None))?;
+    let mut input = In(&content);
+    for (&place, spans) in wanted {
+        let mut taken = Vec::new();
+        for &span in spans {
+            let Some(Step::Write { marks, .. }) = input.step() else { return Err(None) };
+            taken.push(Snapshot {
+                span,
+                bytes: input.0.split_off(..span.bytes() as usize).ok_or(None)?.into(),
+                marks,
+            });
+        }
+        snapshots.insert(place, taken);
+    }
+    Ok(())
+}
