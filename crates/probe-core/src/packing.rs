@@ -20,15 +20,54 @@ pub fn take_number(bytes: &mut &[u8]) -> Option<u64> {
     Some(digits.iter().rfold(0, |number, &byte| number << 7 | u64::from(byte & 0x7f)))
 }
 
-/// For data of less than 4 GiB.
-pub fn pack(data: &[u8]) -> Vec<u8> {
-    const SHORTEST_MATCH: usize = 4;
-    const MOST_CANDIDATES: usize = 16;
+/// Chains of the places that start with the same four bytes, from the latest to the earliest.
+struct Places {
+    latest: Vec<u32>,
+    earlier: Vec<u32>,
+}
+
+impl Places {
     const HASH_BITS: u32 = 17;
     const NONE: u32 = u32::MAX;
-    // Chains of the places that start with the same bytes, from the latest to the earliest.
-    let mut latest = vec![NONE; 1 << HASH_BITS];
-    let mut earlier = vec![NONE; data.len()];
+
+    fn add(&mut self, data: &[u8], at: usize) {
+        if let Some(first) = data[at..].first_chunk() {
+            let hash = u32::from_le_bytes(*first).wrapping_mul(0x9e37_79b1) >> (32 - Self::HASH_BITS);
+            self.earlier[at] = std::mem::replace(&mut self.latest[hash as usize], at as u32);
+        }
+    }
+
+    /// The length and the distance of the best match for a place that has been added.
+    fn best_match(&self, data: &[u8], at: usize) -> (usize, usize) {
+        const MOST_CANDIDATES: usize = 32;
+        let (mut length, mut distance) = (0, 0);
+        let mut candidate = self.earlier[at] as usize;
+        for _ in 0..MOST_CANDIDATES {
+            if candidate == Self::NONE as usize || at + length == data.len() {
+                break;
+            }
+            if data[candidate + length] == data[at + length] {
+                let mut equal = 0;
+                while at + equal < data.len() && data[candidate + equal] == data[at + equal] {
+                    equal += 1;
+                }
+                if equal > length {
+                    (length, distance) = (equal, at - candidate);
+                }
+            }
+            candidate = self.earlier[candidate] as usize;
+        }
+        (length, distance)
+    }
+}
+
+/// For data of less than 4 GiB.
+pub fn pack(data: &[u8]) -> Vec<u8> {
+    const SHORTEST_MATCH: usize = 6;
+    let mut places = Places {
+        latest: vec![Places::NONE; 1 << Places::HASH_BITS],
+        earlier: vec![Places::NONE; data.len()],
+    };
     let mut packed = Vec::new();
     let mut put_piece = |literals: &[u8], length: usize, distance: usize| {
         put_number(&mut packed, literals.len() as u64);
@@ -38,25 +77,18 @@ pub fn pack(data: &[u8]) -> Vec<u8> {
     };
     let mut literals = 0;
     let mut at = 0;
-    while let Some(first) = data.get(at..).and_then(<[u8]>::first_chunk) {
-        let hash = u32::from_le_bytes(*first).wrapping_mul(0x9e37_79b1) >> (32 - HASH_BITS);
-        earlier[at] = std::mem::replace(&mut latest[hash as usize], at as u32);
-        let (mut length, mut start) = (0, at);
-        let mut candidate = earlier[at];
-        for _ in 0..MOST_CANDIDATES {
-            let Some(old) = data.get(candidate as usize..) else { break };
-            let equal = old.iter().zip(&data[at..]).take_while(|(a, b)| a == b).count();
-            if equal > length {
-                (length, start) = (equal, candidate as usize);
-            }
-            candidate = earlier[candidate as usize];
-        }
+    while at < data.len() {
+        places.add(data, at);
+        let (length, distance) = places.best_match(data, at);
         if length < SHORTEST_MATCH {
             // Data that has no matches is passed over ever faster.
             at += 1 + (at - literals) / 256;
             continue;
         }
-        put_piece(&data[literals..at], length, at - start);
+        put_piece(&data[literals..at], length, distance);
+        for inside in at + 1..at + length {
+            places.add(data, inside);
+        }
         at += length;
         literals = at;
     }

@@ -3,7 +3,6 @@
 use crate::files::{Recording, UNCHANGED};
 use crate::look;
 use crate::plain::{self, Manner, Note, may_follow_a_wait};
-use crate::replay::describe;
 use probe_core::contract::{Exit, Head};
 use probe_core::driver::description::{Wait, Work};
 use probe_core::harness::{as_diagnosis, print_line};
@@ -43,7 +42,7 @@ fn describe_latest(
     let mut latest = None;
     walk(recording, place, &mut |_, step, objects| {
         if let Some(call) = step.call().filter(|call| is_wanted(call)) {
-            latest = Some(describe(call, objects));
+            latest = Some(objects.describe(call));
         }
     });
     latest
@@ -181,7 +180,7 @@ impl Search<'_> {
         walk(self.recording, places[cured], &mut |_, step, objects| {
             is_before = step.call().is_some();
             if let Some(latest) = step.call() {
-                call = describe(latest, objects);
+                call = objects.describe(latest);
             }
         });
         let side = if is_before { "before" } else { "after" };

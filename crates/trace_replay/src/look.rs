@@ -2,12 +2,12 @@
 
 use crate::files::Recording;
 use crate::mismatch::{details, pattern};
-use crate::replay::{self, Machine, Mismatch, Onlooker, describe, enough};
+use crate::replay::{self, Machine, Mismatch, Onlooker, enough};
 use probe_core::contract::Head;
 use probe_core::driver::description::{Access, Work};
 use probe_core::suite::ColdStart;
 use probe_core::{Outcome, Pattern, Stage, Stop, Verdict, say};
-use recording::replay::{Call, Check, Data, Effect, Objects, Step};
+use recording::replay::{Call, Check, Data, Effect, Objects, Span, Step};
 use std::collections::BTreeMap;
 
 struct Look {
@@ -30,6 +30,14 @@ fn stage_of(call: &Call, objects: &Objects) -> Stage {
         _ if is_on_host(Access::Reads) => Stage::Upload,
         _ => Stage::Copy,
     }
+}
+
+/// Its source and its landing, if it is a plain download.
+fn download_of(call: &Call, objects: &Objects) -> Option<(Span, Span)> {
+    let (&[source], &[landing]) = (&call.spans(Access::Reads)[..], &call.spans(Access::Writes)[..]) else {
+        return None;
+    };
+    (!objects.is_on_host(source.object) && objects.is_on_host(landing.object)).then_some((source, landing))
 }
 
 /// Whether our own downloads can be believed: of what a memset has written, or else an upload.
@@ -72,9 +80,23 @@ impl Onlooker for Look {
 
     fn after(&mut self, machine: &mut Machine, step: &Step) -> Outcome {
         let Some(call) = step.call().filter(|call| call.changes_memory()) else { return Ok(()) };
-        self.writers.insert(call.number, (call.clone(), describe(call, &machine.objects)));
+        self.writers.insert(call.number, (call.clone(), machine.objects.describe(call)));
         if !machine.wait_for_all(call.thread)? {
             return Ok(());
+        }
+        if let Some((source, landing)) = download_of(call, &machine.objects) {
+            let (expected, got) = (machine.read(source)?, machine.read_host(landing));
+            if got != expected && can_read(machine, got.len())? {
+                let (pattern, details) =
+                    (pattern(&got, Some(&expected), None), details(&got, Some(&expected)));
+                return Err(blame(
+                    machine,
+                    &machine.objects.describe(call),
+                    Stage::Readback,
+                    pattern,
+                    &details,
+                ));
+            }
         }
         for ((index, effect), before) in known_effects(call).zip(&self.before) {
             let got = machine.read(effect.span)?;
@@ -96,7 +118,7 @@ impl Onlooker for Look {
             let place =
                 format!("memory={}+{:#x} {}", effect.span.object, effect.span.start, details(&got, None));
             let stage = stage_of(call, &machine.objects);
-            return Err(blame(machine, &describe(call, &machine.objects), stage, pattern, &place));
+            return Err(blame(machine, &machine.objects.describe(call), stage, pattern, &place));
         }
         Ok(())
     }
@@ -112,11 +134,7 @@ impl Onlooker for Look {
             (pattern(&got, expected.as_deref(), None), details(&got, expected.as_deref()));
         let Some((call, description)) = self.writers.get(&check.call) else { return Err(enough()) };
         let mut stage = stage_of(call, &machine.objects);
-        if let [source] = call.spans(Access::Reads)[..]
-            && machine.objects.allocation(source.object).is_some_and(|own| !own.memory.is_on_host())
-            && machine.read(source)? == got
-            && can_read(machine, got.len())?
-        {
+        if download_of(call, &machine.objects).is_some() && can_read(machine, got.len())? {
             stage = Stage::Unknown;
             say!(
                 "{} the download is faithful, so the fault lies in earlier work whose effect is not known",

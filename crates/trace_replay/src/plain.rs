@@ -2,7 +2,7 @@
 
 use crate::files::Recording;
 use crate::mismatch::{details, pattern};
-use crate::replay::{self, Complaint, Machine, Mismatch, Onlooker, describe, enough};
+use crate::replay::{self, Complaint, Machine, Mismatch, Onlooker, enough};
 use probe_core::suite::ColdStart;
 use probe_core::{Outcome, Report, Stage, Stop, Verdict, say};
 use recording::replay::{Call, Check, Step, digest};
@@ -81,7 +81,7 @@ impl Onlooker for Plain {
             return Ok(());
         }
         machine.cold.leave_note(&self.first_failure.get_or_insert(machine.place).to_string());
-        say!("FAILED_STEP {}", describe(call, &machine.objects));
+        say!("FAILED_STEP {}", machine.objects.describe(call));
         say!("{line}");
         // A program would go on after a wrong answer, and not after an error.
         let must_stop = machine.cold.flags.fail_fast || matches!(verdict, Verdict::DriverError { .. });

@@ -153,6 +153,13 @@ impl Driver {
         code
     }
 
+    /// Asks about the stream that has this handle, which starts work that a layer has held back.
+    #[doc(alias = "cuStreamQuery")]
+    pub fn flush_stream(&self, handle: u64) {
+        // SAFETY: the driver checks the handle.
+        _ = unsafe { self.cuStreamQuery(handle as _) };
+    }
+
     /// A blocking download to the start of `to`.
     #[doc(alias = "cuMemcpyDtoH")]
     pub fn copy_to_host_bytes(&self, to: &HostBytes, from: u64, count: usize) -> Result<()> {

@@ -4,6 +4,7 @@ mod capture;
 mod proving;
 
 use crate::cli::seconds::positive_seconds;
+use crate::cli::text::printable;
 use crate::cli::{console, interruption};
 use crate::error::{Error, Exit, Result};
 use crate::files::output::Output;
@@ -50,11 +51,6 @@ pub struct Options {
     libcuda: Option<PathBuf>,
 }
 
-fn refuse(problem: &str, exit: Exit) -> Result<Exit> {
-    console::say(&format!("PROBLEM {problem}\nNo recording was saved.\nSTATUS FAIL"));
-    Ok(exit)
-}
-
 /// Writes the steps as a replay needs them.
 fn write_draft(steps: &Path, device: i32, about: &About, draft: &Path) -> io::Result<()> {
     let mut file = File::open(steps)?;
@@ -84,6 +80,14 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
             "{REPLAYER} is not beside cuprobe, and it proves each recording; copy it there"
         )));
     }
+    let refuse = |problem: &str, exit| {
+        let earlier = if path.exists() { ", and the earlier one is as it was" } else { "" };
+        console::say(&format!(
+            "PROBLEM {}\nNo recording was saved{earlier}.\nSTATUS FAIL",
+            printable(problem)
+        ));
+        Ok(exit)
+    };
     interruption::catch()?;
     // Not in TMPDIR, which may be small, and from which the result could not be renamed.
     let folder =
@@ -137,7 +141,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
         totals.calls,
         totals.launches,
         totals.threads,
-        crate::cli::text::printable(&options.save.to_string_lossy())
+        printable(&options.save.to_string_lossy())
     ));
     console::say(
         "NOTE it holds the program's data and its libraries' code, so only you can read it (mode 0600)\nSTATUS OK",

@@ -1,6 +1,7 @@
 //! Adding to a call's picture what the driver has given: new objects, and the answers that a replay can judge.
 
-use super::inputs::{Inputs, bytes_at, extent_of, is_a_device, members_of};
+use super::inputs::{Inputs, bytes_at, extent_of, is_a_device, is_a_token, members_of};
+use super::own_calls;
 use super::process::Process;
 use cuda_driver::Values;
 use cuda_driver::description::{Direction, Field, Handle, Kind, Life, Place, Shape, Source};
@@ -61,15 +62,8 @@ impl Answers<'_> {
                 unsafe {
                     if let Some(members) = members_of(values, field, index) {
                         // Only the members that are marked so come out of a structure that goes in too.
-                        let is_output = outer.is_output
-                            || field.direction == Direction::Out
-                            || members.fields().iter().all(is_a_token);
-                        self.fields(
-                            members,
-                            piece,
-                            offset,
-                            Heritage { is_output: is_output && heritage.is_output, ..heritage },
-                        );
+                        let is_output = outer.is_output || field.direction == Direction::Out;
+                        self.fields(members, piece, offset, Heritage { is_output, ..heritage });
                     } else if let Some(mark) = self.mark_of(values, field, index, heritage.is_judged) {
                         piece.marks.push((offset, mark));
                     }
@@ -89,6 +83,8 @@ impl Answers<'_> {
         let number = values.number(field, index)?;
         // SAFETY: the description says that such a value lies there.
         let bytes = unsafe { bytes_at(values.place(field, index)? as u64, field.bytes.into()) };
+        // Kernels get the program's pitch, so a replay must know if its own differs.
+        let is_judged = is_judged || self.symbol.base() == "cuMemAllocPitch";
         let plain = is_judged.then(|| Mark::Answers(bytes.into()));
         match field.kind {
             _ if is_a_device(values, field) && number as i32 >= 0 => is_judged.then_some(Mark::AnswersDevice),
@@ -102,10 +98,8 @@ impl Answers<'_> {
             Kind::Handle(Handle::Stream) if number <= PER_THREAD_STREAM => plain,
             Kind::Handle(_) | Kind::Address(_) if number == 0 => plain,
             Kind::Handle(kind) => self.handle(field, kind, number, is_judged),
-            Kind::Address(place) => {
-                self.address(field, place, number, extent_of(values, field, index), is_judged)
-            }
-            _ if is_a_token(field) => {
+            Kind::Address(place) => self.address(values, field, place, number, is_judged),
+            _ if is_a_token(field) && field.direction != Direction::In => {
                 let known = &mut self.process.known;
                 let object = known.addresses.token(bytes).unwrap_or_else(|| known.new_object());
                 known.addresses.add_token(object, bytes);
@@ -148,10 +142,10 @@ impl Answers<'_> {
 
     fn address(
         &mut self,
+        values: Values,
         field: &Field,
         place: Place,
         address: u64,
-        extent: Option<(u64, bool)>,
         is_judged: bool,
     ) -> Option<Mark> {
         let known = &mut self.process.known;
@@ -167,10 +161,12 @@ impl Answers<'_> {
             _ if self.symbol.base() == "cuMemAddressReserve" => Memory::Reserved,
             Place::OnDevice => Memory::Device,
         };
-        let bytes = match extent? {
-            // The program has not asked for the size.
-            (0, _) if is_a_variable => super::own_calls::bytes_from(address),
-            (bytes, _) => bytes,
+        let bytes = match (extent_of(values, field, 0), values.fields()) {
+            (Some((bytes, _)), _) => bytes,
+            (None, [_, _, home, name]) if is_a_variable => {
+                own_calls::variable_bytes(self.symbol.name, values.number(home, 0)?, values.number(name, 0)?)
+            }
+            _ => return None,
         };
         // Reserved addresses, and memory from a pool, outlive their context.
         let is_of_the_context = memory != Memory::Reserved && self.symbol.form.work.is_none();
@@ -182,8 +178,4 @@ impl Answers<'_> {
         }
         Some(Mark::Allocates { object, bytes, memory })
     }
-}
-
-fn is_a_token(field: &Field) -> bool {
-    matches!(field.kind, Kind::Opaque) && field.name == "encoding"
 }

@@ -64,12 +64,19 @@ pub fn is_a_device(values: Values, field: &Field) -> bool {
         || (field.name == "location_id" && sibling(values, "location_type") == Some(ON_A_GPU))
 }
 
-/// The members of a structure that is one of this field's values.
+pub fn is_a_token(field: &Field) -> bool {
+    matches!(field.kind, Kind::Structure(structure, _) if structure.name == "CUtensorMap_st")
+}
+
+/// The members of a structure that is one of this field's values. A token has none.
 ///
 /// # Safety
 /// The values must be valid.
 pub unsafe fn members_of(values: Values, field: &Field, index: usize) -> Option<Values> {
     let Kind::Structure(structure, selector) = field.kind else { return None };
+    if is_a_token(field) {
+        return None;
+    }
     let chooser = selector.map(|selector| &values.fields()[usize::from(selector)]);
     let selector = chooser.and_then(|chooser| values.number(chooser, index).or(values.number(chooser, 0)));
     let selector = selector.or(values.number(field, index))? as i32;
@@ -250,9 +257,7 @@ impl Copier<'_> {
             let mark = match field.kind {
                 Kind::Reserved => return,
                 _ if is_a_device(values, field) => (number as i32 >= 0).then_some(Mark::Device),
-                Kind::Opaque if bytes.len() == TOKEN_BYTES => {
-                    self.process.known.addresses.token(bytes).map(Mark::Token)
-                }
+                _ if is_a_token(field) => self.process.known.addresses.token(bytes).map(Mark::Token),
                 Kind::Handle(Handle::Stream) => {
                     self.inputs.stream.get_or_insert(number);
                     self.mark_of(values, field, index, number)

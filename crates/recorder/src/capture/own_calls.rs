@@ -23,9 +23,10 @@ pub fn consider(export: &'static Target) {
 fn call(name: &str, arguments: &[u64]) -> Code {
     let Some(entry) = exports().get(name).copied() else { return Code::NOT_FOUND };
     let word = |index| arguments.get(index).copied().unwrap_or(0);
-    // SAFETY: this file names only calls that take up to four words, and a C function ignores surplus ones.
-    let entry = unsafe { std::mem::transmute::<usize, extern "C" fn(u64, u64, u64, u64) -> Code>(entry) };
-    entry(word(0), word(1), word(2), word(3))
+    type Entry = extern "C" fn(u64, u64, u64, u64, u64, u64, u64, u64) -> Code;
+    // SAFETY: this file names only calls that take up to eight words, and a C function ignores surplus ones.
+    let entry = unsafe { std::mem::transmute::<usize, Entry>(entry) };
+    entry(word(0), word(1), word(2), word(3), word(4), word(5), word(6), word(7))
 }
 
 fn out<T>(place: &mut T) -> u64 {
@@ -74,11 +75,27 @@ pub fn is_the_drivers(address: u64) -> bool {
     ask("cuPointerGetAttribute", &[PointerAttribute::MEMORY_TYPE.0 as u64, address]).is_some()
 }
 
-/// How much of its allocation lies from this address on.
-pub fn bytes_from(address: u64) -> u64 {
-    let (mut start, mut bytes) = (address, 0u64);
-    call("cuMemGetAddressRange_v2", &[out(&mut start), out(&mut bytes), address]);
-    (start + bytes).saturating_sub(address)
+/// Makes a call such as `cuModuleGetGlobal` again, for the size that the program has not asked for.
+pub fn variable_bytes(symbol: &str, home: u64, name: u64) -> u64 {
+    let mut bytes = 0u64;
+    call(symbol, &[out(&mut 0u64), out(&mut bytes), home, name]);
+    bytes
+}
+
+/// What the JIT makes of PTX, or of a fatbin that has nothing else. `None` if it cannot, as without a context.
+pub fn compiled(image: &[u8], is_fatbin: bool) -> Option<Vec<u8>> {
+    const PTX: u64 = 1;
+    const FATBIN: u64 = 2;
+    let (mut link, mut cubin, mut bytes) = (0u64, 0u64, 0u64);
+    (call("cuLinkCreate_v2", &[0, 0, 0, out(&mut link)]) == Code::SUCCESS).then_some(())?;
+    let kind = if is_fatbin { FATBIN } else { PTX };
+    let is_linked = call("cuLinkAddData_v2", &[link, kind, image.as_ptr() as u64, image.len() as u64])
+        == Code::SUCCESS
+        && call("cuLinkComplete", &[link, out(&mut cubin), out(&mut bytes)]) == Code::SUCCESS;
+    // SAFETY: the linker keeps so many bytes there until it is destroyed.
+    let result = is_linked.then(|| unsafe { super::inputs::bytes_at(cubin, bytes) }.to_vec());
+    call("cuLinkDestroy", &[link]);
+    result
 }
 
 /// `None` if the driver cannot tell, as before CUDA 12.4.

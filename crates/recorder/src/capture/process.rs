@@ -31,6 +31,9 @@ pub struct Process {
     threads: Vec<libc::c_long>,
     device: Option<u64>,
     primary_context: Option<Object>,
+    /// The CUDA runtime gets the primary context from a private table, and makes it current before it retains it. These
+    /// calls, each with its context, are written down once that has happened.
+    early_choices: Vec<(Call, u64)>,
     pub calls: u64,
     launches: u64,
     latest_note: Instant,
@@ -53,6 +56,7 @@ impl Process {
             threads: Vec::new(),
             device: None,
             primary_context: None,
+            early_choices: Vec::new(),
             calls: 0,
             launches: 0,
             latest_note: Instant::now(),
@@ -103,7 +107,10 @@ impl Process {
     }
 
     pub fn emit(&mut self, step: Step) {
-        self.calls += u64::from(step.call().is_some());
+        if let Step::Call(call) = &step {
+            self.calls += 1;
+            self.known.addresses.follow(call);
+        }
         self.order.apply(&step, false);
         self.with_writer(|writer| writer.step(&step));
     }
@@ -165,10 +172,21 @@ impl Process {
         if Code(code).is_sticky() {
             self.give_up(format!("{name} gave error {code}, so the program has faulted the GPU"));
         }
+        if call.symbol.base() == "cuCtxSetCurrent" && code == 0 {
+            self.early_choices.retain(|(earlier, _)| earlier.thread != call.thread);
+            if inputs.obstacle.is_some() {
+                return self.early_choices.push((call, sibling(values, "context").unwrap_or(0)));
+            }
+        }
+        let has_unknown_context = self.early_choices.iter().any(|(earlier, _)| earlier.thread == call.thread);
+        if has_unknown_context && call.symbol.form.work.is_some() {
+            inputs.obstacle = Some("it works in a context of unknown origin".into());
+        }
         if let Some(why) = inputs.obstacle.as_deref().or(rules::obstacle(&call)).filter(|_| code == 0) {
             self.refuse(name, why);
         }
         let is_left_out = match Code(code) {
+            _ if has_unknown_context && call.symbol.base().starts_with("cuCtxGet") => true,
             Code::SUCCESS => false,
             // A program may ask millions of times.
             Code::NOT_READY => self.unready.as_ref() == Some(&call),
@@ -232,6 +250,18 @@ impl Process {
         }
         if call.symbol.base() == "cuDevicePrimaryCtxRetain" {
             self.primary_context = call.arguments.all_marks().into_iter().find_map(Mark::gives);
+            for (mut choice, value) in std::mem::take(&mut self.early_choices) {
+                match self.known.handle(Handle::Context, value).map(|known| known.object) {
+                    Some(context) => {
+                        choice.arguments = Piece {
+                            bytes: vec![0; 8],
+                            marks: vec![(0, Mark::Refers(Reference::to(context)))],
+                        };
+                        self.emit(Step::Call(choice));
+                    }
+                    None => self.early_choices.push((choice, value)),
+                }
+            }
         } else if call.may_end_a_context() && !own_calls::is_primary_context_active(device) {
             let ended = self.primary_context.map(|context| self.known.forget_children(context));
             self.release(ended.unwrap_or_default());

@@ -1,6 +1,7 @@
 //! Finding the addresses in a kernel's parameters and in data, so that a replay can put its own in their place.
 
-use super::{Mark, Marks, Object, Reference};
+use super::spans::SpanMap;
+use super::{Call, Mark, Marks, Memory, Object, Reference, Span};
 use std::collections::BTreeMap;
 
 /// Of a tensor map.
@@ -14,6 +15,7 @@ pub struct Addresses {
     allocations: BTreeMap<u64, (Object, u64)>,
     starts: BTreeMap<Object, u64>,
     tokens: BTreeMap<Vec<u8>, Object>,
+    unmapped: SpanMap<()>,
 }
 
 impl Addresses {
@@ -29,8 +31,28 @@ impl Addresses {
         }
     }
 
-    pub fn start_of(&self, object: Object) -> Option<u64> {
-        self.starts.get(&object).copied()
+    /// Notes which reserved addresses have memory behind them.
+    pub fn follow(&mut self, call: &Call) {
+        let span =
+            || call.value("address").filter(|_| call.has_succeeded()).and_then(|address| address.span());
+        match call.symbol.base() {
+            "cuMemMap" => span().into_iter().for_each(|span| self.unmapped.clear(span)),
+            "cuMemUnmap" => span().into_iter().for_each(|span| self.unmapped.set(span, ())),
+            "cuMemAddressReserve" => {
+                for mark in call.arguments.all_marks() {
+                    if let Mark::Allocates { object, bytes, memory: Memory::Reserved } = *mark {
+                        self.unmapped.set(Span { object, start: 0, end: bytes }, ());
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A reservation may be so large that a number and the padding beside it often lead into it.
+    fn leads_to_memory(&self, at: &Reference) -> bool {
+        let around = Span { object: at.object, start: at.offset.saturating_sub(1), end: at.offset + 1 };
+        self.unmapped.within(around) != [(around, ())]
     }
 
     pub fn add_token(&mut self, object: Object, bytes: &[u8]) {
@@ -71,7 +93,11 @@ impl Addresses {
                 marks.push((offset as u64, Mark::Token(token)));
                 end_of_token = offset + TOKEN_BYTES;
             } else if (lowest..=highest).contains(&word) {
-                marks.extend(self.find(word).map(|to| (offset as u64, Mark::Refers(to))));
+                marks.extend(
+                    self.find(word)
+                        .filter(|to| self.leads_to_memory(to))
+                        .map(|to| (offset as u64, Mark::Refers(to))),
+                );
             }
         }
         marks

@@ -53,10 +53,22 @@ fn entries(mut rest: &[u8]) -> Option<Vec<Entry<'_>>> {
     Some(entries)
 }
 
+pub fn is_fatbin(image: &[u8]) -> bool {
+    image.get(..16).is_some_and(|head| number(&head[..4]) == FATBIN_MAGIC && number(&head[6..8]) == 16)
+}
+
+/// Whether it is PTX, or a fatbin with nothing else.
+pub fn needs_the_jit(image: &[u8]) -> bool {
+    if is_fatbin(image) {
+        entries(&image[16..]).is_some_and(|entries| entries.iter().all(|entry| entry.kind == PTX_ENTRY))
+    } else {
+        !image.starts_with(b"\x7fELF")
+    }
+}
+
 /// The fatbin without the code for other GPUs than those of these architectures. `None` if it is to stay as it is.
 pub fn for_architectures(image: &[u8], architectures: &[u64]) -> Option<Vec<u8>> {
-    let head =
-        image.get(..16).filter(|head| number(&head[..4]) == FATBIN_MAGIC && number(&head[6..8]) == 16)?;
+    let head = image.get(..16).filter(|_| is_fatbin(image))?;
     let entries = entries(&image[16..])?;
     let has_cubin = |gpu| entries.iter().any(|entry| entry.kind == CUBIN_ENTRY && entry.architecture == gpu);
     let may_be_used = |entry: &Entry, gpu: u64| match entry.kind {

@@ -6,6 +6,7 @@
 pub mod addresses;
 pub mod arrange;
 pub mod c;
+mod closing;
 mod data;
 pub mod file;
 mod flow;

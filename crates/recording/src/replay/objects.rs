@@ -42,6 +42,13 @@ impl Objects {
         if let Entry::Kernel { name } = self.0.get(&kernel)? { Some(name.clone()) } else { None }
     }
 
+    /// As in `call=412 symbol=cuLaunchKernel kernel=add`.
+    pub fn describe(&self, call: &Call) -> String {
+        let kernel =
+            self.kernel_name(call).map(|name| format!(" kernel={}", name.replace(char::is_whitespace, "_")));
+        format!("call={} symbol={}{}", call.number, call.symbol.name, kernel.unwrap_or_default())
+    }
+
     fn holds(&self, span: Span) -> bool {
         self.allocation(span.object).is_some_and(|allocation| span.end <= allocation.bytes)
     }

@@ -4,7 +4,8 @@
 //! left out, with all that reads it: a sum may round alike in a few runs, and not in the next. A third fills it
 //! otherwise, which shows the bytes that nothing wrote. The fourth is the replay that a guest will make.
 
-use super::file::{In, Out};
+use super::closing::Closing;
+use super::file::{In, Out, Totals};
 use super::flow::Flow;
 use super::spans::SpanMap;
 use super::{Call, Check, Effect, Span, Step};
@@ -71,12 +72,16 @@ pub struct Replays {
     pub plain: Sightings,
 }
 
-/// What the proof has left out.
+/// What the proof has come to.
 #[derive(Default)]
-pub struct Losses {
-    pub answers: u64,
-    /// The first call whose own result varies, with its kernel.
-    pub first_unsteady: Option<(Call, Option<String>)>,
+pub struct Summary {
+    pub queries_left_out: u64,
+    /// Of the program's own results, those that are checked.
+    pub checks: u64,
+    pub checked_bytes: u64,
+    pub closing_checks: u64,
+    /// Describes the first call whose own result varies.
+    pub first_unsteady: Option<String>,
 }
 
 /// Every replay has brought the same data for this check, and the program got other data. So the program has done
@@ -87,39 +92,57 @@ pub struct Proof {
     replays: Replays,
     flow: Flow,
     steps: u64,
+    draft: Totals,
+    closing: Closing,
     unsteady_memory: SpanMap<()>,
     unsteady_calls: BTreeSet<u64>,
     /// If the effects of calls are unknown, all that follows an unsteady result may depend on it.
     doubts_the_rest: bool,
-    pub losses: Losses,
+    pub summary: Summary,
 }
 
 impl Proof {
-    pub fn new(replays: Replays) -> Proof {
+    pub fn new(replays: Replays, draft: Totals) -> Proof {
         Proof {
             replays,
             flow: Flow::default(),
             steps: 0,
+            draft,
+            closing: Closing::default(),
             unsteady_memory: SpanMap::default(),
             unsteady_calls: BTreeSet::new(),
             doubts_the_rest: false,
-            losses: Losses::default(),
+            summary: Summary::default(),
         }
     }
 
-    /// Takes each step of the draft, and gives what remains of it.
-    pub fn revise(&mut self, mut step: Step) -> Result<Option<Step>, Contradiction> {
+    /// Takes each step of the draft, and gives those that take its place.
+    pub fn revise(&mut self, mut step: Step) -> Result<Vec<Step>, Contradiction> {
         let place = self.steps;
         self.steps += 1;
         let mut is_kept = true;
         match &mut step {
             Step::Call(call) => self.revise_call(call),
-            Step::Check(check) => is_kept = self.revise_check(check, place)?,
+            Step::Check(check) => {
+                is_kept = self.revise_check(check, place)?;
+                self.summary.checks += u64::from(is_kept);
+                self.summary.checked_bytes += if is_kept { check.checked_bytes() } else { 0 };
+            }
             Step::Write { at, data, .. } => self.unsteady_memory.clear(Span::at(*at, data.bytes)),
             _ => {}
         }
         self.flow.apply(&step);
-        Ok(is_kept.then_some(step))
+        let mut steps = Vec::from_iter(is_kept.then_some(step));
+        for step in &steps {
+            self.closing.follow(step, step.call().and_then(|call| self.flow.order.context_of(call.thread)));
+        }
+        if place == self.draft.place_of_last_work && !self.flow.order.has_open_capture() {
+            let closing = self.closing.steps(self.draft.last_object);
+            self.summary.closing_checks =
+                closing.iter().filter(|step| matches!(step, Step::Check(_))).count() as u64;
+            steps.extend(closing);
+        }
+        Ok(steps)
     }
 
     fn reads_unsteady_memory(&self, call: &Call) -> bool {
@@ -137,7 +160,7 @@ impl Proof {
         if [first, same_fill, other_fill, plain].iter().any(|run| run.wrong_queries.contains(&call.number)) {
             call.arguments.drop_answers();
             call.code = None;
-            self.losses.answers += 1;
+            self.summary.queries_left_out += 1;
         }
         call.effects = first.effects.get(&call.number).cloned().unwrap_or_default();
         let is_dependent = self.reads_unsteady_memory(call);
@@ -161,9 +184,8 @@ impl Proof {
             }
             varies_by_itself |= varies;
         }
-        if varies_by_itself && self.losses.first_unsteady.is_none() {
-            let kernel = self.flow.objects.kernel_name(call).map(|name| name.to_string());
-            self.losses.first_unsteady = Some((call.clone(), kernel));
+        if varies_by_itself && self.summary.first_unsteady.is_none() {
+            self.summary.first_unsteady = Some(self.flow.objects.describe(call));
         }
     }
 

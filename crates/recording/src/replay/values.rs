@@ -93,6 +93,11 @@ impl<'a> Value<'a> {
     }
 }
 
+/// An argument for [`Call::plain`].
+pub(super) fn refers(to: Reference) -> (u64, Option<Mark>) {
+    (0, Some(Mark::Refers(to)))
+}
+
 impl Call {
     /// A call of our own. Each argument is one word: a number, or what the mark says.
     pub fn plain(name: &str, like: &Call, arguments: &[(u64, Option<Mark>)]) -> Call {

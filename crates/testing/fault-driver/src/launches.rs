@@ -73,6 +73,9 @@ pub fn cuLaunchKernelEx(
     parameters: List,
     extra: List,
 ) -> Code {
+    if !function.is_null() && is_targeted(function) && fires(Kind::DropLaunch, Effect::Yes) {
+        return Code::SUCCESS;
+    }
     // SAFETY: the API demands a whole description.
     let mut config = unsafe { *config };
     if config.numAttrs > 0 && fires(Kind::DropAttributes, Effect::Yes) {

@@ -7,13 +7,14 @@ mod witness;
 use crate::diagnosis::is_a_fault_of_the_gpu;
 use crate::files::{Recording, create_private};
 use crate::options::Options;
+use crate::plain::{self, Manner};
 use crate::replay::play;
 use probe_core::contract::Head;
 use probe_core::harness::print_line;
 use probe_core::suite::ColdStart;
 use probe_core::{CommandLine, Outcome, Report, Trials, Verdict};
-use recording::replay::file::{About, Standing, Writer};
-use recording::replay::proof::{Contradiction, Proof, Replays, Sightings};
+use recording::replay::file::{About, Standing, Totals, Writer};
+use recording::replay::proof::{Contradiction, Proof, Replays, Sightings, Summary};
 use std::fs;
 use std::path::Path;
 use std::process::ExitCode;
@@ -96,7 +97,7 @@ impl Prover<'_> {
             let verdict = report.map_or(Verdict::InternalError, |report| report.verdict);
             format!("with fresh memory filled, the replay ended in: {verdict}")
         })?;
-        let mut proof = Proof::new(replays);
+        let mut proof = Proof::new(replays, self.draft.index.totals);
         let contradiction =
             self.write(&mut proof).map_err(|error| format!("the recording cannot be written: {error}"))?;
         if let Some(Contradiction(check)) = contradiction {
@@ -106,38 +107,57 @@ impl Prover<'_> {
                 check.call
             ));
         }
-        if let Some((call, kernel)) = &proof.losses.first_unsteady {
-            let kernel = kernel.as_ref().map_or(String::new(), |name| format!(" kernel={name}"));
-            print_line(&format!("UNSTEADY call={} symbol={}{kernel}", call.number, call.symbol.name));
+        let proven = Recording::open(self.path).map_err(|refusal| format!("the recording {refusal}"))?;
+        self.summarise(&proof.summary, proven.index.totals)?;
+        if proof.summary.closing_checks == 0 {
+            return Ok(());
         }
-        let proven =
-            Recording::open(self.path).map_err(|refusal| format!("the recording {refusal}"))?.index.totals;
-        let all = self.draft.index.totals;
+        // No replay has made those checks yet.
+        match trials.run_cold(trials.timeout(), &|cold| plain::replay(cold, &proven, Manner::default())) {
+            Some(report) if report.verdict == Verdict::Pass => Ok(()),
+            _ => Err("what the last work leaves on the GPU differs between healthy runs".into()),
+        }
+    }
+
+    fn summarise(&self, summary: &Summary, proven: Totals) -> Result<(), String> {
+        if let Some(call) = &summary.first_unsteady {
+            print_line(&format!("UNSTEADY {call}"));
+        }
+        let draft = self.draft.index.totals;
         print_line(&format!(
-            "CHECKED results={}/{} bytes={}/{} effects={}/{} queries_left_out={}",
-            proven.checks,
-            all.checks,
-            proven.checked_bytes,
-            all.checked_bytes,
+            "CHECKED results={}/{} bytes={}/{} closing={} effects={}/{} queries_left_out={}",
+            summary.checks,
+            draft.checks,
+            summary.checked_bytes,
+            draft.checked_bytes,
+            summary.closing_checks,
             proven.calls_with_references,
             proven.calls_with_effects,
-            proof.losses.answers
+            summary.queries_left_out
         ));
-        match (proven.checks, all.checks) {
-            (0, 0) => Err("no result comes back to the host, so a replay could check nothing".into()),
-            (0, _) => {
-                Err("every result differs between healthy runs, so a replay could check nothing".into())
+        match (summary.checks, summary.closing_checks, draft.checks) {
+            (0, 0, 0) => {
+                return Err("no result comes back to the host, so a replay could check nothing".into());
             }
-            _ => Ok(()),
+            (0, 0, _) => {
+                return Err(
+                    "every result differs between healthy runs, so a replay could check nothing".into()
+                );
+            }
+            (0, ..) => print_line(&format!(
+                "{} none of the program's own results is checked, but only what its steady work has left on the GPU",
+                Head::Note
+            )),
+            _ => {}
         }
+        Ok(())
     }
 
     fn write(&self, proof: &mut Proof) -> std::io::Result<Option<Contradiction>> {
         let (mut reader, mut writer) = (self.draft.reader(), Writer::new(create_private(self.path)?, true)?);
         while let Some(step) = reader.next_step()? {
             match proof.revise(step) {
-                Ok(Some(step)) => writer.copy(&step, &mut reader)?,
-                Ok(None) => {}
+                Ok(steps) => steps.iter().try_for_each(|step| writer.copy(step, &mut reader))?,
                 Err(contradiction) => return Ok(Some(contradiction)),
             }
         }

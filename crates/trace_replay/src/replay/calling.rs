@@ -105,7 +105,7 @@ impl Machine<'_> {
             }
         };
         let line = format!("{} call={name} exp={expected} got={}", Head::Wrong, code.0);
-        if is_harmless || call.symbol.form.arguments.is_empty() {
+        if is_harmless {
             return Ok(Some(Complaint { verdict, line }));
         }
         say!("{line}");
@@ -134,13 +134,15 @@ impl Machine<'_> {
                 complaint = Some(Complaint { verdict: Verdict::WrongValue { name }, line });
             }
         }
-        // Kernels would be given the host's address where they need this one.
-        if complaint.is_some() && call.symbol.base() == "cuMemHostGetDevicePointer" {
-            return Err(
-                self.unfit("this driver gives mapped memory another address on the device than on the host")
-            );
+        // Kernels would be given the program's value, where they need this one.
+        match call.symbol.base() {
+            _ if complaint.is_none() => Ok(None),
+            "cuMemHostGetDevicePointer" => {
+                Err(self.unfit("mapped memory has another address on this device than on the host"))
+            }
+            "cuMemAllocPitch" => Err(self.unfit("this driver gives rows another pitch")),
+            _ => Ok(complaint),
         }
-        Ok(complaint)
     }
 
     fn take_object(&mut self, call: &Call, mark: &Mark, memory: &HostBytes, offset: usize) -> Outcome {

@@ -15,6 +15,7 @@ use std::io::Write;
 const ALIGNMENT: usize = 64;
 
 pub struct Layout<'a> {
+    call: &'a Call,
     pub memory: HostBytes,
     end: usize,
     /// The marks for what the call writes, each with its place in `memory`.
@@ -53,7 +54,7 @@ impl Machine<'_> {
         let bytes = room_for(&call.arguments);
         let spare = self.room_for_arguments.take_if(|room| room.bytes >= bytes && !may_be_kept(call));
         let memory = spare.unwrap_or_else(|| HostBytes::pageable(bytes.next_power_of_two(), 0));
-        let mut layout = Layout { memory, end: 0, outputs: Vec::new(), files: Vec::new() };
+        let mut layout = Layout { call, memory, end: 0, outputs: Vec::new(), files: Vec::new() };
         self.place(&call.arguments, &mut layout)?;
         Ok(layout)
     }
@@ -71,7 +72,14 @@ impl Machine<'_> {
                 Mark::Image(data) => self.image(data),
                 Mark::File(data) => self.file(data, layout)?,
                 Mark::Callback(index) => Signal::callback(*index),
-                Mark::Signal(object) => self.signals.entry(*object).or_insert_with(Signal::lowered).address(),
+                Mark::Signal(object) => {
+                    let signal = Signal::lowered();
+                    self.signals.insert(
+                        *object,
+                        (signal, layout.call.handle(Handle::Stream).and_then(|own| own.reference())),
+                    );
+                    signal.address()
+                }
                 Mark::Device => {
                     layout.memory.write(at, &self.cold.flags.device.to_le_bytes());
                     continue;

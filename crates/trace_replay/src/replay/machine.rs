@@ -17,6 +17,8 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
+const TIME_FOR_A_CALLBACK: Duration = Duration::from_millis(50);
+
 pub struct Machine<'a> {
     pub cold: &'a ColdStart<'a>,
     pub reader: Reader<File>,
@@ -29,7 +31,8 @@ pub struct Machine<'a> {
     /// Each handle, and the start of each allocation.
     pub(super) values: BTreeMap<Object, u64>,
     pub(super) tokens: BTreeMap<Object, Vec<u8>>,
-    pub(super) signals: BTreeMap<Object, Signal>,
+    /// Each with the stream of its callback.
+    pub(super) signals: BTreeMap<Object, (Signal, Option<Reference>)>,
     pub(super) host: BTreeMap<Object, HostBytes>,
     /// The driver may keep the address of an image, so none is freed.
     pub(super) images: Vec<(Data, u64)>,
@@ -72,6 +75,9 @@ impl<'a> Machine<'a> {
     }
 
     pub(super) fn advance(&mut self, step: &Step) {
+        if let Step::Call(call) = step {
+            self.addresses.follow(call);
+        }
         self.objects.apply(step);
         self.order.apply(step, false);
     }
@@ -103,8 +109,13 @@ impl<'a> Machine<'a> {
                 }
             }
             Step::Await { signal } => {
-                let (signal, start) = (self.signals[&signal], Instant::now());
+                let ((signal, stream), start) = (self.signals[&signal], Instant::now());
                 while !signal.is_raised() {
+                    // Some systems hold work back until they are asked, and the program need not have waited here.
+                    let exists = stream.is_none_or(|stream| self.values.contains_key(&stream.object));
+                    if exists && start.elapsed() > TIME_FOR_A_CALLBACK {
+                        self.cold.driver.flush_stream(stream.map_or(0, |stream| self.value_of(stream)));
+                    }
                     self.pause_within(start, "cuLaunchHostFunc")?;
                 }
             }
@@ -135,7 +146,7 @@ impl<'a> Machine<'a> {
     }
 
     pub(super) fn compare(&mut self, check: &Check) -> Option<Mismatch> {
-        let got = self.host[&check.at.object].read(check.at.offset as usize, check.data.bytes as usize);
+        let got = self.read_host(check.span());
         if !self.reader.index.has(&check.data) {
             return (Data::of(&got) != check.data).then_some(Mismatch { got, expected: None });
         }
@@ -154,6 +165,10 @@ impl<'a> Machine<'a> {
             self.cold.driver.context_synchronize()?;
         }
         Ok(may_wait)
+    }
+
+    pub fn read_host(&self, span: Span) -> Vec<u8> {
+        self.host[&span.object].read(span.start as usize, span.bytes() as usize)
     }
 
     pub fn read(&mut self, span: Span) -> Outcome<Vec<u8>> {

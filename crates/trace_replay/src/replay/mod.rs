@@ -11,7 +11,7 @@ pub use machine::{Machine, Mismatch};
 use crate::files::{Recording, UNCHANGED};
 use probe_core::suite::ColdStart;
 use probe_core::{Outcome, Stop, say};
-use recording::replay::{Call, Check, Objects, Step};
+use recording::replay::{Call, Check, Step};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::Scope;
 
@@ -38,13 +38,6 @@ pub fn enough() -> Stop {
     Stop::Skip(String::new())
 }
 
-/// As in `call=412 symbol=cuLaunchKernel kernel=add`.
-pub fn describe(call: &Call, objects: &Objects) -> String {
-    let kernel =
-        objects.kernel_name(call).map(|name| format!(" kernel={}", name.replace(char::is_whitespace, "_")));
-    format!("call={} symbol={}{}", call.number, call.symbol.name, kernel.unwrap_or_default())
-}
-
 /// Only the thread that holds this does anything.
 struct Baton<'a> {
     machine: Machine<'a>,
@@ -65,7 +58,7 @@ impl Baton<'_> {
             Step::Call(call) => {
                 let result = machine.call(call);
                 if result.is_err() {
-                    say!("FAILED_STEP {}", describe(call, &machine.objects));
+                    say!("FAILED_STEP {}", machine.objects.describe(call));
                 }
                 if let Some(complaint) = result? {
                     onlooker.wrong_query(machine, call, complaint)?;

@@ -3,7 +3,6 @@
 use super::Candidate;
 use crate::files::{UNCHANGED, create_private};
 use crate::options::Options;
-use crate::replay::describe;
 use probe_core::Verdict;
 use probe_core::contract::Head;
 use probe_core::harness::print_line;
@@ -42,7 +41,7 @@ impl Finding<'_> {
         let (mut reader, mut objects) = (recording.reader(), Objects::default());
         while let Some(step) = reader.next_step().expect(UNCHANGED) {
             if let Some(call) = step.call().filter(|call| call.number + MOST_CALLS_SHOWN > totals.calls) {
-                print_line(&format!("    {}", describe(call, &objects)));
+                print_line(&format!("    {}", objects.describe(call)));
             }
             objects.apply(&step);
         }

@@ -2,7 +2,7 @@
 //! costs no memory.
 
 use super::{ABOUT, About, DATA, FIRST_LINE, HEAD_BYTES, Head, In, MARK, STEPS};
-use crate::replay::{CHUNK_BYTES, Data, Lookup, Objects, Step, digest};
+use crate::replay::{CHUNK_BYTES, Call, Data, Lookup, Object, Objects, Step, digest};
 use cuda_driver::description::Work;
 use probe_core::packing::unpack;
 use std::collections::{BTreeMap, BTreeSet};
@@ -59,6 +59,33 @@ pub struct Totals {
     /// The calls whose work has changed the device's memory, and those of them whose effect is known.
     pub calls_with_effects: u64,
     pub calls_with_references: u64,
+    /// Or of the last check, if that comes later. Steps count from 0.
+    pub place_of_last_work: u64,
+    pub last_object: Object,
+}
+
+impl Totals {
+    fn add(&mut self, place: u64, step: &Step) {
+        match step {
+            Step::Call(call) => {
+                self.calls += 1;
+                self.launches += u64::from(matches!(call.symbol.form.work, Some(Work::Launch | Work::Graph)));
+                self.threads = self.threads.max(call.thread + 1);
+                self.calls_with_effects += u64::from(!call.effects.is_empty());
+                self.calls_with_references +=
+                    u64::from(call.effects.iter().any(|effect| effect.data.is_some()));
+            }
+            Step::Check(check) => {
+                self.checks += 1;
+                self.checked_bytes = self.checked_bytes.saturating_add(check.checked_bytes());
+            }
+            _ => {}
+        }
+        if matches!(step, Step::Check(_)) || step.call().is_some_and(Call::changes_memory) {
+            self.place_of_last_work = place;
+        }
+        self.last_object = step.gives().into_iter().fold(self.last_object, Object::max);
+    }
 }
 
 /// What is known of a file that has been checked.
@@ -143,19 +170,10 @@ impl Index {
         let mut objects = Objects::default();
         let mut totals = Totals::default();
         let mut symbols = BTreeSet::new();
-        while let Some(step) = reader.next_step()? {
+        for place in 0.. {
+            let Some(step) = reader.next_step()? else { break };
             let is_sound = match &step {
-                Step::Call(call) => {
-                    totals.calls += 1;
-                    totals.launches +=
-                        u64::from(matches!(call.symbol.form.work, Some(Work::Launch | Work::Graph)));
-                    totals.threads = totals.threads.max(call.thread.saturating_add(1));
-                    totals.calls_with_references +=
-                        u64::from(call.effects.iter().any(|effect| effect.data.is_some()));
-                    totals.calls_with_effects += u64::from(!call.effects.is_empty());
-                    symbols.insert((call.symbol.name, call.lookup));
-                    call.thread < MOST_THREADS
-                }
+                Step::Call(call) => call.thread < MOST_THREADS,
                 Step::Check(check) => {
                     (1..=totals.calls).contains(&check.call)
                         && (check.left_out.is_empty() || index.has(&check.data))
@@ -166,10 +184,8 @@ impl Index {
             {
                 return Err(Refusal::Damaged);
             }
-            if let Step::Check(check) = &step {
-                totals.checks += 1;
-                totals.checked_bytes += check.checked_bytes();
-            }
+            totals.add(place, &step);
+            symbols.extend(step.call().map(|call| (call.symbol.name, call.lookup)));
             objects.apply(&step);
         }
         drop(reader);

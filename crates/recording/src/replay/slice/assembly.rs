@@ -4,6 +4,7 @@ use super::inputs::{Snapshot, Snapshots, Wanted};
 use super::set_up::destroys;
 use super::{Choice, Goal, Slicer};
 use crate::replay::order::{Clock, Order};
+use crate::replay::values::refers;
 use crate::replay::{Call, Check, Data, Effect, Mark, Object, Reference, Span, Step};
 use cuda_driver::description::{Handle, Work};
 use std::collections::{BTreeMap, BTreeSet};
@@ -34,10 +35,6 @@ struct Assembly {
     /// Whether an upload may still be under way. A blocking one returns when its data is staged.
     has_uploaded: bool,
     has_unfinished_work: bool,
-}
-
-fn refers(to: Reference) -> (u64, Option<Mark>) {
-    (0, Some(Mark::Refers(to)))
 }
 
 impl Assembly {

@@ -24,6 +24,8 @@ mod on_failure;
 mod other_systems;
 mod real_probes;
 pub mod recorder;
+mod recording;
+mod replaying;
 mod run;
 mod saving;
 mod secrets;
