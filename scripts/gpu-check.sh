@@ -4,7 +4,7 @@
 #   alone    each probe, copied alone to /tmp: by both routes, through the JIT, and a port with --classic
 #   real     each case that is marked as needing a real GPU, which no other test runs
 #   bare     each probe, by both routes, in a root that holds only glibc 2.17 and libcuda.so.1; then
-#            cuprobe --via into that root, with BusyBox for its shell
+#            cuprobe --via into that root, with BusyBox for its shell, also to replay a recording
 #   evidence what a hang and a crash show, and --on-failure
 #   clean    50 runs of each port and 20 of each other probe, most side by side, and half by each route
 #   mps      each probe, by both routes, under an MPS server of its own
@@ -88,29 +88,11 @@ part_real() {
     [[ -n $result ]] || fail "no case that needs a real GPU was found; does dist/sim/libcuda.so.1 load?"
 }
 
-# Writes the command that runs its arguments in the root. The mounts exist only in a private namespace, so
-# removing the root afterwards cannot reach them.
-write_in_root() {
-    local as_root=
-    ((EUID == 0)) || as_root=--map-root-user
-    cat >"$work/in-root" <<END
-#!/bin/sh
-PATH=\$PATH:/usr/sbin:/sbin:/bin exec unshare --mount $as_root sh -ec '
-    for folder in dev proc sys; do mount --rbind "/\$folder" "\$0/\$folder"; done
-    unset LD_LIBRARY_PATH LD_PRELOAD
-    exec chroot "\$0" "\$@"' "$work/root" "\$@"
-END
-    chmod +x "$work/in-root"
-}
-
 part_bare() {
-    mkdir -p "$work"/root/{dev,proc,sys,tmp,lib64}
-    cp dist/glibc-2.17/* "$work/root/lib64/" || {
-        fail "dist/glibc-2.17 is missing: run make gpu-kit"
+    scripts/make-bare-root.sh "$work" "$libcuda" || {
+        fail "making the bare root"
         return
     }
-    cp "$libcuda" "$work/root/lib64/libcuda.so.1"
-    write_in_root
     for probe in "${probes[@]}"; do
         cp "dist/$probe" "$work/root/tmp/"
         for route in "${routes[@]}"; do
@@ -126,6 +108,9 @@ part_bare() {
     expect_ok "cuprobe doctor --via" dist/cuprobe doctor --via "$work/in-root"
     expect_lines "cuprobe trace --via" "$(dist/cuprobe trace --via "$work/in-root" --show -- runtime_start)" \
         ' table-[0-9a-f]*\[' ' cuLaunchKernel .* kernel_name=' '^PROGRAM runtime_start exited with 0'
+    # A program of the CUDA runtime's, with the private calls that it makes at its start.
+    expect_ok "cuprobe record" dist/cuprobe record --save "$work/start.rec" -- runtime_start
+    expect_ok "trace_replay --via" dist/cuprobe run --via "$work/in-root" -- trace_replay "$work/start.rec"
     expect_lines "cuprobe run --via" "$(dist/cuprobe run --via "$work/in-root")" \
         '^DRIVER .* path=/lib64/libcuda.so.1' "^RUN ok=${#probes[@]} " '^STATUS OK'
 }
