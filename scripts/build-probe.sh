@@ -7,6 +7,7 @@ target=$1
 
 # Not every shell expands a ~ after PROBE=.
 folder=${2/#\~\//$HOME/}
+[[ $folder != trace_replay ]] || folder=crates/trace_replay
 [[ -f $folder/Cargo.toml ]] || folder=crates/probes/$folder
 if [[ -z $2 || ! -f $folder/Cargo.toml || $folder -ef . ]]; then
     echo "PROBE='$2' is neither a probe's name nor its crate's folder. Try: make probe PROBE=wedge_ab" >&2

@@ -38,13 +38,16 @@ impl<T: Word> HostMemory<T> {
 
     /// Whole pages of pageable memory, at least `len` elements, which can be [retired](HostMemory::retire).
     pub fn in_own_pages(len: usize) -> HostMemory<T> {
+        HostMemory::in_own_pages_if_any(len).expect("the host has no memory left for the probe")
+    }
+
+    pub(crate) fn in_own_pages_if_any(len: usize) -> Option<HostMemory<T>> {
         let bytes = bytes_of::<T>(len.max(1)).next_multiple_of(page_size());
         // All at once, since a fault for each page is slow in a guest.
         let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_POPULATE;
         // SAFETY: a new mapping replaces nothing.
         let start = unsafe { libc::mmap(null_mut(), bytes, libc::PROT_READ | libc::PROT_WRITE, kind, -1, 0) };
-        assert!(start != libc::MAP_FAILED, "the host has no memory left for the probe");
-        HostMemory { start: start.cast(), len: bytes / size_of::<T>() }
+        (start != libc::MAP_FAILED).then(|| HostMemory { start: start.cast(), len: bytes / size_of::<T>() })
     }
 
     /// Gives the pages of [`HostMemory::in_own_pages`] back to the system. The addresses stay valid and are

@@ -97,7 +97,7 @@ impl Search<'_> {
 
     /// Whether the data is wrong in one of so many plain replays. `None` if one fails in another way.
     fn fails(&self, waits_from: Option<u64>, tries: usize) -> Option<bool> {
-        let manner = Manner { last_place: Some(self.check_place), waits_from };
+        let manner = Manner { last_place: Some(self.check_place), waits_from, ..Manner::default() };
         for _ in 0..tries {
             let report = self
                 .trials
@@ -153,6 +153,23 @@ impl Search<'_> {
         self.find_cure(if is_steady { 1 } else { TRIES_IF_FLAKY }, pattern)
     }
 
+    /// A fault that strikes at random spares some replays too. So they alternate, until several have failed without the
+    /// waits and none with them.
+    fn is_the_cure(&self, waits_from: u64) -> Option<bool> {
+        const FAILURES_NEEDED: usize = 5;
+        let mut failures = 0;
+        for _ in 0..FAILURES_NEEDED * TRIES_IF_FLAKY {
+            if self.fails(Some(waits_from), 1)? {
+                break;
+            }
+            failures += usize::from(self.fails(None, 1)?);
+            if failures == FAILURES_NEEDED {
+                return Some(true);
+            }
+        }
+        Some(false)
+    }
+
     /// Looks by halves for the latest step from which waits cure the fault. So the wait before that step is the one needed.
     fn find_cure(&self, tries: usize, pattern: Pattern) -> Option<Failure> {
         let mut places = Vec::new();
@@ -170,6 +187,13 @@ impl Search<'_> {
         while uncured - cured > 1 {
             let middle = cured.midpoint(uncured);
             if self.fails(Some(places[middle]), tries)? { uncured = middle } else { cured = middle }
+        }
+        if !self.is_the_cure(places[cured])? {
+            print_line(&format!(
+                "{} the fault comes and goes, and no wait is seen to cure it; try a soak",
+                Head::Note
+            ));
+            return None;
         }
         let orders = |call: &recording::replay::Call| {
             let form = call.symbol.form;

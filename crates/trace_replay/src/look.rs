@@ -8,14 +8,14 @@ use probe_core::driver::description::{Access, Work};
 use probe_core::suite::ColdStart;
 use probe_core::{Outcome, Pattern, Stage, Stop, Verdict, say};
 use recording::replay::{Call, Check, Data, Effect, Objects, Span, Step};
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 struct Look {
     last_place: u64,
     /// What the effects' memory held before the current call.
     before: Vec<Vec<u8>>,
     /// The calls that write for the host, each with its description.
-    writers: BTreeMap<u64, (Call, String)>,
+    writers: HashMap<u64, (Call, String)>,
 }
 
 fn stage_of(call: &Call, objects: &Objects) -> Stage {
@@ -40,17 +40,20 @@ fn download_of(call: &Call, objects: &Objects) -> Option<(Span, Span)> {
     (!objects.is_on_host(source.object) && objects.is_on_host(landing.object)).then_some((source, landing))
 }
 
-/// Whether our own downloads can be believed: of what a memset has written, or else an upload.
+/// Whether our own downloads can be believed: of what an upload has written, or else a memset. Each is done twice, since
+/// a layer may give the first download's data again.
 fn can_read(machine: &mut Machine, bytes: usize) -> Outcome<bool> {
     let (driver, bytes) = (machine.cold.driver, bytes.min(4 << 20));
     let address = driver.mem_alloc(bytes)?;
-    let known: Vec<_> = (0..bytes).map(|index| (index % 251) as u8 + 1).collect();
-    driver.copy_bytes_to_device(address, &known)?;
-    if machine.read_at(address, bytes)? == known {
-        return Ok(true);
+    let (mut reads_uploads, mut reads_memsets) = (true, true);
+    for round in [1, 2] {
+        let known: Vec<_> = (0..bytes).map(|index| (index % 251) as u8 + round).collect();
+        driver.copy_bytes_to_device(address, &known)?;
+        reads_uploads &= machine.read_at(address, bytes)? == known;
+        driver.memset_8(address, 0x3c + round, bytes)?;
+        reads_memsets &= machine.read_at(address, bytes)? == vec![0x3c + round; bytes];
     }
-    driver.memset_8(address, 0x3c, bytes)?;
-    Ok(machine.read_at(address, bytes)? == vec![0x3c; bytes])
+    Ok(reads_uploads || reads_memsets)
 }
 
 fn blame(machine: &Machine, call: &str, stage: Stage, pattern: Pattern, details: &str) -> Stop {
@@ -58,7 +61,7 @@ fn blame(machine: &Machine, call: &str, stage: Stage, pattern: Pattern, details:
     machine.cold.fail(Verdict::WrongData { stage, pattern })
 }
 
-fn known_effects(call: &Call) -> impl Iterator<Item = (usize, &Effect)> {
+pub fn known_effects(call: &Call) -> impl Iterator<Item = (usize, &Effect)> {
     call.effects.iter().enumerate().filter(|(_, effect)| effect.data.is_some())
 }
 
@@ -104,8 +107,11 @@ impl Onlooker for Look {
                 continue;
             }
             let pattern = pattern(&got, None, Some(before));
-            if !can_read(machine, got.len())? {
-                say!("{} every download is wrong, even of data that has just been put there", Head::Hint);
+            if machine.read(effect.span)? != got || !can_read(machine, got.len())? {
+                say!(
+                    "{} downloads are wrong, even of data that has not changed or has just been put there",
+                    Head::Hint
+                );
                 return Err(blame(
                     machine,
                     "symbol=cuMemcpyDtoH_v2",
@@ -147,5 +153,5 @@ impl Onlooker for Look {
 
 /// Its note has the place of the call to blame, and which of its effects is wrong. There is none if a check is to blame.
 pub fn replay(cold: &ColdStart, recording: &Recording, last_place: u64) -> Outcome {
-    replay::play(cold, recording, &mut Look { last_place, before: Vec::new(), writers: BTreeMap::new() })
+    replay::play(cold, recording, &mut Look { last_place, before: Vec::new(), writers: HashMap::new() })
 }

@@ -6,6 +6,7 @@ use crate::replay::{self, Complaint, Machine, Mismatch, Onlooker, enough};
 use probe_core::suite::ColdStart;
 use probe_core::{Outcome, Report, Stage, Stop, Verdict, say};
 use recording::replay::{Call, Check, Step, digest};
+use std::time::Instant;
 
 /// How a trial departs from that.
 #[derive(Clone, Copy, Default)]
@@ -14,6 +15,8 @@ pub struct Manner {
     pub last_place: Option<u64>,
     /// From this step on, it waits for the context before each piece of work.
     pub waits_from: Option<u64>,
+    /// It ends then, wherever it is.
+    pub cut_off: Option<Instant>,
 }
 
 /// What a worker has found, for its parent.
@@ -43,7 +46,8 @@ struct Plain {
 
 impl Onlooker for Plain {
     fn before(&mut self, machine: &mut Machine, step: &Step) -> Outcome {
-        if self.manner.last_place.is_some_and(|last| machine.place > last) {
+        let is_late = self.manner.cut_off.is_some_and(|cut_off| Instant::now() > cut_off);
+        if is_late || self.manner.last_place.is_some_and(|last| machine.place > last) {
             return Err(enough());
         }
         self.thread = step.call().map_or(self.thread, |call| call.thread);

@@ -21,9 +21,16 @@ pub struct HostBytes {
 }
 
 impl HostBytes {
-    /// Pageable memory that starts `lead` bytes into a page.
-    pub fn pageable(bytes: usize, lead: usize) -> HostBytes {
-        HostBytes { memory: HostMemory::in_own_pages((lead + bytes).div_ceil(4)), lead, bytes }
+    /// Pageable memory that starts `lead` bytes into a page. `None` if the host has too little.
+    pub fn pageable(bytes: usize, lead: usize) -> Option<HostBytes> {
+        Some(HostBytes { memory: HostMemory::in_own_pages_if_any((lead + bytes).div_ceil(4))?, lead, bytes })
+    }
+
+    /// Takes so many addresses out of use, if the system allows it, so that what is mapped later lies elsewhere.
+    pub fn skip_addresses(bytes: usize) {
+        let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new mapping replaces nothing.
+        unsafe { libc::mmap(std::ptr::null_mut(), bytes, libc::PROT_NONE, kind, -1, 0) };
     }
 
     /// What a call has allocated, and the caller will not touch once it is freed.

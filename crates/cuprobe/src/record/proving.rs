@@ -22,19 +22,28 @@ pub fn prove(
     draft: &Path,
     proven: &Path,
 ) -> Result<Option<String>> {
-    let mut args: Vec<OsString> =
-        vec![draft.into(), "--prove".into(), proven.into(), "--device".into(), device.to_string().into()];
+    let mut flags: Vec<OsString> = vec!["--device".into(), device.to_string().into()];
     if let Some(libcuda) = &options.libcuda {
-        args.extend(["--libcuda".into(), libcuda.into()]);
+        flags.extend(["--libcuda".into(), libcuda.into()]);
     }
-    let progress = console::progress("proving: replay 1 of 4");
+    let args = [&[draft.into(), "--prove".into(), proven.into()], &flags[..]].concat();
+    match replay(replayer, args, "proving: replay 1 of 5")? {
+        // The result is replayed as a guest will replay it, by a new process whose addresses are its own.
+        None => replay(replayer, [&[proven.into()], &flags[..]].concat(), "proving: replay 5 of 5"),
+        problem => Ok(problem),
+    }
+}
+
+/// Gives the reason if it fails.
+fn replay(replayer: &Program, args: Vec<OsString>, message: &'static str) -> Result<Option<String>> {
+    let progress = console::progress(message);
     let (mut problem, mut verdict, mut lines) = (None, None, Vec::new());
     let ending =
         process::execute(&Job::new(replayer.local_path(), args, NO_DEADLINE), &mut |line, stream| {
             let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
             match (word, Head::named(word)) {
                 _ if stream != Stream::Output => progress.suspend(|| console::say_on_standard_error(line)),
-                ("PROVING", _) => progress.set_message(format!("proving: {}", rest.replace('=', " "))),
+                ("PROVING", _) => progress.set_message(format!("proving: {} of 5", rest.replace('=', " "))),
                 ("PROBLEM", _) => problem = Some(printable(rest)),
                 (_, Some(Head::Verdict)) => verdict = Some(printable(rest)),
                 ("CHECKED" | "UNSTEADY", _) | (_, Some(Head::Note)) => lines.push(printable(line)),

@@ -30,11 +30,23 @@ pub struct Callbacks {
     pending: Vec<(Option<Object>, Arc<Watched>)>,
     /// That of the call in flight.
     latest: Option<(Option<Object>, Arc<Watched>)>,
+    /// Set once one has outlasted a wait. Such a callback may be waiting for the very call that waits for it.
+    are_slow: bool,
 }
 
 impl Callbacks {
     pub fn are_pending(&self) -> bool {
         !self.pending.is_empty()
+    }
+
+    /// Or are not to be waited for.
+    pub fn have_ended(&self) -> bool {
+        self.are_slow
+            || self.pending.iter().all(|(_, watched)| watched.state.load(Ordering::Acquire) == ENDED)
+    }
+
+    pub fn stop_waiting(&mut self) {
+        self.are_slow = true;
     }
 
     /// The call in flight has returned, and has been written down if it `is_queued`.

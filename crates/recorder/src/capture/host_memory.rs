@@ -1,8 +1,8 @@
 //! What the host writes into memory that the GPU reads, and what the GPU writes for the host.
 //!
 //! No call shows the host's writes. So each such allocation has a shadow, which holds what a replay's memory would.
-//! A difference before work is queued was written by the host. One that appears while we or the program wait for the
-//! work was written by that.
+//! A difference before work is queued was written by the host. Work that may write there is waited for at once, so a
+//! difference after that was written by the work.
 
 use super::inputs::{Inputs, bytes_at};
 use super::own_calls::Marker;
@@ -14,8 +14,9 @@ use std::time::Duration;
 
 /// Changes that are nearer to each other become one step.
 const GAP: usize = 64;
-/// Long enough for most kernels, and short for one that waits for the host.
-const TIME_FOR_A_KERNEL: Duration = Duration::from_millis(20);
+/// Work that takes longer may be waiting for the host.
+pub const TIME_FOR_WORK: Duration = Duration::from_secs(10);
+/// For a wait that can be done without.
 const TIME_FOR_A_STREAM: Duration = Duration::from_secs(2);
 /// Of a page, as far as a replay keeps an address's place in it.
 const PAGE_BYTES: u64 = 4096;
@@ -34,7 +35,8 @@ struct Running {
     end: Marker,
     /// What it writes, and where that lies in this process.
     landings: Vec<(Span, u64)>,
-    reached: Vec<Object>,
+    /// It waits for a value in these, which the host may write at any time.
+    watched: Vec<Object>,
     pageable: Vec<Object>,
 }
 
@@ -60,6 +62,20 @@ impl Host {
         self.within_reach.remove(&object);
         for work in &mut self.running {
             work.landings.retain(|(span, _)| span.object != object);
+        }
+    }
+
+    pub fn has(&self, object: Object) -> bool {
+        self.shared.contains_key(&object)
+    }
+
+    /// A later copy overwrites that span, so what earlier ones bring there is never seen.
+    fn cut_from_landings(&mut self, later: Span) {
+        for work in &mut self.running {
+            let rest = |&(span, address): &(Span, u64)| {
+                span.without(later).into_iter().map(move |part| (part, address + part.start - span.start))
+            };
+            work.landings = work.landings.iter().flat_map(rest).collect();
         }
     }
 
@@ -106,8 +122,9 @@ impl Process {
     }
 
     /// For memory of the program's own that the driver is to pin.
-    pub fn register(&mut self, address: u64, bytes: u64) -> Reference {
-        let object = self.known.add_allocation(address, bytes, Memory::Pageable, None);
+    pub fn register(&mut self, address: u64, bytes: u64, thread: u32) -> Reference {
+        let object =
+            self.known.add_allocation(address, bytes, Memory::Pageable, self.order.context_of(thread));
         self.allocate(object, address, bytes);
         self.host.add(object, address, bytes, false);
         Reference::to(object)
@@ -144,17 +161,18 @@ impl Process {
         }
     }
 
-    /// Notes what has happened since the last look. `has_waited` says that this thread was in a wait all that time.
-    pub fn look_at_running_work(&mut self, has_waited: bool) {
+    fn save_writes_to(&mut self, objects: &[Object]) {
+        for span in objects.iter().filter_map(|&object| self.host.whole(object)).collect::<Vec<_>>() {
+            self.save_writes(span);
+        }
+    }
+
+    /// Notes what has happened since the last look.
+    pub fn look_at_running_work(&mut self) {
         let mut index = 0;
         while let Some(work) = self.host.running.get(index) {
-            let (call, is_done) = (work.call, work.end.is_reached_within(Duration::ZERO));
-            let reached: Vec<_> = work.reached.iter().filter_map(|&object| self.host.whole(object)).collect();
-            for span in reached {
-                for (at, bytes) in self.host.take_changes(span) {
-                    if has_waited { self.check(call, at, &bytes) } else { self.write(at, &bytes) }
-                }
-            }
+            let is_done = work.end.is_reached_within(Duration::ZERO);
+            self.save_writes_to(&work.watched.clone());
             if is_done {
                 let work = self.host.running.remove(index);
                 self.land(work);
@@ -179,11 +197,10 @@ impl Process {
 
     /// Gives up on what is still running after a while.
     pub fn await_running_work(&mut self, gives_up: bool) {
-        self.look_at_running_work(false);
         for work in self.host.running.iter().filter(|work| gives_up || !work.landings.is_empty()) {
             work.end.is_reached_within(TIME_FOR_A_STREAM);
         }
-        self.look_at_running_work(true);
+        self.look_at_running_work();
         for work in self.host.running.extract_if(.., |_| gives_up).collect::<Vec<_>>() {
             self.land(Running { landings: Vec::new(), ..work });
         }
@@ -199,6 +216,14 @@ impl Process {
 
     /// Writes down what the call is about to read.
     pub fn before_call(&mut self, call: &Call, inputs: &mut Inputs) {
+        if inputs.obstacle.is_some() {
+            // Its addresses may be wrong.
+            return;
+        }
+        if inputs.destroyed.iter().any(|&object| self.host.has(object)) {
+            // Freeing waits for the downloads, and then their memory is gone.
+            self.await_running_work(false);
+        }
         let work = call.symbol.form.work;
         let is_for_a_graph = self.order.is_captured(call) || (work.is_none() && call.names_a_graph());
         if is_for_a_graph {
@@ -233,9 +258,7 @@ impl Process {
             end.destroy();
             self.note_callbacks();
         }
-        for span in inputs.reached.iter().filter_map(|&object| self.host.whole(object)).collect::<Vec<_>>() {
-            self.save_writes(span);
-        }
+        self.save_writes_to(&inputs.reached);
         for touch in inputs.touches.iter().filter(|touch| touch.access == Access::Reads || !touch.is_whole) {
             if inputs.pageable.contains(&touch.span.object) {
                 // SAFETY: the program has passed that much memory.
@@ -250,24 +273,39 @@ impl Process {
     pub fn after_call(&mut self, call: &Call, inputs: &mut Inputs) {
         let writes = inputs.touches.iter().filter(|touch| touch.access == Access::Writes);
         let landings: Vec<_> = writes.map(|touch| (touch.span, touch.address)).collect();
-        if call.symbol.form.work.is_some() && (!landings.is_empty() || !inputs.reached.is_empty()) {
-            for work in &mut self.host.running {
-                work.landings
-                    .retain(|(earlier, _)| landings.iter().all(|(span, _)| !span.overlaps(*earlier)));
-            }
+        let work = call.symbol.form.work;
+        if work.is_some() && (!landings.is_empty() || !inputs.reached.is_empty()) {
+            landings.iter().for_each(|(span, _)| self.host.cut_from_landings(*span));
             let end = Marker::at_end_of(Process::stream_of(call, inputs));
-            if inputs.stream.is_none() || !inputs.pageable.is_empty() {
-                // Such a copy has returned with its data, which the program may now change or free.
-                end.is_reached_within(TIME_FOR_A_STREAM);
+            let mut watched = Vec::new();
+            if work == Some(Work::Order) {
+                watched = std::mem::take(&mut inputs.reached);
             } else if !inputs.reached.is_empty() {
-                end.is_reached_within(TIME_FOR_A_KERNEL);
+                self.check_what_work_writes(call, &end, &inputs.reached);
+            } else if inputs.stream.is_none() || !inputs.pageable.is_empty() {
+                // Such a copy may have returned with its data, which the program can now change or free.
+                end.is_reached_within(TIME_FOR_A_STREAM);
             }
-            let (reached, pageable) =
-                (std::mem::take(&mut inputs.reached), std::mem::take(&mut inputs.pageable));
-            self.host.running.push(Running { call: self.calls, end, landings, reached, pageable });
-            self.look_at_running_work(true);
+            let pageable = std::mem::take(&mut inputs.pageable);
+            self.host.running.push(Running { call: self.calls, end, landings, watched, pageable });
+            self.look_at_running_work();
         } else if call.symbol.form.wait != Wait::Never {
-            self.look_at_running_work(true);
+            self.look_at_running_work();
+        }
+    }
+
+    fn check_what_work_writes(&mut self, call: &Call, end: &Marker, reached: &[Object]) {
+        if !end.is_reached_within(TIME_FOR_WORK) {
+            let seconds = TIME_FOR_WORK.as_secs();
+            let why = format!(
+                "its work can reach the host's memory, and is not done after {seconds} s, so its writes cannot be told from the host's"
+            );
+            return self.refuse(call.symbol.name, &why);
+        }
+        for span in reached.iter().filter_map(|&object| self.host.whole(object)).collect::<Vec<_>>() {
+            for (at, bytes) in self.host.take_changes(span) {
+                self.check(self.calls, at, &bytes);
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::own_calls;
 use super::process::Process;
 use cuda_driver::Values;
-use cuda_driver::description::{Access, Direction, Extent, Field, Handle, Kind, Life, Place, Shape};
+use cuda_driver::description::{Access, Direction, Extent, Field, Handle, Kind, Life, Place, Shape, Work};
 use recording::replay::addresses::TOKEN_BYTES;
 use recording::replay::{Call, Mark, Marks, Memory, Object, POISON, Piece, Reference, Span};
 use std::ffi::{CStr, OsStr};
@@ -43,6 +43,8 @@ pub struct Inputs {
     pub reached: Vec<Object>,
     /// The pageable memory that stands in for this call alone.
     pub pageable: Vec<Object>,
+    /// The memory of the program's own that the call is to pin.
+    pub registered: Option<Object>,
     pub destroyed: Vec<Object>,
     /// Its first handle. What it finds ends with that.
     pub parent: Option<Object>,
@@ -337,6 +339,10 @@ impl Copier<'_> {
         let is_only_named = field.access == Access::None && field.life == Life::Kept;
         let is_for_the_host = place != Place::OnDevice;
         let at = known.addresses.holder(address);
+        let is_a_copy = self.call.symbol.form.work == Some(Work::Copy);
+        if is_a_copy && is_only_named && at.is_none_or(|at| known.memories[&at.object].is_on_host()) {
+            return self.obstruct("how much of the host's memory it copies is not known");
+        }
         // Programs round their sizes up to whole pages, so a range may start in one allocation and not end there.
         let bytes = extent.map_or(0, |(bytes, _)| bytes);
         if let Some(at) = at.filter(|_| {
@@ -366,7 +372,11 @@ impl Copier<'_> {
             _ if at.is_none() && own_calls::is_the_drivers(address) => {
                 return self.obstruct("it is given an address of unknown origin");
             }
-            Some((bytes, _)) if field.life == Life::Made => self.process.register(address, bytes),
+            Some((bytes, _)) if field.life == Life::Made => {
+                let at = self.process.register(address, bytes, self.call.thread);
+                self.inputs.registered = Some(at.object);
+                at
+            }
             // A query may ask about any address.
             _ if is_only_named && (is_for_the_host || self.call.is_a_query()) => self.pageable(address, 8),
             Some((bytes, is_whole)) if is_for_the_host => {

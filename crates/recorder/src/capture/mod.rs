@@ -26,6 +26,7 @@ use recording::replay::{Call, Symbol};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 pub use own_calls::consider;
 
@@ -67,6 +68,23 @@ fn lock(folder: &'static Folder) -> MutexGuard<'static, Process> {
     unsafe { &*PROCESS.load(Ordering::Acquire) }.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// A call that blocks may wait for a callback, and that for another thread, which would wait for the lock.
+fn lock_after_callbacks(folder: &'static Folder) -> MutexGuard<'static, Process> {
+    let start = Instant::now();
+    loop {
+        let mut process = lock(folder);
+        if process.callbacks.have_ended() {
+            return process;
+        }
+        if start.elapsed() > host_memory::TIME_FOR_WORK {
+            process.callbacks.stop_waiting();
+            return process;
+        }
+        drop(process);
+        std::thread::sleep(Duration::from_micros(50));
+    }
+}
+
 /// Says whether [`leave`] must follow.
 ///
 /// # Safety
@@ -80,7 +98,9 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
     let Some(symbol) = Symbol::named(&target.name).filter(|_| target.form.is_some()) else {
         return !rules::is_left_out(&target.name);
     };
-    let mut process = lock(folder);
+    let only_waits = symbol.form.wait == Wait::Always && symbol.form.work.is_none();
+    let may_block = matches!(symbol.form.wait, Wait::Maybe | Wait::Always) && !only_waits;
+    let mut process = if may_block { lock_after_callbacks(folder) } else { lock(folder) };
     if process.has_ended || rules::is_left_out(symbol.base()) {
         return false;
     }
@@ -90,7 +110,6 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
         process.begin(symbol, target.lookup, Values::new(symbol.form.arguments, &frame.slots))
     };
     process.watch_callback(&mut call, frame);
-    let only_waits = symbol.form.wait == Wait::Always && symbol.form.work.is_none();
     let lock = (!only_waits).then_some(process);
     IN_FLIGHT.set(Box::into_raw(Box::new(InFlight { lock, call, inputs })));
     true

@@ -145,7 +145,7 @@ impl Process {
         };
         if !call.is_a_query() {
             self.note_callbacks();
-            self.look_at_running_work(false);
+            self.look_at_running_work();
         }
         if call.may_end_a_context() {
             self.await_running_work(true);
@@ -198,9 +198,10 @@ impl Process {
             unsafe { self.write_down(call, &mut inputs, values) };
         }
         self.callbacks.confirm(code == 0);
-        for object in inputs.pageable {
-            self.emit(Step::Release { object });
+        if let Some(object) = inputs.registered.filter(|_| code != 0) {
+            inputs.pageable.extend(self.known.destroy(object));
         }
+        self.release(inputs.pageable);
     }
 
     unsafe fn write_down(&mut self, mut call: Call, inputs: &mut Inputs, values: Values) {
@@ -216,6 +217,7 @@ impl Process {
         }
         self.emit(Step::Call(call.clone()));
         if has_succeeded {
+            inputs.destroyed.iter().for_each(|&object| self.host.remove(object));
             self.after_call(&call, inputs);
             self.note_contexts(&call, sibling(values, "device"));
             let ended: Vec<_> =

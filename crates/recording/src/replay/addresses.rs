@@ -2,7 +2,7 @@
 
 use super::spans::SpanMap;
 use super::{Call, Mark, Marks, Memory, Object, Reference, Span};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// Of a tensor map.
 pub const TOKEN_BYTES: usize = 128;
@@ -13,8 +13,8 @@ const TOKEN_ALIGNMENT: usize = 64;
 pub struct Addresses {
     /// By their starts, with their sizes.
     allocations: BTreeMap<u64, (Object, u64)>,
-    starts: BTreeMap<Object, u64>,
-    tokens: BTreeMap<Vec<u8>, Object>,
+    starts: HashMap<Object, u64>,
+    tokens: HashMap<Vec<u8>, Object>,
     unmapped: SpanMap<()>,
 }
 

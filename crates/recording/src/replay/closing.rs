@@ -1,8 +1,8 @@
 //! Checks for the work that follows a program's last checked result, as when `--launches` has stopped it.
 
 use super::spans::SpanMap;
-use super::values::refers;
-use super::{Call, Check, Data, Mark, Object, POISON, Piece, Reference, Span, Step};
+use super::values::{refers, visit_to};
+use super::{Call, Check, Data, Object, Reference, Span, Step};
 use cuda_driver::description::Access;
 use std::collections::VecDeque;
 
@@ -43,7 +43,7 @@ impl Closing {
                 }
             }
             Step::Check(check) => self.effects.retain(|(call, ..)| *call > check.call),
-            Step::Release { object } => self.writers.clear(Span { object: *object, start: 0, end: u64::MAX }),
+            Step::Release { object } => self.writers.clear(Span::whole(*object)),
             _ => {}
         }
     }
@@ -57,10 +57,8 @@ impl Closing {
             return Vec::new();
         };
         let call = |name, arguments: &[_]| Step::Call(Call::plain(name, model, arguments));
-        let mut steps = vec![
-            call("cuCtxPushCurrent_v2", &[refers(Reference::to(*context))]),
-            call("cuCtxSynchronize", &[]),
-        ];
+        let [push, pop] = visit_to(*context, model);
+        let mut steps = vec![Step::Call(push), call("cuCtxSynchronize", &[])];
         let mut bytes = 0;
         for (count, (_, span, data)) in
             (1..).zip(self.effects.iter().rev().filter(is_intact).take(MOST_CHECKS))
@@ -82,7 +80,7 @@ impl Closing {
                 Step::Release { object: at.object },
             ]);
         }
-        steps.push(call("cuCtxPopCurrent_v2", &[(0, Some(Mark::Points(Piece::of(vec![POISON; 8]))))]));
+        steps.push(Step::Call(pop));
         steps
     }
 }

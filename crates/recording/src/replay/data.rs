@@ -3,7 +3,7 @@
 pub const CHUNK_BYTES: usize = 1 << 20;
 
 /// A file need not hold the bytes themselves, if they are only compared with.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Data {
     pub bytes: u64,
     /// One for each [`CHUNK_BYTES`].

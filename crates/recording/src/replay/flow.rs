@@ -1,9 +1,10 @@
 //! Where a piece of work gets its data from. For a kernel that is an estimate, since only its addresses are known.
 
 use super::order::Order;
+use super::spans::SpanMap;
 use super::{Call, Mark, Object, Objects, Reference, Span, Step};
 use cuda_driver::description::{Access, Work};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 /// Follows a recording from its start.
 #[derive(Default)]
@@ -11,9 +12,13 @@ pub struct Flow {
     pub objects: Objects,
     pub order: Order,
     /// The address that each token hides.
-    tokens: BTreeMap<Object, Reference>,
+    tokens: HashMap<Object, Reference>,
     /// Those of all graphs together.
     graph_addresses: BTreeSet<Reference>,
+    /// The addresses in each write of the host that has some.
+    tables: Vec<Vec<Reference>>,
+    /// Where each of those lies now, by its index.
+    table_places: SpanMap<usize>,
 }
 
 /// What a call's work is given.
@@ -61,10 +66,52 @@ impl Flow {
                 self.graph_addresses.iter().filter(|at| self.objects.allocation(at.object).is_some()),
             );
         }
+        self.add_what_tables_lead_to(&mut addresses);
         Inputs { spans, addresses }
     }
 
+    fn add_what_tables_lead_to(&self, addresses: &mut Vec<Reference>) {
+        let (mut seen, mut next) = (BTreeSet::new(), 0);
+        while let Some(&at) = addresses.get(next) {
+            next += 1;
+            // The host's writes are noted in pieces, so a table there need not start at the address.
+            let reach =
+                if self.objects.is_on_host(at.object) { Span::whole(at.object) } else { Span::at(at, 1) };
+            for (_, table) in
+                self.table_places.within(reach).into_iter().filter(|(_, table)| seen.insert(*table))
+            {
+                addresses.extend(
+                    self.tables[table].iter().filter(|to| self.objects.allocation(to.object).is_some()),
+                );
+            }
+        }
+    }
+
+    fn put_table(&mut self, table: Vec<Reference>, spans: Vec<Span>) {
+        let index = (!table.is_empty()).then_some(self.tables.len());
+        spans.into_iter().for_each(|span| self.table_places.assign(span, index));
+        self.tables.extend(index.map(|_| table));
+    }
+
+    fn follow_tables(&mut self, step: &Step) {
+        match step {
+            Step::Write { at, data, marks } => {
+                let table = marks.iter().filter_map(|(_, mark)| self.address_in(mark)).collect();
+                self.put_table(table, vec![Span::at(*at, data.bytes)]);
+            }
+            Step::Call(call) if call.changes_memory() && !self.tables.is_empty() => {
+                let copied =
+                    call.spans(Access::Reads).into_iter().flat_map(|span| self.table_places.within(span));
+                let table = copied.flat_map(|(_, table)| self.tables[table].clone()).collect();
+                self.put_table(table, call.spans(Access::Writes));
+            }
+            Step::Release { object } => self.table_places.clear(Span::whole(*object)),
+            _ => {}
+        }
+    }
+
     pub fn apply(&mut self, step: &Step) {
+        self.follow_tables(step);
         if let Step::Call(call) = step {
             let addresses = self.addresses_of(call);
             for mark in step.marks() {

@@ -2,7 +2,7 @@
 
 use super::{Call, Check, Mark, Memory, Object, Span, Step};
 use cuda_driver::description::{Handle, Kind};
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 /// More than any machine has, and small enough to add to.
@@ -25,7 +25,7 @@ enum Entry {
 }
 
 #[derive(Clone, Default)]
-pub struct Objects(BTreeMap<Object, Entry>);
+pub struct Objects(HashMap<Object, Entry>);
 
 impl Objects {
     pub fn allocation(&self, object: Object) -> Option<Allocation> {

@@ -4,7 +4,7 @@
 
 use super::{Call, Mark, Object, Step};
 use cuda_driver::description::{Handle, Wait, Work};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 const NON_BLOCKING: u64 = 1;
 const PER_THREAD_STREAM: u64 = 2;
@@ -48,15 +48,16 @@ struct Stream {
     point: Point,
     context: Option<Object>,
     is_non_blocking: bool,
+    is_released: bool,
 }
 
 #[derive(Clone, Default)]
 pub struct Order {
     /// Each thread's stack.
-    contexts: BTreeMap<u32, Vec<Object>>,
+    contexts: HashMap<u32, Vec<Object>>,
     streams: BTreeMap<Queue, Stream>,
-    events: BTreeMap<Object, Point>,
-    signals: BTreeMap<Object, Clock>,
+    events: HashMap<Object, Point>,
+    signals: HashMap<Object, Clock>,
     host: Clock,
 }
 
@@ -93,6 +94,11 @@ impl Order {
             && self.streams.get(&self.queue_of(call)).is_some_and(|stream| stream.point.capture.is_some())
     }
 
+    /// Whether the host knows that the latest record of the event has been reached.
+    pub fn is_reached(&self, event: Object) -> bool {
+        self.events.get(&event).is_none_or(|event| self.host.includes(&event.clock))
+    }
+
     pub fn has_open_capture(&self) -> bool {
         self.streams.values().any(|stream| stream.point.capture.is_some())
     }
@@ -105,10 +111,19 @@ impl Order {
             Step::Call(call) if call.symbol.base() == "cuStreamEndCapture" => self.end_capture(call),
             Step::Call(call) if call.has_succeeded() => return self.apply_call(call, counts),
             Step::Await { signal } => self.host.join(&self.signals.remove(signal).unwrap_or_default()),
-            Step::Release { object } => _ = self.events.remove(object),
+            Step::Release { object } => self.release(*object),
             _ => {}
         }
         self.host.clone()
+    }
+
+    fn release(&mut self, object: Object) {
+        self.events.remove(&object);
+        if let Some(stream) = self.streams.get_mut(&Queue::Created(object)) {
+            stream.is_released = true;
+            // Its work goes on, and later waits include it.
+            self.streams.retain(|_, stream| !stream.is_released || !self.host.includes(&stream.point.clock));
+        }
     }
 
     fn apply_call(&mut self, call: &Call, counts: bool) -> Clock {
@@ -199,10 +214,11 @@ impl Order {
             let awaited = event.and_then(|event| self.events.get(&event)).cloned().unwrap_or_default();
             point.clock.join(&awaited.clock);
             point.capture = capture.or(awaited.capture);
-        } else if let Some(event) = event {
-            self.events.insert(event, point.clone());
-        } else if counts && capture.is_none() {
-            *point.clock.0.entry(queue).or_default() += 1;
+        } else {
+            if counts && capture.is_none() {
+                *point.clock.0.entry(queue).or_default() += 1;
+            }
+            self.events.extend(event.map(|event| (event, point.clone())));
         }
         if point.capture.is_some() {
             self.stream(queue).point.capture = point.capture;

@@ -88,13 +88,20 @@ pub struct Summary {
 /// something that the recording lacks.
 pub struct Contradiction(pub Check);
 
+#[derive(Clone, Copy, PartialEq)]
+enum Unsteady {
+    SeenToVary,
+    /// It was the same in each replay, perhaps by luck.
+    ByItsInputs,
+}
+
 pub struct Proof {
     replays: Replays,
     flow: Flow,
     steps: u64,
     draft: Totals,
     closing: Closing,
-    unsteady_memory: SpanMap<()>,
+    unsteady_memory: SpanMap<Unsteady>,
     unsteady_calls: BTreeSet<u64>,
     /// If the effects of calls are unknown, all that follows an unsteady result may depend on it.
     doubts_the_rest: bool,
@@ -147,12 +154,14 @@ impl Proof {
 
     fn reads_unsteady_memory(&self, call: &Call) -> bool {
         let inputs = self.flow.inputs(call);
-        let is_unsteady = |span: &Span| !self.unsteady_memory.within(*span).is_empty();
-        // An address at which a kernel writes is taken for an output. Else all that reuses the memory would be lost.
-        let mut first_bytes = inputs.addresses.iter().map(|&at| Span::at(at, 1));
-        let is_written = |span: &Span| call.effects.iter().any(|effect| effect.span.overlaps(*span));
-        inputs.spans.iter().any(is_unsteady)
-            || first_bytes.any(|span| is_unsteady(&span) && !is_written(&span))
+        let is_written = |span: Span| call.effects.iter().any(|effect| effect.span.overlaps(span));
+        // A kernel that writes where varying data lay may have read that, but then its own effect varies too. To assume
+        // so here would lose all that reuses the memory.
+        let counts = |(span, how)| how == Unsteady::ByItsInputs || !is_written(span);
+        let mut first_bytes =
+            inputs.addresses.iter().flat_map(|&at| self.unsteady_memory.within(Span::at(at, 1)));
+        inputs.spans.iter().any(|&span| !self.unsteady_memory.within(span).is_empty())
+            || first_bytes.any(counts)
     }
 
     fn revise_call(&mut self, call: &mut Call) {
@@ -166,8 +175,11 @@ impl Proof {
         let is_dependent = self.reads_unsteady_memory(call);
         if is_dependent {
             self.unsteady_calls.insert(call.number);
-        } else if call.changes_memory() && !self.flow.order.is_captured(call) {
-            call.spans(Access::Writes).into_iter().for_each(|span| self.unsteady_memory.clear(span));
+        }
+        if call.changes_memory() && !self.flow.order.is_captured(call) {
+            for span in call.spans(Access::Writes) {
+                self.unsteady_memory.assign(span, is_dependent.then_some(Unsteady::ByItsInputs));
+            }
         }
         let mut varies_by_itself = false;
         for effect in &mut call.effects {
@@ -177,11 +189,9 @@ impl Proof {
             if is_dependent || varies || differs_in(other_fill) {
                 effect.data = None;
             }
-            if is_dependent || varies {
-                self.unsteady_memory.set(effect.span, ());
-            } else {
-                self.unsteady_memory.clear(effect.span);
-            }
+            let how =
+                varies.then_some(Unsteady::SeenToVary).or(is_dependent.then_some(Unsteady::ByItsInputs));
+            self.unsteady_memory.assign(effect.span, how);
             varies_by_itself |= varies;
         }
         if varies_by_itself && self.summary.first_unsteady.is_none() {
@@ -195,6 +205,8 @@ impl Proof {
         let seen = [first, same_fill, other_fill, plain].map(|run| run.wrong_checks.get(&place));
         let [first, same_fill, other_fill, _] = seen;
         if self.doubts_the_rest || self.unsteady_calls.contains(&check.call) {
+            let how = if first == same_fill { Unsteady::ByItsInputs } else { Unsteady::SeenToVary };
+            self.unsteady_memory.set(check.span(), how);
             return Ok(false);
         }
         if first.is_some() && seen.iter().all(|other| *other == first) {
@@ -202,14 +214,11 @@ impl Proof {
         }
         let depends_on_the_fill = first == same_fill && first != other_fill;
         if seen.iter().any(Option::is_some) && !depends_on_the_fill {
-            self.unsteady_memory.set(check.span(), ());
+            self.unsteady_memory.set(check.span(), Unsteady::SeenToVary);
             self.doubts_the_rest = self.replays.first.effects.is_empty();
             return Ok(false);
         }
-        let ranges = seen.into_iter().flatten().flat_map(|deviation| &deviation.ranges);
-        let spans = ranges.map(|range| Span { object: 0, start: range.start, end: range.end });
-        check.left_out =
-            Span::joined(spans.collect(), 0).into_iter().map(|span| span.start..span.end).collect();
+        check.leave_out(seen.into_iter().flatten().flat_map(|deviation| deviation.ranges.clone()));
         Ok(check.left_out.len() <= MOST_LEFT_OUT && check.checked_bytes() > 0)
     }
 }

@@ -4,7 +4,7 @@ use super::{Object, Reference};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Span {
     pub object: Object,
     pub start: u64,
@@ -14,6 +14,10 @@ pub struct Span {
 impl Span {
     pub fn at(at: Reference, bytes: u64) -> Span {
         Span { object: at.object, start: at.offset, end: at.offset.saturating_add(bytes) }
+    }
+
+    pub fn whole(object: Object) -> Span {
+        Span { object, start: 0, end: u64::MAX }
     }
 
     pub fn first(self) -> Reference {
@@ -26,6 +30,15 @@ impl Span {
 
     pub fn overlaps(self, other: Span) -> bool {
         self.object == other.object && self.start < other.end && other.start < self.end
+    }
+
+    /// What is left of it before and after the other.
+    pub fn without(self, other: Span) -> Vec<Span> {
+        if !self.overlaps(other) {
+            return vec![self];
+        }
+        let sides = [Span { end: other.start, ..self }, Span { start: other.end, ..self }];
+        sides.into_iter().filter(|side| side.start < side.end).collect()
     }
 
     /// Sorts them, and joins those that are at most `gap` bytes apart.
@@ -98,6 +111,13 @@ impl<T: Copy> SpanMap<T> {
             if part.end < end {
                 self.0.insert((part.object, part.end), (end, value));
             }
+        }
+    }
+
+    pub fn assign(&mut self, span: Span, value: Option<T>) {
+        match value {
+            Some(value) => self.set(span, value),
+            None => self.clear(span),
         }
     }
 

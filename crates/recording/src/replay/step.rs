@@ -208,7 +208,7 @@ impl std::fmt::Debug for Symbol {
 }
 
 /// What the program has asked of `cuGetProcAddress`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Lookup {
     pub version: i32,
     pub flags: u64,
@@ -244,13 +244,20 @@ pub struct Check {
     pub call: u64,
     pub at: Reference,
     pub data: Data,
-    /// The parts that nothing had written, and that therefore differ between healthy runs.
+    /// The parts that nothing had written, or that are written again before the host can look. They are in order.
     pub left_out: Vec<Range<u64>>,
 }
 
 impl Check {
     pub fn span(&self) -> Span {
         Span::at(self.at, self.data.bytes)
+    }
+
+    /// The ranges count from its start.
+    pub fn leave_out(&mut self, ranges: impl IntoIterator<Item = Range<u64>>) {
+        let all = self.left_out.drain(..).chain(ranges);
+        let spans = all.map(|range| Span { object: 0, start: range.start, end: range.end }).collect();
+        self.left_out = Span::joined(spans, 0).into_iter().map(|span| span.start..span.end).collect();
     }
 
     pub fn checked_bytes(&self) -> u64 {

@@ -1,6 +1,6 @@
 //! Reading a recorded call by its description.
 
-use super::{Call, Lookup, Mark, Piece, Reference, Span, Symbol};
+use super::{Call, Lookup, Mark, Object, POISON, Piece, Reference, Span, Symbol};
 use cuda_driver::description::{Access, Amount, Direction, Extent, Field, Handle, Kind, Life, Shape, Wait};
 
 /// An argument, a member of a structure, or an element of a list.
@@ -96,6 +96,15 @@ impl<'a> Value<'a> {
 /// An argument for [`Call::plain`].
 pub(super) fn refers(to: Reference) -> (u64, Option<Mark>) {
     (0, Some(Mark::Refers(to)))
+}
+
+/// The calls that make `context` current in the thread of `like`, and that undo this.
+pub(super) fn visit_to(context: Object, like: &Call) -> [Call; 2] {
+    let output = Mark::Points(Piece::of(vec![POISON; 8]));
+    [
+        Call::plain("cuCtxPushCurrent_v2", like, &[refers(Reference::to(context))]),
+        Call::plain("cuCtxPopCurrent_v2", like, &[(0, Some(output))]),
+    ]
 }
 
 impl Call {

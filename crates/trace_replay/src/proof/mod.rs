@@ -7,9 +7,9 @@ mod witness;
 use crate::diagnosis::is_a_fault_of_the_gpu;
 use crate::files::{Recording, create_private};
 use crate::options::Options;
-use crate::plain::{self, Manner};
 use crate::replay::play;
 use probe_core::contract::Head;
+use probe_core::driver::described::HostBytes;
 use probe_core::harness::print_line;
 use probe_core::suite::ColdStart;
 use probe_core::{CommandLine, Outcome, Report, Trials, Verdict};
@@ -46,6 +46,10 @@ pub fn prove(command: &CommandLine<Options>, draft: &Recording, path: &Path) -> 
 
 impl Prover<'_> {
     fn replay(&self, cold: &ColdStart, fill: Option<u8>, effects: Effects) -> Outcome {
+        if fill == Some(FILLS[1]) {
+            // Workers inherit one layout, and data that is made from an address's upper half would seem steady.
+            HostBytes::skip_addresses(21 << 30);
+        }
         let mut witness = Witness::new(fill, effects);
         play(cold, self.draft, &mut witness)?;
         fs::write(self.path, witness.sightings.to_bytes()).expect("what a replay saw cannot be written");
@@ -65,7 +69,7 @@ impl Prover<'_> {
         fill: u8,
         effects: Effects,
     ) -> Result<Sightings, Option<Report>> {
-        print_line(&format!("PROVING replay={number} of=4"));
+        print_line(&format!("PROVING replay={number}"));
         let report =
             trials.run_cold(trials.timeout(), &|cold| self.replay(cold, Some(fill), effects)).ok_or(None)?;
         self.take_sightings(&report).ok_or(Some(report))
@@ -102,21 +106,14 @@ impl Prover<'_> {
             self.write(&mut proof).map_err(|error| format!("the recording cannot be written: {error}"))?;
         if let Some(Contradiction(check)) = contradiction {
             return Err(format!(
-                "every replay gives call {} other data than the program got, so the program has a race, or does \
-                 what is not recorded, such as work through a private table",
+                "every replay gives call {} other data than the program got, so the program has a race, writes \
+                 from another thread beside a running kernel, or does what is not recorded, such as work through a \
+                 private table",
                 check.call
             ));
         }
         let proven = Recording::open(self.path).map_err(|refusal| format!("the recording {refusal}"))?;
-        self.summarise(&proof.summary, proven.index.totals)?;
-        if proof.summary.closing_checks == 0 {
-            return Ok(());
-        }
-        // No replay has made those checks yet.
-        match trials.run_cold(trials.timeout(), &|cold| plain::replay(cold, &proven, Manner::default())) {
-            Some(report) if report.verdict == Verdict::Pass => Ok(()),
-            _ => Err("what the last work leaves on the GPU differs between healthy runs".into()),
-        }
+        self.summarise(&proof.summary, proven.index.totals)
     }
 
     fn summarise(&self, summary: &Summary, proven: Totals) -> Result<(), String> {

@@ -3,7 +3,7 @@
 use crate::replay::Machine;
 use probe_core::Outcome;
 use recording::replay::{Call, Mark, Memory, Object, Span, Step};
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 /// Memory that can be read and written.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,7 +20,7 @@ pub struct Regions {
     /// Mapped, but not yet open to the device.
     mapped: Vec<(Span, bool)>,
     /// Those that have never been mapped.
-    fresh_blocks: BTreeSet<Object>,
+    fresh_blocks: HashSet<Object>,
 }
 
 impl Regions {
@@ -68,7 +68,7 @@ impl Regions {
     /// Call this after each step. Gives the regions that have become ready.
     pub fn follow(&mut self, machine: &Machine, step: &Step, fill: u8) -> Outcome<Vec<Region>> {
         if let Step::Release { object } = *step {
-            self.remove(Span { object, start: 0, end: u64::MAX });
+            self.remove(Span::whole(object));
         }
         let Some(call) = step.call().filter(|call| call.has_succeeded()) else { return Ok(Vec::new()) };
         self.follow_call(machine, call);

@@ -6,7 +6,7 @@ use crate::replay::Machine;
 use probe_core::driver::{Function, Ptr};
 use probe_core::{Outcome, Shape, Stream};
 use recording::replay::{Data, Effect, Object, Reference, Span};
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ops::Range;
 
 /// As in the kernel.
@@ -16,13 +16,15 @@ const MOST_BLOCKS: u32 = 1 << 20;
 const MOST_RUNS: usize = 64;
 const MOST_PARTS_OF_A_RUN: usize = 32;
 
+type Parameters = (u64, u64, Ptr<u32>, Ptr<u32>, u32);
+
 /// It works in the first context that has memory.
 pub struct Survey {
     pub context: Option<Object>,
-    function: Function<(u64, u64, Ptr<u32>, Ptr<u32>, u32)>,
+    function: Function<Parameters>,
     list: u64,
     /// The address of each region's sums.
-    sums: BTreeMap<Span, u64>,
+    sums: HashMap<Span, u64>,
 }
 
 /// The parts of `bytes` that something has written: all but whole words of the fill, and the fill at their ends.
@@ -46,7 +48,7 @@ impl Survey {
     pub fn new(machine: &Machine, context: Option<Object>) -> Outcome<Survey> {
         let function = machine.cold.run_in_this_context()?.function(NOTE_CHANGES)?;
         let list = machine.cold.driver.mem_alloc(8 * (1 + MOST_BLOCKS as usize))?;
-        Ok(Survey { context, function, list, sums: BTreeMap::new() })
+        Ok(Survey { context, function, list, sums: HashMap::new() })
     }
 
     fn launch(&self, machine: &Machine, span: Span, capacity: u32) -> Outcome {
@@ -58,7 +60,7 @@ impl Survey {
             Ptr::new(self.list),
             capacity,
         );
-        Ok(machine.cold.driver.launch_function(self.function, shape, &Stream::DEFAULT, parameters)?)
+        Ok(machine.cold.driver.launch_function(self.function, shape, Stream::DEFAULT, parameters)?)
     }
 
     /// Takes note of what a new region holds.

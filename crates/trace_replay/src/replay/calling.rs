@@ -4,13 +4,13 @@ use super::Machine;
 use super::layout::{Layout, may_be_kept};
 use probe_core::contract::Head;
 use probe_core::driver::described::{Form, HostBytes};
-use probe_core::driver::description::{Handle, Life};
+use probe_core::driver::description::{Handle, Life, Wait};
 use probe_core::driver::{self, Error};
 use probe_core::suite::ColdStart;
 use probe_core::{Code, Outcome, Route, Verdict, say};
 use recording::replay::file::Index;
 use recording::replay::{Call, Lookup, Mark, Memory, POISON, Symbol};
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::time::Instant;
 
 /// A query that has not given what the program got.
@@ -20,7 +20,7 @@ pub struct Complaint {
     pub line: String,
 }
 
-pub struct Entries(BTreeMap<(&'static str, Option<Lookup>), driver::Result<Form>>);
+pub struct Entries(HashMap<(&'static str, Option<Lookup>), driver::Result<Form>>);
 
 impl Entries {
     /// Finds them all at the start, as the CUDA runtime does. One that is missing counts only when it is needed.
@@ -68,7 +68,7 @@ impl Machine<'_> {
         let mut code = self.cold.driver.make_laid_out(form, &layout.memory);
         // The program has found the work done, and may rely on that.
         let start = Instant::now();
-        while code == Code::NOT_READY && call.has_succeeded() && call.symbol.form.work.is_none() {
+        while code == Code::NOT_READY && call.has_succeeded() && call.symbol.form.wait == Wait::Polls {
             self.pause_within(start, call.symbol.name)?;
             code = self.cold.driver.make_laid_out(form, &layout.memory);
         }
@@ -113,7 +113,7 @@ impl Machine<'_> {
     }
 
     fn take_outputs(&mut self, call: &Call, layout: &Layout) -> Outcome<Option<Complaint>> {
-        let mut complaint = None;
+        let (mut complaint, mut is_unwritten) = (None, false);
         for &(offset, mark) in &layout.outputs {
             let expected = match mark {
                 Mark::Answers(bytes) => bytes.clone(),
@@ -126,6 +126,7 @@ impl Machine<'_> {
             };
             let got = layout.memory.read(offset, expected.len());
             if got != expected && complaint.is_none() {
+                is_unwritten = got.iter().all(|&byte| byte == POISON) || got.iter().all(|&byte| byte == 0);
                 let is_its_own = |own: &Mark| std::ptr::eq(own, mark);
                 let value = call.values().into_iter().find(|value| value.marks().any(is_its_own));
                 let name =
@@ -136,7 +137,7 @@ impl Machine<'_> {
         }
         // Kernels would be given the program's value, where they need this one.
         match call.symbol.base() {
-            _ if complaint.is_none() => Ok(None),
+            _ if complaint.is_none() || is_unwritten => Ok(complaint),
             "cuMemHostGetDevicePointer" => {
                 Err(self.unfit("mapped memory has another address on this device than on the host"))
             }

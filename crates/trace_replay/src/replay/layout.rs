@@ -1,6 +1,6 @@
 //! Turning the picture of a call's arguments into memory.
 
-use super::Machine;
+use super::machine::{Machine, pageable};
 use crate::files::UNCHANGED;
 use probe_core::contract::set_up;
 use probe_core::driver::described::{HostBytes, Signal};
@@ -43,17 +43,17 @@ pub fn may_be_kept(call: &Call) -> bool {
 }
 
 /// It is never freed, and ends with a zero.
-fn lasting(bytes: &[u8]) -> u64 {
-    let memory = HostBytes::pageable(bytes.len() + 1, 0);
+fn lasting(bytes: &[u8]) -> Outcome<u64> {
+    let memory = pageable(bytes.len() + 1, 0)?;
     memory.write(0, bytes);
-    memory.address()
+    Ok(memory.address())
 }
 
 impl Machine<'_> {
     pub(super) fn lay_out<'c>(&mut self, call: &'c Call) -> Outcome<Layout<'c>> {
         let bytes = room_for(&call.arguments);
         let spare = self.room_for_arguments.take_if(|room| room.bytes >= bytes && !may_be_kept(call));
-        let memory = spare.unwrap_or_else(|| HostBytes::pageable(bytes.next_power_of_two(), 0));
+        let memory = spare.map_or_else(|| pageable(bytes.next_power_of_two(), 0), Ok)?;
         let mut layout = Layout { call, memory, end: 0, outputs: Vec::new(), files: Vec::new() };
         self.place(&call.arguments, &mut layout)?;
         Ok(layout)
@@ -69,7 +69,7 @@ impl Machine<'_> {
             let word = match mark {
                 Mark::Refers(to) => self.value_of(*to),
                 Mark::Points(child) => self.place(child, layout)?,
-                Mark::Image(data) => self.image(data),
+                Mark::Image(data) => self.image(data)?,
                 Mark::File(data) => self.file(data, layout)?,
                 Mark::Callback(index) => Signal::callback(*index),
                 Mark::Signal(object) => {
@@ -98,13 +98,13 @@ impl Machine<'_> {
         Ok(layout.memory.address() + start as u64)
     }
 
-    fn image(&mut self, data: &Data) -> u64 {
+    fn image(&mut self, data: &Data) -> Outcome<u64> {
         if let Some((_, address)) = self.images.iter().find(|(known, _)| known == data) {
-            return *address;
+            return Ok(*address);
         }
-        let address = lasting(&self.reader.bytes(data).expect(UNCHANGED));
+        let address = lasting(&self.reader.bytes(data).expect(UNCHANGED))?;
         self.images.push((data.clone(), address));
-        address
+        Ok(address)
     }
 
     /// Gives the address of its name.
@@ -120,6 +120,6 @@ impl Machine<'_> {
             )
         })?;
         layout.files.push(file);
-        Ok(lasting(path.as_bytes()))
+        lasting(path.as_bytes())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::calling::Entries;
 use crate::files::UNCHANGED;
-use probe_core::contract::Head;
+use probe_core::contract::{Head, set_up};
 use probe_core::driver::described::{HostBytes, Signal};
 use probe_core::harness::rest;
 use probe_core::suite::ColdStart;
@@ -13,7 +13,7 @@ use recording::replay::order::Order;
 use recording::replay::{
     CHUNK_BYTES, Check, Data, Mark, Memory, Object, Objects, POISON, Reference, Span, Step,
 };
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
@@ -29,11 +29,11 @@ pub struct Machine<'a> {
     pub addresses: Addresses,
     pub(super) entries: Entries,
     /// Each handle, and the start of each allocation.
-    pub(super) values: BTreeMap<Object, u64>,
-    pub(super) tokens: BTreeMap<Object, Vec<u8>>,
+    pub(super) values: HashMap<Object, u64>,
+    pub(super) tokens: HashMap<Object, Vec<u8>>,
     /// Each with the stream of its callback.
-    pub(super) signals: BTreeMap<Object, (Signal, Option<Reference>)>,
-    pub(super) host: BTreeMap<Object, HostBytes>,
+    pub(super) signals: HashMap<Object, (Signal, Option<Reference>)>,
+    pub(super) host: HashMap<Object, HostBytes>,
     /// The driver may keep the address of an image, so none is freed.
     pub(super) images: Vec<(Data, u64)>,
     pub(super) room_for_arguments: Option<HostBytes>,
@@ -49,6 +49,16 @@ pub struct Mismatch {
     pub expected: Option<Vec<u8>>,
 }
 
+pub(super) fn pageable(bytes: usize, lead: usize) -> Outcome<HostBytes> {
+    HostBytes::pageable(bytes, lead).ok_or_else(|| {
+        let hint = format!(
+            "the program uses {} MiB more of the host's memory, and there is no room for that",
+            bytes >> 20
+        );
+        Stop::no_driver(set_up::NO_MEMORY, hint, None)
+    })
+}
+
 impl<'a> Machine<'a> {
     pub(super) fn new(cold: &'a ColdStart<'a>, reader: Reader<File>) -> Machine<'a> {
         Machine {
@@ -59,10 +69,10 @@ impl<'a> Machine<'a> {
             objects: Objects::default(),
             order: Order::default(),
             addresses: Addresses::default(),
-            values: BTreeMap::new(),
-            tokens: BTreeMap::new(),
-            signals: BTreeMap::new(),
-            host: BTreeMap::new(),
+            values: HashMap::new(),
+            tokens: HashMap::new(),
+            signals: HashMap::new(),
+            host: HashMap::new(),
             images: Vec::new(),
             room_for_arguments: None,
             landing: None,
@@ -92,7 +102,7 @@ impl<'a> Machine<'a> {
     pub(super) fn host_step(&mut self, step: &Step) -> Outcome {
         match *step {
             Step::Allocate { object, bytes, lead } => {
-                self.add_host_memory(object, HostBytes::pageable(bytes as usize, lead as usize))
+                self.add_host_memory(object, pageable(bytes as usize, lead as usize)?)
             }
             Step::Write { at, ref data, ref marks } => {
                 let memory = &self.host[&at.object];
@@ -177,7 +187,10 @@ impl<'a> Machine<'a> {
 
     /// By plain downloads, each onto poison.
     pub fn read_at(&mut self, address: u64, bytes: usize) -> Outcome<Vec<u8>> {
-        let landing = self.landing.get_or_insert_with(|| HostBytes::pageable(4 * CHUNK_BYTES, 0));
+        let landing = match &mut self.landing {
+            Some(landing) => landing,
+            none => none.insert(pageable(4 * CHUNK_BYTES, 0)?),
+        };
         let mut all = Vec::new();
         while all.len() < bytes {
             let count = landing.bytes.min(bytes - all.len());

@@ -45,17 +45,19 @@ impl Finding<'_> {
             }
             objects.apply(&step);
         }
-        if self.candidate.is_estimated {
-            print_line(&format!(
-                "{} how far its kernels read is an estimate, so see it pass on a healthy GPU once",
-                Head::Note
-            ));
+        let mut remarks = vec![summary.as_str()];
+        if self.rate.failures == 0 {
+            remarks.push("this cut is not confirmed, since it has not failed again");
         }
+        if self.candidate.is_estimated {
+            remarks.push("what its kernels read is an estimate, so see it pass on a healthy GPU once");
+        }
+        remarks[1..].iter().for_each(|remark| print_line(&format!("{} {remark}", Head::Note)));
         let Some(folder) = &options.save else { return };
         save(&folder.join(format!("{name}.rec")), |file| file.write_all(&content));
         let mut text = None;
         save(&folder.join(format!("{name}.data")), |file| {
-            c::program(&mut recording.reader(), &name, &summary, file).map(|program| text = Some(program))
+            c::program(&mut recording.reader(), &name, &remarks, file).map(|program| text = Some(program))
         });
         if let Some(text) = text {
             save(&folder.join(format!("{name}.c")), |file| file.write_all(text.as_bytes()));

@@ -20,6 +20,8 @@ use std::time::{Duration, Instant};
 
 /// Data may lead to further data that many times.
 const MOST_ROUNDS_OF_SNAPSHOTS: usize = 4;
+/// After so many, only those cuts are tried that keep the work which makes their inputs.
+const MOST_FAILED_SNAPSHOTS: usize = 3;
 
 /// A cut, in its file.
 pub struct Candidate {
@@ -34,6 +36,7 @@ struct Shrinker<'a> {
     slicer: Slicer,
     scratch: Scratch,
     snapshots: Snapshots,
+    failed_snapshots: usize,
     tried: usize,
     /// How often a cut is run before it counts as passing.
     tries: usize,
@@ -65,19 +68,22 @@ pub fn shrink(trials: &Trials, options: &Options, recording: &Recording, failure
     let mut reader = recording.reader();
     let steps = (0..=failure.goal.place()).map_while(|_| reader.next_step().expect(UNCHANGED)).collect();
     let is_a_race = matches!(failure.verdict, Verdict::WrongData { stage: Stage::Ordering, .. });
+    let is_about_downloads = matches!(failure.verdict, Verdict::WrongData { stage: Stage::Readback, .. });
     let mut shrinker = Shrinker {
         attempts: &attempts,
         original: recording,
         slicer: Slicer::new(steps, failure.goal),
         scratch,
         snapshots: Snapshots::new(),
+        // A snapshot is a download itself.
+        failed_snapshots: if is_about_downloads { MOST_FAILED_SNAPSHOTS } else { 0 },
         tried: 0,
         tries: 1,
         failures_needed: if is_a_race { 3 } else { 1 },
         wrong_data: None,
         has_faulted_the_gpu: false,
     };
-    let Some(best) = shrinker.smallest() else {
+    let Some(best) = shrinker.smallest(options.shrink_time()) else {
         return print_line(&format!(
             "{} the failure did not come back in a fresh process, so nothing was shrunk",
             Head::Note
@@ -122,11 +128,13 @@ impl Shrinker<'_> {
                         is_estimated,
                     });
                 }
+                Cut::Needs(_) if self.failed_snapshots >= MOST_FAILED_SNAPSHOTS => break,
                 Cut::Needs(wanted) => {
                     let path = self.scratch.0.join("snapshots");
                     if let Err(verdict) =
                         snapshots::take(self.attempts, self.original, &wanted, &path, &mut self.snapshots)
                     {
+                        self.failed_snapshots += 1;
                         self.note_fault(&verdict?);
                         return None;
                     }
@@ -145,10 +153,12 @@ impl Shrinker<'_> {
     }
 
     fn run(&self, candidate: &Candidate) -> Option<Report> {
-        let report = self
-            .attempts
-            .in_cold_worker(&|cold| plain::replay(cold, &candidate.recording, Manner::default()))?;
-        (!self.attempts.is_interrupted()).then_some(report)
+        let cut_off = self.attempts.cut_off();
+        let manner = Manner { cut_off: Some(cut_off), ..Manner::default() };
+        let report =
+            self.attempts.in_cold_worker(&|cold| plain::replay(cold, &candidate.recording, manner))?;
+        let has_given_up = report.verdict == Verdict::Pass && Instant::now() > cut_off;
+        (!self.attempts.is_interrupted() && !has_given_up).then_some(report)
     }
 
     /// Gives the digest of the wrong data, or 0 for another failure.
@@ -185,7 +195,7 @@ impl Shrinker<'_> {
                 (self.tries, self.failures_needed) = (TRIES_IF_FLAKY, 1);
                 let has_failed = first.or(second.flatten()).is_some();
                 if !has_failed
-                    && !(0..self.tries).any(|_| self.may_go_on() && self.failure_of(&whole).is_some())
+                    && !(0..self.tries).any(|_| !self.may_go_on() || self.failure_of(&whole).is_some())
                 {
                     return None;
                 }
@@ -194,11 +204,12 @@ impl Shrinker<'_> {
         Some(whole)
     }
 
-    fn smallest(&mut self) -> Option<Candidate> {
+    fn smallest(&mut self, time: Duration) -> Option<Candidate> {
         let start = Instant::now();
         let mut best = self.whole()?;
         // Measuring the rate needs some of the time.
-        let deadline = self.attempts.deadline.checked_sub(2 * start.elapsed()).unwrap_or(start);
+        let deadline =
+            self.attempts.deadline.checked_sub((2 * start.elapsed()).min(time / 5)).unwrap_or(start);
         let may_go_on = |own: &Self| own.may_go_on() && Instant::now() < deadline;
         for choice in self.slicer.ladder() {
             if let Some(smaller) = may_go_on(self).then(|| self.failing(&choice)).flatten() {
@@ -226,6 +237,12 @@ impl Shrinker<'_> {
             if is_the_last || !may_go_on(self) {
                 break;
             }
+        }
+        if Instant::now() >= deadline {
+            print_line(&format!(
+                "{} the time is up; a longer --shrink-time may give a smaller cut",
+                Head::Note
+            ));
         }
         Some(best)
     }

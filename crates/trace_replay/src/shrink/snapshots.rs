@@ -1,6 +1,9 @@
 //! Fetching what device memory held before some steps, by a replay that waits after all work.
+//!
+//! It runs on the faulty machine, so all that can be checked on the way is. Wrong data would make a cut fail everywhere.
 
 use crate::files::{Recording, create_private};
+use crate::look::known_effects;
 use crate::plain::may_follow_a_wait;
 use crate::replay::{self, Machine, Mismatch, Onlooker, enough};
 use probe_core::suite::{Attempts, ColdStart};
@@ -11,14 +14,16 @@ use recording::replay::{Check, Data, Step};
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
+use std::time::Instant;
 
 /// Of all snapshots together, since the parent keeps them in its memory.
 const MOST_BYTES: u64 = 512 << 20;
 
-/// Writes each snapshot as a step that describes it, and then its bytes.
+/// Writes each snapshot as a step that describes it, and then its bytes. It stops at any doubt, so that the rest is missing.
 struct Taker<'a> {
     wanted: &'a Wanted,
     file: BufWriter<File>,
+    cut_off: Instant,
 }
 
 const WRITABLE: &str = "a snapshot cannot be written; name another folder in TMPDIR";
@@ -26,11 +31,17 @@ const WRITABLE: &str = "a snapshot cannot be written; name another folder in TMP
 impl Onlooker for Taker<'_> {
     fn before(&mut self, machine: &mut Machine, step: &Step) -> Outcome {
         let place = machine.place as usize;
+        if Instant::now() > self.cut_off {
+            return Err(enough());
+        }
         if let Some(call) = step.call().filter(|_| may_follow_a_wait(step)) {
             machine.wait_for_all(call.thread)?;
         }
         for &span in self.wanted.get(&place).into_iter().flatten() {
             let bytes = machine.read(span)?;
+            if machine.read(span)? != bytes {
+                return Err(enough());
+            }
             let mut out = Out::default();
             out.step(&Step::Write {
                 at: span.first(),
@@ -42,9 +53,20 @@ impl Onlooker for Taker<'_> {
         if self.wanted.range(place + 1..).next().is_none() { Err(enough()) } else { Ok(()) }
     }
 
-    /// The work before the goal is right, so this is about a download alone.
-    fn wrong_data(&mut self, _: &mut Machine, _: &Check, _: Mismatch) -> Outcome {
+    fn after(&mut self, machine: &mut Machine, step: &Step) -> Outcome {
+        let Some(call) = step.call().filter(|call| call.changes_memory()) else { return Ok(()) };
+        if machine.wait_for_all(call.thread)? {
+            for (_, effect) in known_effects(call) {
+                if Some(Data::of(&machine.read(effect.span)?)) != effect.data {
+                    return Err(enough());
+                }
+            }
+        }
         Ok(())
+    }
+
+    fn wrong_data(&mut self, _: &mut Machine, _: &Check, _: Mismatch) -> Outcome {
+        Err(enough())
     }
 }
 
@@ -61,7 +83,8 @@ pub fn take(
         return Err(None);
     }
     let experiment = |cold: &ColdStart| {
-        let mut taker = Taker { wanted, file: create_private(path).expect(WRITABLE) };
+        let mut taker =
+            Taker { wanted, file: create_private(path).expect(WRITABLE), cut_off: attempts.cut_off() };
         replay::play(cold, recording, &mut taker)?;
         taker.file.flush().expect(WRITABLE);
         Ok(())

@@ -42,7 +42,7 @@ impl<F: Read + Seek> Program<'_, F> {
         let mut arguments = Arguments { values: call.values(), afterwards: Vec::new() };
         let words = self.words(&call.arguments, &mut arguments, 0)?;
         let text = if words.is_empty() { "0".into() } else { list(words, 0) };
-        Ok((text.replace(", \n", ",\n"), arguments.afterwards))
+        Ok((text, arguments.afterwards))
     }
 
     fn words(&mut self, piece: &Piece, arguments: &mut Arguments, depth: usize) -> io::Result<Vec<String>> {

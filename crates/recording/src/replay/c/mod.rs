@@ -4,8 +4,8 @@ mod arguments;
 
 use super::file::Reader;
 use super::{CHUNK_BYTES, Call, Check, Data, Mark, Memory, Object, Objects, POISON, Reference, Step, digest};
-use cuda_driver::description::{Handle, Kind};
-use std::collections::BTreeMap;
+use cuda_driver::description::{Handle, Kind, Wait};
+use std::collections::HashMap;
 use std::io::{self, Read, Seek, Write};
 
 /// Device code needs this much.
@@ -15,10 +15,12 @@ struct Program<'a, F> {
     reader: &'a mut Reader<F>,
     data_file: &'a mut dyn Write,
     data_bytes: u64,
-    offsets: BTreeMap<Data, u64>,
+    offsets: HashMap<Data, u64>,
     objects: Objects,
     /// The variable of each object.
-    names: BTreeMap<Object, String>,
+    names: HashMap<Object, String>,
+    /// For each callback in a stream that was made and still exists.
+    streams_of_signals: HashMap<Object, Object>,
     declarations: String,
     statements: Vec<String>,
 }
@@ -93,13 +95,24 @@ impl<F: Read + Seek> Program<'_, F> {
         }
         let (arguments, afterwards) = self.arguments(call)?;
         let start = match call.code {
+            Some(0) if call.symbol.form.wait == Wait::Polls => "POLL(".into(),
             Some(0) => "CALL(".into(),
             Some(code) => format!("CALL_EXPECTING({code}, "),
             None => "CALL_EXPECTING(ANY_RESULT, ".into(),
         };
-        self.statements.push(format!("{start}{}, {arguments});", call.symbol.name));
+        self.statements.push(format!("{start}{}, {arguments});", call.symbol.name).replace(", \n", ",\n"));
         self.statements.extend(afterwards);
         for mark in call.arguments.all_marks() {
+            match mark {
+                Mark::Gives(object) | Mark::Allocates { object, .. } => {
+                    self.statements.push(format!("expect_given({});", self.names[object]))
+                }
+                Mark::Signal(signal) => {
+                    let stream = call.handle(Handle::Stream).and_then(|stream| stream.reference());
+                    self.streams_of_signals.extend(stream.map(|stream| (*signal, stream.object)));
+                }
+                _ => {}
+            }
             if let Mark::Allocates { object, bytes, memory: Memory::Shared } = mark {
                 self.statements
                     .push(format!("memset((void *){}, {POISON:#x}, {bytes});", self.names[object]));
@@ -156,8 +169,11 @@ impl<F: Read + Seek> Program<'_, F> {
                 }
             }
             Step::Check(check) => self.check(check)?,
-            Step::Await { signal } => self.statements.push(format!("await(&{});", self.names[signal])),
-            Step::Release { .. } => {}
+            Step::Await { signal } => {
+                let stream = self.streams_of_signals.get(signal).map_or("0", |stream| &self.names[stream]);
+                self.statements.push(format!("await(&{}, {stream});", self.names[signal]));
+            }
+            Step::Release { object } => self.streams_of_signals.retain(|_, stream| stream != object),
         }
         self.objects.apply(step);
         Ok(())
@@ -168,11 +184,11 @@ impl<F: Read + Seek> Program<'_, F> {
     }
 }
 
-/// Gives the text of `NAME.c`, and writes what belongs in `NAME.data`. `remark` goes into the first comment.
+/// Gives the text of `NAME.c`, and writes what belongs in `NAME.data`. Each remark goes into the first comment.
 pub fn program(
     reader: &mut Reader<impl Read + Seek>,
     name: &str,
-    remark: &str,
+    remarks: &[&str],
     data_file: &mut dyn Write,
 ) -> io::Result<String> {
     let index = reader.index.clone();
@@ -180,9 +196,10 @@ pub fn program(
         reader,
         data_file,
         data_bytes: 0,
-        offsets: BTreeMap::new(),
+        offsets: HashMap::new(),
         objects: Objects::default(),
-        names: BTreeMap::new(),
+        names: HashMap::new(),
+        streams_of_signals: HashMap::new(),
         declarations: String::new(),
         statements: Vec::new(),
     };
@@ -202,18 +219,21 @@ pub fn program(
         program.step(&step)?;
     }
     let lookups = index.symbols.iter().filter_map(|(symbol, lookup)| {
-        lookup.map(|lookup| format!("    {{\"{symbol}\", {}, {}}},\n", lookup.version, lookup.flags))
+        lookup.map(|lookup| format!("    {{\"{symbol}\", {}, {}, NULL}},\n", lookup.version, lookup.flags))
     });
+    let as_comment =
+        |remark: &&str| remark.replace(|letter: char| letter.is_control() || letter == '\\', " ");
+    let remarks: Vec<_> = remarks.iter().map(as_comment).collect();
     Ok(format!(
         "// A part of the program {}, for a GPU like the {}. Its calls are at the end.\n// {}\n//\n\
          // Build it with `cc {name}.c -ldl`, and run it beside {name}.data. An argument names another libcuda.so.1.\n\
          // It exits with 0 if all is right, with 1 if not, and with 125 if it gets no context.\n\n\
-         {}static const struct lookup looked_up[] = {{\n{}    {{NULL, 0, 0}},\n}};\n\n{}{parts}\n\
+         {}static struct lookup looked_up[] = {{\n{}    {{NULL, 0, 0, NULL}},\n}};\n\n{}{parts}\n\
          int main(int count, char **arguments) {{\n    start(count, arguments, \"{name}.data\", {}, looked_up);\n\
          {main}    is_finished = 1;\n    return 0;\n}}\n",
         literal(index.about.program.as_bytes()),
         literal(index.about.gpu.name.as_bytes()),
-        remark.replace(|letter: char| letter.is_control() || letter == '\\', " "),
+        remarks.join("\n// "),
         include_str!("support.c"),
         lookups.collect::<String>(),
         program.declarations,

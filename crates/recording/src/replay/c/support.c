@@ -21,6 +21,7 @@ struct lookup {
     const char *symbol;
     int version;
     word flags;
+    void *entry;
 };
 
 static const struct lookup *lookups;
@@ -34,11 +35,12 @@ static int is_finished;
 #define FAIL(...) (printf(__VA_ARGS__), puts("\nSTATUS FAIL"), fflush(stdout), _exit(exit_code))
 
 static void on_signal(int number) {
+    exit_code = 1;
     FAIL("%s in or after %s", number == SIGALRM ? "HANG" : "CRASH", latest_call);
 }
 
 static void at_the_end(void) {
-    if (!is_finished) FAIL("CRASH the driver called exit in or after %s", latest_call);
+    if (!is_finished) exit_code = 1, FAIL("CRASH the driver called exit in or after %s", latest_call);
     puts("STATUS OK");
     fflush(stdout);
 }
@@ -50,7 +52,19 @@ static word host_memory(size_t bytes, size_t lead) {
     return (word)memset((char *)memory + lead, 0xa5, bytes);
 }
 
-static void start(int count, char **arguments, const char *data_file, size_t bytes, const struct lookup *list) {
+// All at the start, as the CUDA runtime does. A look-up between two calls could hide a race.
+static void look_up_all(struct lookup *list) {
+    int (*look_up)(const char *, void **, int, word, int *) = dlsym(libcuda, "cuGetProcAddress_v2");
+    if (!look_up) look_up = dlsym(libcuda, "cuGetProcAddress");
+    for (lookups = list; look_up && list->symbol; list++) {
+        char name[100] = "";
+        int status;
+        sscanf(list->symbol, "%99[^_]", name);
+        if (look_up(name, &list->entry, list->version, list->flags, &status)) list->entry = NULL;
+    }
+}
+
+static void start(int count, char **arguments, const char *data_file, size_t bytes, struct lookup *list) {
     const int signals[] = {SIGALRM, SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE};
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) signal(signals[i], on_signal);
     atexit(at_the_end);
@@ -63,24 +77,17 @@ static void start(int count, char **arguments, const char *data_file, size_t byt
     libcuda = dlopen(count > 1 ? arguments[1] : "libcuda.so.1", count > 1 ? RTLD_NOW : RTLD_NOW | RTLD_GLOBAL);
     if (!libcuda) FAIL("CUDA_ERROR %s", dlerror());
     if (count == 1) libcuda = RTLD_DEFAULT;
-    lookups = list;
+    latest_call = "cuGetProcAddress";
+    look_up_all(list);
 }
 
 static void *entry_point(const char *symbol) {
-    for (const struct lookup *lookup = lookups; lookup->symbol; lookup++) {
-        if (strcmp(lookup->symbol, symbol)) continue;
-        int (*look_up)(const char *, void **, int, word, int *) = dlsym(libcuda, "cuGetProcAddress_v2");
-        if (!look_up) look_up = dlsym(libcuda, "cuGetProcAddress");
-        char name[100] = "";
-        void *entry = NULL;
-        int status;
-        sscanf(symbol, "%99[^_]", name);
-        return look_up && !look_up(name, &entry, lookup->version, lookup->flags, &status) ? entry : NULL;
-    }
+    for (const struct lookup *lookup = lookups; lookup->symbol; lookup++)
+        if (!strcmp(lookup->symbol, symbol)) return lookup->entry;
     return dlsym(libcuda, symbol);
 }
 
-static void call(const char *symbol, int expected, const word *a) {
+static void call(const char *symbol, int expected, int polls, const word *a) {
     typedef int Call(word, word, word, word, word, word, word, word, word, word, word, word, word, word, word, word);
     latest_call = symbol;
     alarm(HANG_SECONDS);
@@ -88,15 +95,16 @@ static void call(const char *symbol, int expected, const word *a) {
     if (!entry && expected == ANY_RESULT) return;
     if (!entry) FAIL("CUDA_ERROR the library does not give %s", symbol);
     int code;
-    // The program has found the work done, so a query is repeated until it says so.
     do code = entry(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13], a[14], a[15]);
-    while (code == NOT_READY && expected == 0);
+    while (code == NOT_READY && polls);
     if (code != expected && expected != ANY_RESULT && !(code == 0 && expected == NOT_READY))
         FAIL("CUDA_ERROR %s gave %d, not %d", symbol, code, expected);
 }
 
-#define CALL(symbol, ...) call(#symbol, 0, (word[16]){__VA_ARGS__})
-#define CALL_EXPECTING(code, symbol, ...) call(#symbol, code, (word[16]){__VA_ARGS__})
+#define CALL(symbol, ...) call(#symbol, 0, 0, (word[16]){__VA_ARGS__})
+#define CALL_EXPECTING(code, symbol, ...) call(#symbol, code, 0, (word[16]){__VA_ARGS__})
+// The program has found the work done, so the query is repeated until it says so.
+#define POLL(symbol, ...) call(#symbol, 0, 1, (word[16]){__VA_ARGS__})
 
 // The address of a lasting copy of a structure, a list or a parameter.
 #define WORDS(count, ...) ((word)memcpy((void *)host_memory(8 * count, 0), (word[count]){__VA_ARGS__}, 8 * count))
@@ -115,6 +123,10 @@ HELPER word file_with(word content, size_t bytes) {
         asprintf(&path, "/proc/%d/fd/%d", (int)getpid(), fileno(file)) < 0)
         exit_code = 125, FAIL("cannot write a temporary file");
     return (word)path;
+}
+
+HELPER void expect_given(word output) {
+    if (!output || output == 0xa5a5a5a5a5a5a5a5) FAIL("CUDA_ERROR %s has succeeded, and given nothing", latest_call);
 }
 
 HELPER void expect_answer(word place, const void *expected, size_t bytes) {
@@ -143,8 +155,11 @@ HELPER int do_nothing(void) { return 0; }
 HELPER void raise_first(word *signal) { __atomic_store_n(signal, 1, __ATOMIC_RELEASE); }
 HELPER void raise_third(word stream, int code, word *signal) { (void)stream, (void)code, raise_first(signal); }
 
-HELPER void await(word *signal) {
-    while (!__atomic_load_n(signal, __ATOMIC_ACQUIRE)) usleep(20);
+// Some systems hold work back until they are asked, so the stream is asked after a while.
+HELPER void await(word *signal, word stream) {
+    int (*query)(word) = dlsym(libcuda, "cuStreamQuery");
+    for (long turn = 0; !__atomic_load_n(signal, __ATOMIC_ACQUIRE); turn++, usleep(100))
+        if (turn > 500 && query) query(stream);
 }
 
 // The part that each thread is to run next.

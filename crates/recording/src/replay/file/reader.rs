@@ -5,7 +5,7 @@ use super::{ABOUT, About, DATA, FIRST_LINE, HEAD_BYTES, Head, In, MARK, STEPS};
 use crate::replay::{CHUNK_BYTES, Call, Data, Lookup, Object, Objects, Step, digest};
 use cuda_driver::description::Work;
 use probe_core::packing::unpack;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
@@ -95,7 +95,7 @@ pub struct Index {
     pub totals: Totals,
     /// The entry points that its calls need.
     pub symbols: BTreeSet<(&'static str, Option<Lookup>)>,
-    chunks: BTreeMap<u64, Place>,
+    chunks: HashMap<u64, Place>,
     blocks: Vec<Place>,
 }
 

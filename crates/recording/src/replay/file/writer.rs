@@ -3,7 +3,7 @@
 use super::{ABOUT, About, DATA, FIRST_LINE, Head, LONGEST_RECORD, Out, Reader, STEPS};
 use crate::replay::{CHUNK_BYTES, Data, Step, digest};
 use probe_core::packing::pack;
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::io::{self, Read, Seek, Write};
 
 const BLOCK_BYTES: usize = 256 << 10;
@@ -12,7 +12,7 @@ pub struct Writer<W> {
     out: W,
     packs: bool,
     steps: Out,
-    stored: BTreeSet<u64>,
+    stored: HashSet<u64>,
     chain: u64,
     /// Written so far.
     pub bytes: u64,
@@ -23,7 +23,7 @@ impl<W: Write> Writer<W> {
     pub fn new(mut out: W, packs: bool) -> io::Result<Writer<W>> {
         out.write_all(FIRST_LINE)?;
         let bytes = FIRST_LINE.len() as u64;
-        Ok(Writer { out, packs, steps: Out::default(), stored: BTreeSet::new(), chain: 0, bytes })
+        Ok(Writer { out, packs, steps: Out::default(), stored: HashSet::new(), chain: 0, bytes })
     }
 
     fn put_stored(&mut self, head: Head, stored: &[u8]) -> io::Result<()> {

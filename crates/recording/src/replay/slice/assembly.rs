@@ -230,7 +230,7 @@ impl Slicer {
             data: Vec::new(),
             order: Order::default(),
             calls: 0,
-            next_object: self.givers.keys().next_back().copied().unwrap_or(0),
+            next_object: self.givers.keys().copied().max().unwrap_or(0),
             keeps_threads,
             model: None,
             has_uploaded: false,
@@ -248,6 +248,16 @@ impl Slicer {
                 assembly.upload(part)?;
             }
             assembly.add(self.adapted(place, &assembly, &numbers), clocks.get(&place))?;
+            // So that nothing asks about a stream that is gone.
+            if self.steps[place]
+                .call()
+                .is_some_and(|call| call.symbol.base() == "cuStreamDestroy" && call.has_succeeded())
+            {
+                self.steps[place]
+                    .uses()
+                    .into_iter()
+                    .for_each(|object| assembly.push(Step::Release { object }, false));
+            }
             numbers.extend(self.steps[place].call().map(|call| (call.number, assembly.calls)));
         }
         if let Goal::Effect { place, index } = self.goal {

@@ -32,7 +32,7 @@ pub struct Restoring {
     /// No part is put back before this step.
     pub first_place: usize,
     pub wanted: Wanted,
-    /// Whether a kernel gets less than all the memory that its addresses lead into.
+    /// Whether a kernel follows work that is left out, and may read what that has written in ways that are not known.
     pub is_estimated: bool,
 }
 
@@ -68,23 +68,20 @@ impl History {
         })
     }
 
-    /// Says too whether that is an estimate.
-    fn reach_of(&self, addresses: &[Reference]) -> (Vec<Span>, bool) {
+    /// `is_one_array` says that no other address leads into that allocation.
+    fn reach_of(&self, addresses: &[Reference], is_one_array: impl Fn(Object) -> bool) -> Vec<Span> {
         let total = |spans: &[Span]| spans.iter().map(|span| span.bytes()).sum::<u64>();
-        let all = self.written_parts(
-            addresses.iter().map(|at| Span { object: at.object, start: 0, end: u64::MAX }).collect(),
-        );
+        let all = self.written_parts(addresses.iter().map(|at| Span::whole(at.object)).collect());
         if total(&all) <= GENEROUS_BYTES {
-            return (all, false);
+            return all;
         }
         let arrays = Span::joined(addresses.iter().map(|&at| self.array_at(at)).collect(), 0);
         let margin = GENEROUS_BYTES.saturating_sub(total(&arrays)) / arrays.len() as u64;
-        (
-            self.written_parts(
-                arrays.into_iter().map(|span| Span { end: span.end + margin, ..span }).collect(),
-            ),
-            true,
-        )
+        let widened = |span: Span| Span {
+            end: if is_one_array(span.object) { u64::MAX } else { span.end + margin },
+            ..span
+        };
+        self.written_parts(arrays.into_iter().map(widened).collect())
     }
 }
 
@@ -121,7 +118,7 @@ impl Slicer {
     }
 
     /// What the step's result may depend on. That includes what its outputs held, since lost work leaves it there.
-    fn needs_of(&self, place: usize, history: &History, taken: &[Snapshot]) -> (Vec<Span>, bool) {
+    fn needs_of(&self, place: usize, history: &History, taken: &[Snapshot]) -> Vec<Span> {
         let inputs = &self.facts[place].inputs;
         let in_the_data =
             taken.iter().flat_map(|snapshot| &snapshot.marks).filter_map(|(_, mark)| match mark {
@@ -133,9 +130,10 @@ impl Slicer {
         if !addresses.is_empty() {
             addresses.extend(in_the_data);
         }
-        let (mut spans, is_estimated) = history.reach_of(&addresses);
+        let mut spans =
+            history.reach_of(&addresses, |object| matches!(self.offsets_in_use.get(&object), Some(Some(_))));
         spans.extend(history.written_parts([&inputs.spans[..], &self.writes_of(place)].concat()));
-        (spans, is_estimated)
+        spans
     }
 
     pub(super) fn restoring(&self, kept: &BTreeSet<usize>, snapshots: &Snapshots) -> Restoring {
@@ -147,8 +145,8 @@ impl Slicer {
             has_left_out_work |= !is_kept;
             if is_kept && has_left_out_work {
                 let taken = snapshots.get(&place).map_or(&[][..], Vec::as_slice);
-                let (needs, is_estimated) = self.needs_of(place, &history, taken);
-                restoring.is_estimated |= is_estimated;
+                let needs = self.needs_of(place, &history, taken);
+                restoring.is_estimated |= !self.facts[place].inputs.addresses.is_empty();
                 let lacking = needs
                     .iter()
                     .flat_map(|&span| history.is_there.within(span))

@@ -2,7 +2,7 @@
 //!
 //! Nothing can be tried on a healthy GPU here, so a cut must be right by construction. Whatever steps are chosen, the
 //! result gets the set-up that they need, the data that the work in between would have left, and a wait wherever
-//! the original had an order that is now gone. Only how far a kernel reads is an estimate.
+//! the original had an order that is now gone. Only what a kernel reads is an estimate.
 
 mod assembly;
 mod inputs;
@@ -13,8 +13,8 @@ pub use inputs::{Snapshot, Snapshots, Wanted};
 
 use super::flow::{Flow, Inputs};
 use super::{Allocation, Call, Mark, Object, Reference, Step};
-use cuda_driver::description::{Wait, Work};
-use std::collections::{BTreeMap, BTreeSet};
+use cuda_driver::description::{Access, Wait, Work};
+use std::collections::{BTreeSet, HashMap};
 
 /// What a cut must keep. Steps go by their places, from 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,13 +53,19 @@ pub struct Slicer {
     steps: Vec<Step>,
     facts: Vec<Facts>,
     goal: Goal,
+    /// Whether a capture is open at the goal.
+    is_in_a_capture: bool,
     /// Whether the goal is a query, whose answer may depend on any set-up.
     asks_about_state: bool,
     /// The place of the first step that gives each object.
-    givers: BTreeMap<Object, usize>,
-    allocations: BTreeMap<Object, Allocation>,
+    givers: HashMap<Object, usize>,
+    allocations: HashMap<Object, Allocation>,
+    /// The steps that may write into each allocation of the host.
+    host_writers: HashMap<Object, Vec<usize>>,
+    /// The one offset at which work is given each allocation. `None` if there are several, so that it holds many arrays.
+    offsets_in_use: HashMap<Object, Option<u64>>,
     /// The address that each token hides.
-    tokens: BTreeMap<Object, Reference>,
+    tokens: HashMap<Object, Reference>,
 }
 
 fn is_a_wait(call: &Call) -> bool {
@@ -69,25 +75,57 @@ fn is_a_wait(call: &Call) -> bool {
 impl Slicer {
     pub fn new(mut steps: Vec<Step>, goal: Goal) -> Slicer {
         steps.truncate(goal.place() + 1);
-        let (mut flow, mut facts) = (Flow::default(), Vec::new());
-        let (mut givers, mut allocations, mut tokens) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-        for (place, step) in steps.iter().enumerate() {
-            facts.push(Facts {
-                context: step.call().and_then(|call| flow.order.context_of(call.thread)),
-                builds_a_graph: step.call().is_some_and(|call| flow.builds_a_graph(call)),
-                inputs: step.call().map(|call| flow.inputs(call)).unwrap_or_default(),
-            });
-            flow.apply(step);
-            for object in step.gives() {
-                givers.entry(object).or_insert(place);
-                allocations.extend(flow.objects.allocation(object).map(|allocation| (object, allocation)));
-                tokens.extend(flow.address_in(&Mark::Token(object)).map(|address| (object, address)));
-            }
-        }
         let asks_about_state = steps.last().and_then(Step::call).is_some_and(|call| {
             !call.has_succeeded() || call.arguments.all_marks().into_iter().any(Mark::is_an_answer)
         });
-        Slicer { steps, facts, goal, asks_about_state, givers, allocations, tokens }
+        let mut slicer = Slicer {
+            steps: Vec::new(),
+            facts: Vec::new(),
+            goal,
+            is_in_a_capture: false,
+            asks_about_state,
+            givers: HashMap::new(),
+            allocations: HashMap::new(),
+            host_writers: HashMap::new(),
+            offsets_in_use: HashMap::new(),
+            tokens: HashMap::new(),
+        };
+        let mut flow = Flow::default();
+        steps.into_iter().for_each(|step| slicer.add(step, &mut flow));
+        slicer
+    }
+
+    fn add(&mut self, step: Step, flow: &mut Flow) {
+        let (place, call) = (self.steps.len(), step.call());
+        let inputs = call.map(|call| flow.inputs(call)).unwrap_or_default();
+        let mut written: BTreeSet<_> = inputs.addresses.iter().map(|at| at.object).collect();
+        match &step {
+            Step::Write { at, .. } => _ = written.insert(at.object),
+            Step::Call(call) => written.extend(call.spans(Access::Writes).iter().map(|span| span.object)),
+            _ => {}
+        }
+        for object in written.into_iter().filter(|&object| flow.objects.is_on_host(object)) {
+            self.host_writers.entry(object).or_default().push(place);
+        }
+        for at in &inputs.addresses {
+            self.offsets_in_use
+                .entry(at.object)
+                .or_insert(Some(at.offset))
+                .take_if(|offset| *offset != at.offset);
+        }
+        self.facts.push(Facts {
+            context: call.and_then(|call| flow.order.context_of(call.thread)),
+            builds_a_graph: call.is_some_and(|call| flow.builds_a_graph(call)),
+            inputs,
+        });
+        self.is_in_a_capture = flow.order.has_open_capture();
+        flow.apply(&step);
+        for object in step.gives() {
+            self.givers.entry(object).or_insert(place);
+            self.allocations.extend(flow.objects.allocation(object).map(|allocation| (object, allocation)));
+            self.tokens.extend(flow.address_in(&Mark::Token(object)).map(|address| (object, address)));
+        }
+        self.steps.push(step);
     }
 
     fn calls(&self) -> impl DoubleEndedIterator<Item = (usize, &Call)> {

@@ -6,13 +6,17 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-/// A bench with `recorded.c` as `./recorded`.
-pub fn with_program() -> Bench {
+/// A bench that has the fixture `NAME.c` as `./NAME`.
+fn with_fixture(name: &str) -> Bench {
     let bench = Bench::new();
     let mut cc = bench.command_of("cc");
-    cc.arg(fixtures().join("recorded.c")).arg("-L").arg(dist("sim"));
-    cc.args(["-Wl,--no-as-needed", "-l:libcuda.so.1", "-pthread", "-ldl", "-o", "recorded"]).run().exits(0);
+    cc.arg(fixtures().join(format!("{name}.c"))).arg("-L").arg(dist("sim"));
+    cc.args(["-Wl,--no-as-needed", "-l:libcuda.so.1", "-pthread", "-ldl", "-o", name]).run().exits(0);
     bench
+}
+
+fn with_program() -> Bench {
+    with_fixture("recorded")
 }
 
 /// `cuprobe record --save rec` and these words.
@@ -24,7 +28,7 @@ pub fn record(bench: &Bench, line: &str) -> Command {
 
 /// A bench whose `rec` is a recording of that command.
 pub fn with_recording(command: &str) -> Bench {
-    let bench = with_program();
+    let bench = with_fixture(if command.starts_with("./awkward") { "awkward" } else { "recorded" });
     record(&bench, &format!("-- {command}")).run().exits(0).ends("STATUS OK");
     bench
 }
@@ -139,6 +143,51 @@ fn what_varies_between_healthy_runs_is_left_out_with_all_that_reads_it() {
     done.exits(0).has("UNSTEADY .* kernel=bump").has("CHECKED results=1/2 bytes=1024/2048 ");
     replay(&bench, "rec", "").run().verdict("pass");
     replay(&bench, "rec", "drop-launch kernel=mix from=2").run().has("DIAG .* kernel=mix stage=launch ");
+}
+
+#[test]
+fn what_is_steady_by_luck_is_left_out_however_it_is_passed_on() {
+    let bench = with_fixture("awkward");
+    let command = record(&bench, "-- ./awkward steady_by_luck");
+    with_fault(command, "drop-launch kernel=delay percent=50").run().exits(0).has("CHECKED results=1/4 ");
+}
+
+#[test]
+fn data_that_is_made_from_an_address_is_never_checked() {
+    let bench = with_fixture("awkward");
+    let done = record(&bench, "-- ./awkward half_an_address").run();
+    // Which replay of the proof notices it depends on how the system places memory.
+    if done.status.success() {
+        replay(&bench, "rec", "").run().verdict("pass");
+    } else {
+        done.exits(125).has("PROBLEM the replay fails on this very machine: wrong-data");
+    }
+}
+
+#[test]
+fn awkward_programs_replay_and_have_their_results_checked() {
+    for (task, fault) in [
+        ("slow_write_for_the_host", "drop-launch kernel=mix"),
+        ("overlapping_downloads", "drop-launch kernel=mix"),
+        ("copy_into_managed_memory", "lose-copy"),
+        ("reuse_after_a_flag", "lose-upload only=async"),
+        ("free_during_a_download", "lose-upload"),
+        ("pop_before_the_end", "lose-upload"),
+        ("callback_that_needs_a_lock", "lose-upload"),
+        ("unmap_what_was_registered", "drop-launch"),
+        ("timing", "skip call=cuEventSynchronize"),
+        ("timing", "error call=cuMemAlloc code=600 once=2"),
+        ("device_pointer", "skip call=cuMemHostGetDevicePointer"),
+    ] {
+        let bench = with_recording(&format!("./awkward {task}"));
+        replay(&bench, "rec", "").run().verdict("pass");
+        replay(&bench, "rec", fault).run().exits(1);
+    }
+    let bench = with_fixture("awkward");
+    record(&bench, "-- ./awkward unmap_what_was_registered")
+        .env("CUPROBE_SIM", "pins-as-managed")
+        .run()
+        .exits(0);
 }
 
 #[test]

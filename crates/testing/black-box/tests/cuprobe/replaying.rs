@@ -206,9 +206,23 @@ fn each_kind_of_work_and_failure_shrinks() {
         ("error call=cuTensorMapEncodeTiled code=801", "cuTensorMapEncodeTiled", 5),
         ("crash call=cuMemSetAccess", "cuMemMap", 8),
         ("skip call=cuPointerGetAttribute once=2", "cuPointerGetAttribute", 7),
+        ("error call=cuMemRelease code=1 from=2", "cuMemRetainAllocationHandle", 12),
+        ("skip call=cuStreamCreate", "cuStreamCreate", 5),
+        ("zero-readback", "cuMemcpyDtoH_v2", 20),
     ] {
         let calls = shrunk(&bench, fault);
         assert!(calls.contains(&needed.into()) && calls.len() <= most_calls, "{fault}: {calls:?}");
+    }
+}
+
+#[test]
+fn a_cut_keeps_the_inputs_that_no_argument_shows() {
+    for (task, fault) in [
+        ("table_in_pinned_memory", "drop-launch kernel=through_table"),
+        ("array_in_parts", "drop-launch"),
+        ("query_in_a_capture", "skip call=cuStreamIsCapturing"),
+    ] {
+        shrunk(&with_recording(&format!("./awkward {task}")), fault);
     }
 }
 

@@ -205,7 +205,7 @@ fn the_archive_is_like_that_for_x86_and_holds_the_programs_that_were_tested() {
     let (arm, x86) = (unpack("aarch64"), unpack("x86_64"));
     let contents = |folder: &Path| shell(folder, "ls -A; sha256sum -c SHA256SUMS").stdout;
     assert_eq!(contents(&arm), contents(&x86));
-    for name in all_probes().iter().map(String::as_str).chain(["cuprobe"]) {
+    for name in all_probes().iter().map(String::as_str).chain(["cuprobe", "trace_replay"]) {
         let is_same = std::fs::read(arm.join(name)).unwrap() == std::fs::read(dist_aarch64(name)).unwrap();
         assert!(is_same, "{name}");
     }

@@ -16,9 +16,18 @@ fn the_archive_holds_the_programs_and_their_checksums_and_runs_anywhere() {
 
     let mut files = [
         all_probes(),
-        ["CHANGELOG.md", "LICENSE", "LICENSE.cuda-runtime", "NOTICE", "README.md", "cuprobe", "fleet.yml"]
-            .map(String::from)
-            .into(),
+        [
+            "CHANGELOG.md",
+            "LICENSE",
+            "LICENSE.cuda-runtime",
+            "NOTICE",
+            "README.md",
+            "cuprobe",
+            "fleet.yml",
+            "trace_replay",
+        ]
+        .map(String::from)
+        .into(),
     ]
     .concat();
     files.sort();
