@@ -15,6 +15,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +32,8 @@ AT_ONCE = max(1, (os.cpu_count() or 1) * 3 // 4)
 # A GPU makes only a few contexts a second, so more at once would slow each.
 FAULTS_AT_ONCE = 3
 DROPS = 20
+# Set by an error such as an illegal address. That is not provoked twice on a GPU that others may share.
+GPU_HAS_FAULTED = threading.Event()
 
 Command = list[str]
 
@@ -54,6 +57,8 @@ class Run:
 
 
 def run(command: Sequence[str | Path], variables: dict[str, str] | None = None, cwd: Path | None = None) -> Run:
+    if GPU_HAS_FAULTED.is_set():
+        sys.exit("a run has faulted the GPU, so no more are started")
     start = time.monotonic()
     environment = {**os.environ, **(variables or {})}
     with subprocess.Popen(
@@ -62,6 +67,9 @@ def run(command: Sequence[str | Path], variables: dict[str, str] | None = None, 
         assert process.stdout is not None
         output = process.stdout.read().decode(errors="replace")
         _, status, usage = os.wait4(process.pid, 0)
+    if re.search(r"\bcode=(700|71[0-9])\b", output):
+        print(output[-600:], flush=True)
+        GPU_HAS_FAULTED.set()
     return Run(os.waitstatus_to_exitcode(status), output, time.monotonic() - start, usage.ru_maxrss)
 
 

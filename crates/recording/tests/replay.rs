@@ -1,5 +1,7 @@
 //! Recordings as data: their file under damage, their order, their proof and their code.
 
+#![allow(clippy::unwrap_used)]
+
 use fastrand::Rng;
 use recording::replay::file::{About, Index, Out, Reader, Refusal, Standing, Totals, Writer};
 use recording::replay::order::Order;

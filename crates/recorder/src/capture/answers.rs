@@ -1,6 +1,7 @@
 //! Adding to a call's picture what the driver has given: new objects, and the answers that a replay can judge.
 
-use super::inputs::{Inputs, bytes_at, extent_of, is_a_device, is_a_token, members_of};
+use super::arguments::{bytes_at, extent_of, is_a_device, is_a_token, members_of};
+use super::inputs::Inputs;
 use super::own_calls;
 use super::process::Process;
 use cuda_driver::Values;

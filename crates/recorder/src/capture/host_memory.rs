@@ -4,7 +4,8 @@
 //! A difference before work is queued was written by the host. Work that may write there is waited for at once, so a
 //! difference after that was written by the work.
 
-use super::inputs::{Inputs, bytes_at};
+use super::arguments::bytes_at;
+use super::inputs::Inputs;
 use super::own_calls::Marker;
 use super::process::Process;
 use cuda_driver::description::{Access, Wait, Work};

@@ -1,6 +1,6 @@
 //! Saving the device code that a call is given.
 
-use super::inputs::{bytes_at, word_at};
+use super::arguments::{bytes_at, word_at};
 use super::own_calls;
 use super::process::Process;
 use recording::replay::image::{self, WRAPPER_MAGIC};

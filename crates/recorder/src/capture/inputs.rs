@@ -1,27 +1,13 @@
 //! Copying all that a call is given into a picture, before the call is made.
 
+use super::arguments::{bytes_at, extent_of, is_a_device, is_a_token, is_unused_place, members_of, room_for};
 use super::own_calls;
 use super::process::Process;
 use cuda_driver::Values;
-use cuda_driver::description::{Access, Direction, Extent, Field, Handle, Kind, Life, Place, Shape, Work};
-use recording::replay::addresses::TOKEN_BYTES;
-use recording::replay::{Call, Mark, Marks, Memory, Object, POISON, Piece, Reference, Span};
+use cuda_driver::description::{Access, Direction, Field, Handle, Kind, Life, Place, Shape, Work};
+use recording::replay::{Call, Mark, Object, POISON, Piece, Reference, Span};
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
-
-/// # Safety
-/// So many bytes must lie there, for as long as the result is used.
-pub unsafe fn bytes_at<'a>(address: u64, count: u64) -> &'a [u8] {
-    // SAFETY: the caller vouches for them.
-    if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(address as *const u8, count as usize) } }
-}
-
-/// # Safety
-/// Eight bytes must lie there.
-pub unsafe fn word_at(address: u64) -> u64 {
-    // SAFETY: the caller vouches for them.
-    unsafe { (address as *const u64).read_unaligned() }
-}
 
 /// Memory of the host that a call, or its work, reads or writes.
 pub struct Touch {
@@ -54,93 +40,6 @@ pub struct Inputs {
     pub old_handles: Vec<u64>,
 }
 
-pub fn sibling(values: Values, name: &str) -> Option<u64> {
-    values.number(values.fields().iter().find(|field| field.name == name)?, 0)
-}
-
-/// Whether it is a plain integer that numbers a GPU.
-pub fn is_a_device(values: Values, field: &Field) -> bool {
-    const ON_A_GPU: u64 = 1;
-    matches!(field.kind, Kind::Handle(Handle::Device))
-        || field.name == "ordinal"
-        || (field.name == "location_id" && sibling(values, "location_type") == Some(ON_A_GPU))
-}
-
-pub fn is_a_token(field: &Field) -> bool {
-    matches!(field.kind, Kind::Structure(structure, _) if structure.name == "CUtensorMap_st")
-}
-
-/// The members of a structure that is one of this field's values. A token has none.
-///
-/// # Safety
-/// The values must be valid.
-pub unsafe fn members_of(values: Values, field: &Field, index: usize) -> Option<Values> {
-    let Kind::Structure(structure, selector) = field.kind else { return None };
-    if is_a_token(field) {
-        return None;
-    }
-    let chooser = selector.map(|selector| &values.fields()[usize::from(selector)]);
-    let selector = chooser.and_then(|chooser| values.number(chooser, index).or(values.number(chooser, 0)));
-    let selector = selector.or(values.number(field, index))? as i32;
-    // SAFETY: the description says that such a structure lies there.
-    Some(unsafe { Values::new(structure.fields(selector), values.place(field, index)?) })
-}
-
-/// The size of one value. Where the header says only `void`, another argument decides it.
-unsafe fn room_for(values: Values, field: &Field, index: usize) -> usize {
-    // SAFETY: the caller vouches for the values.
-    match unsafe { members_of(values, field, index) }.filter(|_| field.bytes == 1) {
-        // The reference gives a boolean no size, and NVIDIA's driver writes four bytes for some.
-        Some(members) => members
-            .fields()
-            .iter()
-            .map(|member| usize::from(member.offset + member.bytes))
-            .fold(8, usize::max),
-        None => field.bytes.into(),
-    }
-}
-
-/// In a 2D or 3D copy, each side's type says which of its three places counts. The others may hold anything.
-fn is_unused_place(values: Values, field: &Field) -> bool {
-    let (side, place) = field.name.split_once('_').unwrap_or((field.name, ""));
-    let chosen = match sibling(values, &format!("{side}_type")) {
-        Some(1) => "host",
-        Some(3) => "array",
-        Some(_) => "",
-        None => return false,
-    };
-    field.access != Access::None && place != chosen
-}
-
-/// How far the memory at an address reaches, and whether it has no gaps.
-pub fn extent_of(values: Values, field: &Field, index: usize) -> Option<(u64, bool)> {
-    let of_field = |at: u8| {
-        let field = &values.fields()[usize::from(at)];
-        values.number(field, index).or(values.number(field, 0))
-    };
-    match field.extent {
-        Extent::Unstated => None,
-        Extent::Bytes(amount) => {
-            let count = amount.field.map_or(Some(0), of_field)?;
-            Some((count.saturating_mul(amount.times.into()).saturating_add_signed(amount.plus.into()), true))
-        }
-        Extent::Rows { width, height, pitch } => {
-            Some((of_field(height)?.saturating_sub(1) * of_field(pitch)? + values.amount(width), false))
-        }
-        Extent::Box => {
-            let side = field.name.split('_').next()?;
-            let of_side = |name| sibling(values, &format!("{side}_{name}"));
-            let last = |corner: Option<u64>, count: Option<u64>| {
-                (corner.unwrap_or(0) + count.unwrap_or(1)).saturating_sub(1)
-            };
-            let layers = last(of_side("z"), sibling(values, "depth"));
-            let rows =
-                layers * of_side("height").unwrap_or(0) + last(of_side("y"), sibling(values, "height"));
-            Some((rows * of_side("pitch")? + of_side("x")? + sibling(values, "width_bytes")?, false))
-        }
-    }
-}
-
 /// Copies one call.
 pub struct Copier<'a> {
     pub process: &'a mut Process,
@@ -150,7 +49,7 @@ pub struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    fn obstruct(&mut self, why: &str) -> Option<Mark> {
+    pub(super) fn obstruct(&mut self, why: &str) -> Option<Mark> {
         self.inputs.obstacle.get_or_insert(why.into());
         None
     }
@@ -305,7 +204,7 @@ impl Copier<'_> {
         }
     }
 
-    fn handle(&mut self, kind: Handle, value: u64) -> Option<Object> {
+    pub(super) fn handle(&mut self, kind: Handle, value: u64) -> Option<Object> {
         let known = self.process.known.handle(kind, value).map(|known| known.object);
         let object = known.or_else(|| self.process.trace_kernel(kind, value, self.call));
         if object.is_none() {
@@ -400,67 +299,5 @@ impl Copier<'_> {
         self.process.allocate(object, address, bytes);
         self.inputs.pageable.push(object);
         Reference::to(object)
-    }
-
-    unsafe fn parameters(&mut self, values: Values, list: u64) -> Option<Piece> {
-        let kernel =
-            sibling(values, "function").filter(|&handle| handle != 0).or(sibling(values, "kernel"))?;
-        self.handle(Handle::Function, kernel)?;
-        let known = self.process.known.handle(Handle::Function, kernel)?;
-        if known.parameter_sizes.is_none() {
-            known.parameter_sizes = own_calls::parameter_sizes(kernel, known.kind);
-        }
-        let Some(sizes) = known.parameter_sizes.clone() else {
-            self.obstruct("the driver does not tell a kernel's parameters, which takes one for CUDA 12.4");
-            return None;
-        };
-        let mut piece = Piece::of(vec![0; 8 * sizes.len()]);
-        for (offset, bytes) in (0..).step_by(8).zip(sizes) {
-            // SAFETY: the driver says that the kernel has such a parameter.
-            let value = unsafe { bytes_at(word_at(list + offset), bytes as u64) };
-            piece.marks.push((offset, Mark::Points(self.parameter(value))));
-        }
-        Some(piece)
-    }
-
-    /// The list has keys and values in turn, and ends with a zero.
-    unsafe fn packed_parameters(&mut self, list: u64) -> Piece {
-        const BUFFER: u64 = 1;
-        const SIZE: u64 = 2;
-        // SAFETY: the caller vouches for the list.
-        unsafe {
-            let keys = || (list..).step_by(16).take_while(|&key| word_at(key) != 0);
-            let value_of = |wanted| keys().find(|&key| word_at(key) == wanted).map(|key| word_at(key + 8));
-            let (Some(buffer), Some(size)) = (value_of(BUFFER), value_of(SIZE)) else {
-                return Piece::of(vec![0; 8]);
-            };
-            let mut piece =
-                Piece::of([BUFFER, 0, SIZE, 0, 0].iter().flat_map(|word| word.to_le_bytes()).collect());
-            piece.marks.push((8, Mark::Points(self.parameter(bytes_at(buffer, word_at(size))))));
-            piece.marks.push((24, Mark::Points(Piece::of(bytes_at(size, 8).into()))));
-            piece
-        }
-    }
-
-    fn parameter(&mut self, value: &[u8]) -> Piece {
-        let marks: Marks = self.process.known.addresses.marks_in(value);
-        let mut piece = Piece { bytes: value.into(), marks };
-        for (offset, mark) in &piece.marks {
-            let width = if let Mark::Token(_) = mark { TOKEN_BYTES } else { 8 };
-            piece.bytes[*offset as usize..][..width].fill(0);
-            if let Mark::Refers(to) = mark
-                && self.process.known.memories.get(&to.object).copied().is_some_and(Memory::is_on_host)
-            {
-                self.inputs.reached.push(to.object);
-            }
-        }
-        // In a structure, padding may hold any old address, even one of the driver's own.
-        if let Ok(word) = piece.bytes[..].try_into().map(u64::from_le_bytes)
-            && (1 << 32..1 << 57).contains(&word)
-            && own_calls::is_the_drivers(word)
-        {
-            self.obstruct("a parameter is an address of unknown origin");
-        }
-        piece
     }
 }

@@ -4,6 +4,7 @@
 //! that does nothing but wait lets go of it meanwhile.
 
 mod answers;
+mod arguments;
 mod callbacks;
 mod folder;
 mod host_memory;
@@ -11,6 +12,7 @@ mod images;
 mod inputs;
 mod known;
 mod own_calls;
+mod parameters;
 mod process;
 mod rules;
 

@@ -93,7 +93,7 @@ pub fn compiled(image: &[u8], is_fatbin: bool) -> Option<Vec<u8>> {
         == Code::SUCCESS
         && call("cuLinkComplete", &[link, out(&mut cubin), out(&mut bytes)]) == Code::SUCCESS;
     // SAFETY: the linker keeps so many bytes there until it is destroyed.
-    let result = is_linked.then(|| unsafe { super::inputs::bytes_at(cubin, bytes) }.to_vec());
+    let result = is_linked.then(|| unsafe { super::arguments::bytes_at(cubin, bytes) }.to_vec());
     call("cuLinkDestroy", &[link]);
     result
 }

@@ -1,10 +1,11 @@
 //! One recorded process: the course of each of its calls, and its file.
 
 use super::answers::Answers;
+use super::arguments::sibling;
 use super::callbacks::Callbacks;
 use super::folder::{Appender, Folder};
 use super::host_memory::Host;
-use super::inputs::{Copier, Inputs, sibling};
+use super::inputs::{Copier, Inputs};
 use super::known::Known;
 use super::{own_calls, rules};
 use cuda_driver::description::{Handle, Kind, Life, Shape, Wait, Work};

@@ -1,7 +1,7 @@
 //! A recording: a program's calls with their data, so that they can be made again without the program.
 //!
 //! The recorder writes [`Step`]s as they happen. `cuprobe record` [arranges](arrange) them, and `trace_replay`
-//! [proves](proof) the result by replaying it. In a guest it replays the proven file, and can [cut it down](slice).
+//! [proves](proof) the result by replaying it. In a guest it replays the proven file, and can [cut it down](mod@slice).
 
 pub mod addresses;
 pub mod arrange;
