@@ -148,13 +148,13 @@ impl Marker {
 
     pub fn is_reached_within(&self, patience: Duration) -> bool {
         let start = Instant::now();
-        while beside_captures("cuEventQuery", &[self.0]) == Code::NOT_READY {
-            if start.elapsed() >= patience {
-                return false;
+        loop {
+            match beside_captures("cuEventQuery", &[self.0]) {
+                Code::NOT_READY if start.elapsed() < patience => std::thread::yield_now(),
+                // An error, as in a thread that has no context yet, says nothing.
+                code => return code == Code::SUCCESS,
             }
-            std::thread::yield_now();
         }
-        true
     }
 
     pub fn destroy(self) {

@@ -73,11 +73,16 @@ pub fn cuLaunchKernelEx(
     parameters: List,
     extra: List,
 ) -> Code {
-    if !function.is_null() && is_targeted(function) && fires(Kind::DropLaunch, Effect::Yes) {
-        return Code::SUCCESS;
-    }
     // SAFETY: the API demands a whole description.
     let mut config = unsafe { *config };
+    // The driver may have to refuse a cooperative launch, and it does that before the device could lose it.
+    if !function.is_null()
+        && is_targeted(function)
+        && !is_cooperative(&config)
+        && fires(Kind::DropLaunch, Effect::Yes)
+    {
+        return Code::SUCCESS;
+    }
     if config.numAttrs > 0 && fires(Kind::DropAttributes, Effect::Yes) {
         config.numAttrs = 0;
     }
@@ -88,6 +93,17 @@ pub fn cuLaunchKernelEx(
         return Code::NOT_SUPPORTED;
     }
     real::cuLaunchKernelEx(&config, function, parameters, extra)
+}
+
+fn is_cooperative(config: &sys::CUlaunchConfig) -> bool {
+    const COOPERATIVE: u32 = 2;
+    (0..config.numAttrs as usize).any(|index| {
+        // SAFETY: the list has that many attributes, and each one's id says what its value is.
+        unsafe {
+            let attribute = &*config.attrs.add(index);
+            attribute.id as u32 == COOPERATIVE && attribute.value.cooperative != 0
+        }
+    })
 }
 
 fn was_launched(function: CUfunction) -> bool {

@@ -68,15 +68,16 @@ pub fn shrink(trials: &Trials, options: &Options, recording: &Recording, failure
     let mut reader = recording.reader();
     let steps = (0..=failure.goal.place()).map_while(|_| reader.next_step().expect(UNCHANGED)).collect();
     let is_a_race = matches!(failure.verdict, Verdict::WrongData { stage: Stage::Ordering, .. });
-    let is_about_downloads = matches!(failure.verdict, Verdict::WrongData { stage: Stage::Readback, .. });
+    // A snapshot is a download itself. And if the stage is unknown, what it reads may be the wrong data.
+    let doubts_snapshots =
+        matches!(failure.verdict, Verdict::WrongData { stage: Stage::Readback | Stage::Unknown, .. });
     let mut shrinker = Shrinker {
         attempts: &attempts,
         original: recording,
         slicer: Slicer::new(steps, failure.goal),
         scratch,
         snapshots: Snapshots::new(),
-        // A snapshot is a download itself.
-        failed_snapshots: if is_about_downloads { MOST_FAILED_SNAPSHOTS } else { 0 },
+        failed_snapshots: if doubts_snapshots { MOST_FAILED_SNAPSHOTS } else { 0 },
         tried: 0,
         tries: 1,
         failures_needed: if is_a_race { 3 } else { 1 },

@@ -10,7 +10,7 @@ use probe_core::suite::{Attempts, ColdStart};
 use probe_core::{Outcome, Verdict};
 use recording::replay::file::{In, Out};
 use recording::replay::slice::{Snapshot, Snapshots, Wanted};
-use recording::replay::{Check, Data, Step};
+use recording::replay::{Check, Data, Effect, Span, Step};
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
@@ -24,6 +24,12 @@ struct Taker<'a> {
     wanted: &'a Wanted,
     file: BufWriter<File>,
     cut_off: Instant,
+    /// The known effects inside what is wanted that no later work has overwritten.
+    intact: Vec<Effect>,
+}
+
+fn lies_in(inner: Span, outer: Span) -> bool {
+    inner.without(outer).is_empty()
 }
 
 const WRITABLE: &str = "a snapshot cannot be written; name another folder in TMPDIR";
@@ -39,7 +45,11 @@ impl Onlooker for Taker<'_> {
         }
         for &span in self.wanted.get(&place).into_iter().flatten() {
             let bytes = machine.read(span)?;
-            if machine.read(span)? != bytes {
+            let part = |inner: Span| &bytes[(inner.start - span.start) as usize..][..inner.bytes() as usize];
+            let is_spoilt = |effect: &Effect| {
+                lies_in(effect.span, span) && Some(Data::of(part(effect.span))) != effect.data
+            };
+            if self.intact.iter().any(is_spoilt) || machine.read(span)? != bytes {
                 return Err(enough());
             }
             let mut out = Out::default();
@@ -55,6 +65,10 @@ impl Onlooker for Taker<'_> {
 
     fn after(&mut self, machine: &mut Machine, step: &Step) -> Outcome {
         let Some(call) = step.call().filter(|call| call.changes_memory()) else { return Ok(()) };
+        self.intact.retain(|earlier| call.effects.iter().all(|effect| !effect.span.overlaps(earlier.span)));
+        let is_wanted =
+            |effect: &&Effect| self.wanted.values().flatten().any(|&span| lies_in(effect.span, span));
+        self.intact.extend(known_effects(call).map(|(_, effect)| effect).filter(is_wanted).cloned());
         if machine.wait_for_all(call.thread)? {
             for (_, effect) in known_effects(call) {
                 if Some(Data::of(&machine.read(effect.span)?)) != effect.data {
@@ -83,8 +97,12 @@ pub fn take(
         return Err(None);
     }
     let experiment = |cold: &ColdStart| {
-        let mut taker =
-            Taker { wanted, file: create_private(path).expect(WRITABLE), cut_off: attempts.cut_off() };
+        let mut taker = Taker {
+            wanted,
+            file: create_private(path).expect(WRITABLE),
+            cut_off: attempts.cut_off(),
+            intact: Vec::new(),
+        };
         replay::play(cold, recording, &mut taker)?;
         taker.file.flush().expect(WRITABLE);
         Ok(())

@@ -173,6 +173,7 @@ fn awkward_programs_replay_and_have_their_results_checked() {
         ("reuse_after_a_flag", "lose-upload only=async"),
         ("free_during_a_download", "lose-upload"),
         ("pop_before_the_end", "lose-upload"),
+        ("wait_in_a_new_thread", "lose-readback only=async"),
         ("callback_that_needs_a_lock", "lose-upload"),
         ("unmap_what_was_registered", "drop-launch"),
         ("timing", "skip call=cuEventSynchronize"),
