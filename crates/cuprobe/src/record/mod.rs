@@ -57,7 +57,7 @@ fn write_draft(steps: &Path, device: i32, about: &About, draft: &Path) -> io::Re
     let mut reader = Reader::new(Index::of_capture(&mut file)?, file);
     let mut writer = Writer::new(BufWriter::new(File::create(draft)?), false)?;
     let mut arranger = Arranger::new(device);
-    while let Some(step) = reader.next_step()? {
+    while let Some(step) = reader.next_step()?.filter(|_| interruption::check().is_ok()) {
         for due in arranger.take(step) {
             writer.copy(&due, &mut reader)?;
         }
@@ -124,6 +124,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     let about = About { program: program.name(), gpu, standing: Standing::Draft };
     write_draft(&folder.path().join(steps), device, &about, &draft)
         .map_err(|error| Error::cannot_save(&path, error))?;
+    interruption::check()?;
     if let Some(problem) = proving::prove(&replayer, options, device, &draft, &proven)? {
         return refuse(&problem, Exit::CannotTest);
     }

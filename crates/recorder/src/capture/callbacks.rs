@@ -30,8 +30,8 @@ pub struct Callbacks {
     pending: Vec<(Option<Object>, Arc<Watched>)>,
     /// That of the call in flight.
     latest: Option<(Option<Object>, Arc<Watched>)>,
-    /// Set once one has outlasted a wait. Such a callback may be waiting for the very call that waits for it.
-    are_slow: bool,
+    /// Those that have outlasted a wait. They may be waiting for the very call that waits for them.
+    slow: Vec<Arc<Watched>>,
 }
 
 impl Callbacks {
@@ -41,12 +41,14 @@ impl Callbacks {
 
     /// Or are not to be waited for.
     pub fn have_ended(&self) -> bool {
-        self.are_slow
-            || self.pending.iter().all(|(_, watched)| watched.state.load(Ordering::Acquire) == ENDED)
+        let is_slow = |watched| self.slow.iter().any(|slow| Arc::ptr_eq(slow, watched));
+        self.pending
+            .iter()
+            .all(|(_, watched)| watched.state.load(Ordering::Acquire) == ENDED || is_slow(watched))
     }
 
     pub fn stop_waiting(&mut self) {
-        self.are_slow = true;
+        self.slow = self.pending.iter().map(|(_, watched)| watched.clone()).collect();
     }
 
     /// The call in flight has returned, and has been written down if it `is_queued`.

@@ -16,9 +16,9 @@ use std::time::Duration;
 /// Changes that are nearer to each other become one step.
 const GAP: usize = 64;
 /// Work that takes longer may be waiting for the host.
-pub const TIME_FOR_WORK: Duration = Duration::from_secs(10);
+const TIME_FOR_WORK: Duration = Duration::from_secs(10);
 /// For a wait that can be done without.
-const TIME_FOR_A_STREAM: Duration = Duration::from_secs(2);
+pub const TIME_FOR_A_STREAM: Duration = Duration::from_secs(2);
 /// Of a page, as far as a replay keeps an address's place in it.
 const PAGE_BYTES: u64 = 4096;
 const LOG_BYTES: u64 = 16 << 20;
@@ -44,8 +44,10 @@ struct Running {
 #[derive(Default)]
 pub struct Host {
     shared: BTreeMap<Object, Shared>,
-    /// Any kernel may reach these: their addresses are in a graph, or in the device's memory.
+    /// Any kernel may reach these, since their addresses are in memory.
     within_reach: BTreeSet<Object>,
+    /// Any graph may use these. Each says whether it may write there too.
+    in_graphs: BTreeMap<Object, bool>,
     running: Vec<Running>,
     log: Option<Object>,
 }
@@ -61,6 +63,7 @@ impl Host {
     pub fn remove(&mut self, object: Object) {
         self.shared.remove(&object);
         self.within_reach.remove(&object);
+        self.in_graphs.remove(&object);
         for work in &mut self.running {
             work.landings.retain(|(span, _)| span.object != object);
         }
@@ -228,18 +231,25 @@ impl Process {
         let work = call.symbol.form.work;
         let is_for_a_graph = self.order.is_captured(call) || (work.is_none() && call.names_a_graph());
         if is_for_a_graph {
-            for object in
-                inputs.touches.drain(..).map(|touch| touch.span.object).chain(inputs.reached.drain(..))
-            {
-                self.host.within_reach.insert(object);
+            let touched =
+                inputs.touches.drain(..).map(|touch| (touch.span.object, touch.access != Access::Reads));
+            for (object, may_write) in touched.chain(inputs.reached.drain(..).map(|object| (object, true))) {
+                *self.host.in_graphs.entry(object).or_default() |= may_write;
                 if inputs.pageable.contains(&object) {
                     inputs.obstacle = Some("it puts pageable memory into a graph".into());
                 }
             }
             return;
         }
+        let mut sources = Vec::new();
         match work {
-            Some(Work::Launch | Work::Graph) => inputs.reached.extend(&self.host.within_reach),
+            Some(Work::Launch) => inputs.reached.extend(&self.host.within_reach),
+            Some(Work::Graph) => {
+                inputs.reached.extend(&self.host.within_reach);
+                for (&object, &may_write) in &self.host.in_graphs {
+                    if may_write { inputs.reached.push(object) } else { sources.push(object) }
+                }
+            }
             // The stream waits for a value, which the host may write at any time.
             Some(Work::Order) => {
                 inputs.reached.extend(inputs.touches.drain(..).map(|touch| touch.span.object))
@@ -250,8 +260,8 @@ impl Process {
         }
         inputs.reached.sort();
         inputs.reached.dedup();
-        let reads =
-            !inputs.reached.is_empty() || inputs.touches.iter().any(|touch| touch.access == Access::Reads);
+        sources.extend(&inputs.reached);
+        let reads = !sources.is_empty() || inputs.touches.iter().any(|touch| touch.access == Access::Reads);
         if reads && work.is_some() && self.callbacks.are_pending() {
             // One of them may write what the work reads.
             let end = Marker::at_end_of(Process::stream_of(call, inputs));
@@ -259,7 +269,7 @@ impl Process {
             end.destroy();
             self.note_callbacks();
         }
-        self.save_writes_to(&inputs.reached);
+        self.save_writes_to(&sources);
         for touch in inputs.touches.iter().filter(|touch| touch.access == Access::Reads || !touch.is_whole) {
             if inputs.pageable.contains(&touch.span.object) {
                 // SAFETY: the program has passed that much memory.

@@ -78,7 +78,7 @@ fn lock_after_callbacks(folder: &'static Folder) -> MutexGuard<'static, Process>
         if process.callbacks.have_ended() {
             return process;
         }
-        if start.elapsed() > host_memory::TIME_FOR_WORK {
+        if start.elapsed() > host_memory::TIME_FOR_A_STREAM {
             process.callbacks.stop_waiting();
             return process;
         }

@@ -2,22 +2,17 @@
 //!
 //! The recorder notes what a download brought as soon as it is there. A replay must not wait for that, so each check
 //! moves to the first step at which the program could know that the work was done.
+//!
+//! A program may also know that by watching a flag in its memory, which no call shows. If it then reuses the work's
+//! memory, a wait for that stream is added.
 
 use super::flow::{Flow, Inputs};
-use super::order::{Clock, Order};
-use super::values::visit_to;
-use super::{Call, Check, Mark, Object, Piece, Span, Step, Value};
+use super::order::{Order, Queue};
+use super::running::{self, Running};
+use super::values::{refers, visit_to};
+use super::{Call, Check, Mark, Object, Piece, Reference, Span, Step, Value};
 use cuda_driver::description::{Access, Handle, Kind, Place, Wait, Work};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-
-/// Work that may still be running.
-struct Running {
-    clock: Clock,
-    context: Option<Object>,
-    /// The memory that it may use.
-    spans: Vec<Span>,
-    checks: Vec<Check>,
-}
 
 #[derive(Default)]
 pub struct Arranger {
@@ -27,10 +22,11 @@ pub struct Arranger {
     /// Unlike that of the flow, it counts all work.
     order: Order,
     calls: u64,
-    /// The new number of each piece of work, by the recorder's.
-    numbers: HashMap<u64, u64>,
-    /// By the new numbers.
-    running: BTreeMap<u64, Running>,
+    /// By the recorder's number of each piece of work: its new number, and whether it is a copy.
+    numbers: HashMap<u64, (u64, bool)>,
+    running: Running,
+    /// The latest work in each queue that has written for the host, and is no copy. That may have been a flag.
+    latest_flags: BTreeMap<Queue, u64>,
     managed: BTreeSet<Object>,
     pageable: BTreeSet<Object>,
     /// Those of them that are only kept for running work.
@@ -55,26 +51,23 @@ impl Arranger {
 
     /// Gives the steps that are due now.
     pub fn take(&mut self, step: Step) -> Vec<Step> {
-        let may_settle =
-            step.call().is_none_or(|call| matches!(call.symbol.form.wait, Wait::Polls | Wait::Always));
         match step {
             // Libraries ask about every GPU, and a guest may have only one.
             Step::Call(ref call)
                 if names_another_gpu(&call.arguments, self.device) && step.gives().is_empty() => {}
             Step::Call(call) => self.take_call(call),
             Step::Check(check) => self.take_check(check),
-            Step::Release { object } if self.pageable.remove(&object) => _ = self.released.insert(object),
+            Step::Release { object } if self.pageable.remove(&object) && self.running.uses(object) => {
+                self.released.insert(object);
+            }
             _ => self.take_host_step(step),
-        }
-        if may_settle {
-            self.settle();
         }
         std::mem::take(&mut self.out)
     }
 
     /// The last steps. A program that was stopped early has not waited for its latest work.
     pub fn finish(mut self) -> Vec<Step> {
-        self.wait_for(|work| !work.checks.is_empty());
+        self.wait_for(self.running.with_checks());
         self.out
     }
 
@@ -82,16 +75,19 @@ impl Arranger {
         match step {
             Step::Allocate { object, .. } => _ = self.pageable.insert(object),
             Step::Write { at, ref data, .. } => {
-                // The program knew that such work was done in a way that no call shows, as by watching a flag.
                 let span = Span::at(at, data.bytes);
-                self.wait_for(|work| work.spans.iter().any(|own| own.overlaps(span)));
-                self.leave_out(span);
+                self.wait_for(self.running.users_of(span));
+                self.running.leave_out(span);
             }
-            Step::Release { object } => self.leave_out(Span::whole(object)),
+            Step::Release { object } => self.running.leave_out(Span::whole(object)),
             _ => {}
         }
+        let is_a_wait = matches!(step, Step::Await { .. });
         self.order.apply(&step, true);
         self.pass_on(step);
+        if is_a_wait {
+            self.settle();
+        }
     }
 
     fn pass_on(&mut self, step: Step) {
@@ -99,17 +95,24 @@ impl Arranger {
         self.out.push(step);
     }
 
-    /// Adds a wait for the context of each such piece of work, unless that would break a capture.
-    fn wait_for(&mut self, is_wanted: impl Fn(&Running) -> bool) {
-        self.settle();
-        let Some(model) = self.latest_call.clone().filter(|_| !self.order.has_open_capture()) else { return };
-        let wanted = self.running.values().filter(|work| is_wanted(work));
-        for context in wanted.filter_map(|work| work.context).collect::<BTreeSet<_>>() {
+    /// Adds a wait for the stream of each, or else for its context, unless that would break a capture.
+    fn wait_for(&mut self, numbers: Vec<u64>) {
+        for number in numbers {
+            let Some(&running::Work { queue, context: Some(context), .. }) = self.running.get(number) else {
+                continue;
+            };
+            let Some(model) = self.latest_call.clone().filter(|_| !self.order.has_open_capture()) else {
+                return;
+            };
+            let wait = match queue {
+                Queue::Created(stream) if self.flow.objects.has(stream) => {
+                    Call::plain("cuStreamSynchronize", &model, &[refers(Reference::to(stream))])
+                }
+                Queue::Legacy(_) => Call::plain("cuStreamSynchronize", &model, &[(0, None)]),
+                _ => Call::plain("cuCtxSynchronize", &model, &[]),
+            };
             let [push, pop] = visit_to(context, &model);
-            for call in [push, Call::plain("cuCtxSynchronize", &model, &[]), pop] {
-                self.take_call(call);
-            }
-            self.settle();
+            [push, wait, pop].into_iter().for_each(|call| self.take_call(call));
         }
     }
 
@@ -129,81 +132,73 @@ impl Arranger {
             && !call.values().iter().any(is_taken_for_the_devices)
     }
 
+    /// Before other work overwrites that span.
+    fn make_way(&mut self, span: Span) {
+        let may_have_been_seen = |number: &u64| {
+            let work = self.running.get(*number).filter(|work| !work.checks.is_empty());
+            work.and_then(|work| self.latest_flags.get(&work.queue)).is_some_and(|flag| flag >= number)
+        };
+        self.wait_for(self.running.users_of(span).into_iter().filter(may_have_been_seen).collect());
+        self.running.leave_out(span);
+    }
+
+    /// The host's memory that the call's work uses. Of what a kernel is given, only the start is known.
+    fn host_spans(&self, call: &Call) -> Vec<Span> {
+        let Inputs { mut spans, addresses } = self.flow.inputs(call);
+        spans.extend(addresses.into_iter().map(|at| Span::at(at, 1)).chain(call.spans(Access::Writes)));
+        spans.retain(|span| self.flow.objects.is_on_host(span.object));
+        spans
+    }
+
     fn take_call(&mut self, mut call: Call) {
-        self.calls += 1;
+        let form = call.symbol.form;
+        let runs = call.changes_memory() && !self.order.is_captured(&call);
+        if runs {
+            call.spans(Access::Writes).into_iter().for_each(|span| self.make_way(span));
+        }
         let is_reached = |mark: &&Mark| mark.uses().is_none_or(|event| self.order.is_reached(event));
         if call.symbol.base() == "cuEventElapsedTime" && !call.arguments.all_marks().iter().all(is_reached) {
             // Whether the events were done was luck.
             call.code = None;
         }
-        let (is_captured, step) = (self.order.is_captured(&call), Step::Call(call.clone()));
+        let step = Step::Call(call.clone());
         let clock = self.order.apply(&step, true);
-        if call.symbol.base() == "cuMemAllocManaged" {
-            self.managed.extend(step.gives());
+        self.calls += 1;
+        if form.work.is_some() {
+            self.numbers.insert(call.number, (self.calls, form.work == Some(Work::Copy)));
         }
-        if call.symbol.form.work.is_some() {
-            self.numbers.insert(call.number, self.calls);
-        }
-        if call.changes_memory() && !is_captured {
-            let Inputs { mut spans, addresses } = self.flow.inputs(&call);
-            let mut written = call.spans(Access::Writes);
-            written.retain(|span| self.flow.objects.is_on_host(span.object));
-            written.iter().for_each(|&span| self.leave_out(span));
-            spans.extend(addresses.iter().map(|at| Span::whole(at.object)).chain(written));
-            let clock = if self.is_blocking(&call) { Clock::default() } else { clock };
-            let context = self.order.context_of(call.thread);
-            self.running.insert(self.calls, Running { clock, context, spans, checks: Vec::new() });
+        if runs && !self.is_blocking(&call) {
+            let (queue, context) = (self.order.queue_of(&call), self.order.context_of(call.thread));
+            let spans = self.host_spans(&call);
+            self.running.add(self.calls, running::Work { clock, queue, context, spans, checks: Vec::new() });
         } else if call.may_end_a_context() {
-            // There may be no context left to wait in.
-            self.running.values_mut().for_each(|work| work.context = None);
+            self.running.forget_contexts();
+        } else if call.symbol.base() == "cuMemAllocManaged" {
+            self.managed.extend(step.gives());
         }
         self.latest_call = Some(call);
         self.pass_on(step);
-    }
-
-    fn take_check(&mut self, mut check: Check) {
-        self.leave_out(check.span());
-        let Some(&number) = self.numbers.get(&check.call) else { return };
-        check.call = number;
-        match self.running.get_mut(&check.call) {
-            Some(work) => work.checks.push(check),
-            None => self.out.push(Step::Check(check)),
+        if matches!(form.wait, Wait::Polls | Wait::Always) {
+            self.settle();
         }
     }
 
-    /// What is written again before the program has waited for it is never seen.
-    fn leave_out(&mut self, span: Span) {
-        for work in self.running.values_mut() {
-            for check in work.checks.iter_mut().filter(|check| check.span().overlaps(span)) {
-                let own = check.span();
-                check.leave_out(Some(
-                    span.start.max(own.start) - own.start..span.end.min(own.end) - own.start,
-                ));
-            }
-            work.checks.retain(|check| check.checked_bytes() > 0);
+    fn take_check(&mut self, check: Check) {
+        self.running.leave_out(check.span());
+        let Some(&(call, is_a_copy)) = self.numbers.get(&check.call) else { return };
+        if let Some(work) = self.running.get(call).filter(|_| !is_a_copy) {
+            self.latest_flags.insert(work.queue, call);
         }
+        self.out.extend(self.running.add_check(Check { call, ..check }).map(Step::Check));
     }
 
     fn settle(&mut self) {
-        let done = self.order.done();
-        self.running.retain(|_, work| {
-            let is_done = done.includes(&work.clock);
-            if is_done {
-                self.out.extend(work.checks.drain(..).map(Step::Check));
+        let done = self.running.take_done(self.order.done());
+        self.out.extend(done.iter().flat_map(|work| work.checks.clone()).map(Step::Check));
+        for object in done.iter().flat_map(|work| &work.spans).map(|span| span.object) {
+            if !self.running.uses(object) && self.released.remove(&object) {
+                self.pass_on(Step::Release { object });
             }
-            !is_done
-        });
-        self.released.retain(|&object| {
-            let is_in_use = |work: &Running| {
-                work.spans.iter().any(|span| span.object == object)
-                    || work.checks.iter().any(|check| check.at.object == object)
-            };
-            let is_kept = self.running.values().any(is_in_use);
-            if !is_kept {
-                self.flow.apply(&Step::Release { object });
-                self.out.push(Step::Release { object });
-            }
-            is_kept
-        });
+        }
     }
 }

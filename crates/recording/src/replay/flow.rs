@@ -16,7 +16,7 @@ pub struct Flow {
     /// Those of all graphs together.
     graph_addresses: BTreeSet<Reference>,
     /// The addresses in each write of the host that has some.
-    tables: Vec<Vec<Reference>>,
+    tables: Vec<BTreeSet<Reference>>,
     /// Where each of those lies now, by its index.
     table_places: SpanMap<usize>,
 }
@@ -87,7 +87,9 @@ impl Flow {
         }
     }
 
-    fn put_table(&mut self, table: Vec<Reference>, spans: Vec<Span>) {
+    fn put_table(&mut self, addresses: Vec<Reference>, spans: Vec<Span>) {
+        let mut table = BTreeSet::new();
+        table.extend(addresses);
         let index = (!table.is_empty()).then_some(self.tables.len());
         spans.into_iter().for_each(|span| self.table_places.assign(span, index));
         self.tables.extend(index.map(|_| table));
@@ -102,8 +104,15 @@ impl Flow {
             Step::Call(call) if call.changes_memory() && !self.tables.is_empty() => {
                 let copied =
                     call.spans(Access::Reads).into_iter().flat_map(|span| self.table_places.within(span));
-                let table = copied.flat_map(|(_, table)| self.tables[table].clone()).collect();
-                self.put_table(table, call.spans(Access::Writes));
+                let mut copied: Vec<_> = copied.map(|(_, table)| table).collect();
+                copied.dedup();
+                if copied.len() > 1 {
+                    let joined = copied.into_iter().flat_map(|table| self.tables[table].clone()).collect();
+                    return self.put_table(joined, call.spans(Access::Writes));
+                }
+                for span in call.spans(Access::Writes) {
+                    self.table_places.assign(span, copied.first().copied());
+                }
             }
             Step::Release { object } => self.table_places.clear(Span::whole(*object)),
             _ => {}

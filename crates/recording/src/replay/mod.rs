@@ -15,6 +15,7 @@ pub mod notes;
 mod objects;
 pub mod order;
 pub mod proof;
+mod running;
 pub mod slice;
 mod spans;
 mod step;

@@ -28,6 +28,10 @@ enum Entry {
 pub struct Objects(HashMap<Object, Entry>);
 
 impl Objects {
+    pub fn has(&self, object: Object) -> bool {
+        self.0.contains_key(&object)
+    }
+
     pub fn allocation(&self, object: Object) -> Option<Allocation> {
         if let Entry::Allocation(allocation) = self.0.get(&object)? { Some(*allocation) } else { None }
     }
