@@ -22,6 +22,8 @@ use std::time::{Duration, Instant};
 const MOST_ROUNDS_OF_SNAPSHOTS: usize = 4;
 /// After so many, only those cuts are tried that keep the work which makes their inputs.
 const MOST_FAILED_SNAPSHOTS: usize = 3;
+/// Without the slow work that decides a race, a cut still fails in some runs, and on a busy machine in several in a row.
+const FAILURES_OF_A_RACE: usize = 8;
 
 /// A cut, in its file.
 pub struct Candidate {
@@ -80,7 +82,7 @@ pub fn shrink(trials: &Trials, options: &Options, recording: &Recording, failure
         failed_snapshots: if doubts_snapshots { MOST_FAILED_SNAPSHOTS } else { 0 },
         tried: 0,
         tries: 1,
-        failures_needed: if is_a_race { 3 } else { 1 },
+        failures_needed: if is_a_race { FAILURES_OF_A_RACE } else { 1 },
         wrong_data: None,
         has_faulted_the_gpu: false,
     };
