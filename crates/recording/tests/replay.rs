@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 use fastrand::Rng;
+use recording::replay::arrange::Arranger;
 use recording::replay::file::{About, Index, Out, Reader, Refusal, Standing, Totals, Writer};
 use recording::replay::order::Order;
 use recording::replay::proof::{Proof, Replays, Sightings};
@@ -175,6 +176,26 @@ fn a_result_is_left_out_if_it_reads_what_varies_even_if_it_agreed_in_every_repla
         .filter_map(Step::call)
         .filter(|call| call.effects.iter().any(|effect| effect.data.is_some()));
     assert_eq!(Vec::from_iter(known.map(|call| call.number)), [6]);
+}
+
+#[test]
+fn a_download_behind_a_flag_is_checked_even_if_the_flag_was_not_yet_seen_to_be_written() {
+    let (context, landing, flag, source) = (1, 2, 3, 4);
+    let at = |object| Some(Mark::Refers(Reference::to(object)));
+    let download = |number| call("cuMemcpyDtoHAsync_v2", number, &[at(landing), at(source)], vec![]);
+    let check = Check { call: 2, at: Reference::to(landing), data: Data::of(b"seen"), left_out: vec![] };
+    let steps = [
+        call("cuCtxSetCurrent", 1, &[at(context)], vec![]),
+        Step::Allocate { object: landing, bytes: 4, lead: 0 },
+        Step::Allocate { object: flag, bytes: 4, lead: 0 },
+        download(2),
+        call("cuStreamWriteValue32_v2", 3, &[None, at(flag)], vec![]),
+        Step::Check(check.clone()),
+        download(4),
+    ];
+    let mut arranger = Arranger::new(0);
+    let arranged: Vec<_> = steps.into_iter().flat_map(|step| arranger.take(step)).collect();
+    assert!(arranged.contains(&Step::Check(check)), "{arranged:?}");
 }
 
 /// Each entry is its kind, 1 for PTX or 2 for a cubin, and its architecture.

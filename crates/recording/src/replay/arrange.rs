@@ -170,6 +170,11 @@ impl Arranger {
         if runs && !self.is_blocking(&call) {
             let (queue, context) = (self.order.queue_of(&call), self.order.context_of(call.thread));
             let spans = self.host_spans(&call);
+            // The program may see such a write before the recorder sees that its work is done, and notes a check.
+            let is_on_host = |span: &Span| self.flow.objects.is_on_host(span.object);
+            if form.work != Some(Work::Copy) && call.spans(Access::Writes).iter().any(is_on_host) {
+                self.latest_flags.insert(queue, self.calls);
+            }
             self.running.add(self.calls, running::Work { clock, queue, context, spans, checks: Vec::new() });
         } else if call.may_end_a_context() {
             self.running.forget_contexts();
@@ -187,7 +192,8 @@ impl Arranger {
         self.running.leave_out(check.span());
         let Some(&(call, is_a_copy)) = self.numbers.get(&check.call) else { return };
         if let Some(work) = self.running.get(call).filter(|_| !is_a_copy) {
-            self.latest_flags.insert(work.queue, call);
+            let latest = self.latest_flags.entry(work.queue).or_default();
+            *latest = call.max(*latest);
         }
         self.out.extend(self.running.add_check(Check { call, ..check }).map(Step::Check));
     }
