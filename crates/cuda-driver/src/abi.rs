@@ -8,6 +8,9 @@ pub use cudarc::driver::sys::{
 };
 pub use std::ffi::{c_char, c_int, c_void};
 
+/// The handle that stands for the calling thread's own default stream. No created stream has one this small.
+pub const PER_THREAD_STREAM: u64 = 2;
+
 /// A structure of these holds a call's arguments where its description looks for them.
 #[repr(C, align(8))]
 pub struct Slot<T>(pub T);

@@ -255,6 +255,13 @@ pub struct Amount {
     pub plus: i8,
 }
 
+impl Amount {
+    /// What it comes to if its field holds this number.
+    pub fn given(self, number: u64) -> u64 {
+        number.saturating_mul(self.times.into()).saturating_add_signed(self.plus.into())
+    }
+}
+
 /// A structure, a union, or a value whose type depends on another field.
 pub struct Structure {
     /// Its tag in the header. A union inside a structure adds its member's name.

@@ -4,6 +4,11 @@
 use std::io::Read;
 use std::path::Path;
 
+/// As in `12.4` for 12040.
+pub fn cuda_version_text(version: i32) -> String {
+    format!("{}.{}", version / 1000, version % 1000 / 10)
+}
+
 /// Whether `text` looks like `580.178.04` or `535.54`.
 pub fn is_driver_version(text: &str) -> bool {
     let parts: Vec<_> = text.split('.').collect();

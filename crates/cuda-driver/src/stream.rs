@@ -1,5 +1,6 @@
 //! Streams, events and host callbacks.
 
+use crate::abi::PER_THREAD_STREAM;
 use crate::{Driver, Event, Result, Stream};
 use cudarc::driver::sys::CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_EQ;
 use std::ffi::c_void;
@@ -9,7 +10,8 @@ impl Stream {
     /// The legacy default stream, which waits for every blocking stream and is waited for by each.
     pub const DEFAULT: &Stream = &Stream { handle: null_mut() };
     /// The calling thread's own default stream, `CU_STREAM_PER_THREAD`. It is a blocking stream.
-    pub const PER_THREAD: &Stream = &Stream { handle: std::ptr::without_provenance_mut(2) };
+    pub const PER_THREAD: &Stream =
+        &Stream { handle: std::ptr::without_provenance_mut(PER_THREAD_STREAM as usize) };
 }
 
 impl Event {

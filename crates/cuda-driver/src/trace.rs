@@ -1,5 +1,6 @@
 //! A call's arguments as text, so that a trace can be matched with the log of a device.
 
+use crate::described::number_in;
 use crate::description::{Direction, Field, Kind, Shape};
 use crate::values::Values;
 use std::cell::Cell;
@@ -99,7 +100,7 @@ fn parameter(address: *const u8, bytes: usize) -> String {
     // SAFETY: the callers have the address and the size from the launch.
     let bytes = unsafe { std::slice::from_raw_parts(address, bytes) };
     if bytes.len() <= 8 {
-        return format!("{:#x}", bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)));
+        return format!("{:#x}", number_in(bytes));
     }
     let start: String = bytes.iter().take(MOST_VALUES).map(|byte| format!("{byte:02x}")).collect();
     format!("{}_bytes:{start}", bytes.len())

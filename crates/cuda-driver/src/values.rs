@@ -68,8 +68,8 @@ impl Values {
     }
 
     /// Works out a length.
-    pub fn amount(&self, Amount { field, times, plus }: Amount) -> u64 {
-        let number = field.and_then(|index| self.number(&self.fields[usize::from(index)], 0));
-        number.unwrap_or(0).saturating_mul(times.into()).saturating_add_signed(plus.into())
+    pub fn amount(&self, amount: Amount) -> u64 {
+        let number = amount.field.and_then(|index| self.number(&self.fields[usize::from(index)], 0));
+        amount.given(number.unwrap_or(0))
     }
 }

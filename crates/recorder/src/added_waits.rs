@@ -3,6 +3,7 @@
 use crate::journal;
 use crate::targets::{Role, Target};
 use crate::trampoline::Frame;
+use cuda_driver::abi::PER_THREAD_STREAM;
 use cuda_driver::description::{Handle, Kind, Shape};
 use cuda_driver::{Code, Values};
 use std::sync::OnceLock;
@@ -25,7 +26,6 @@ pub fn consider(export: &Target) {
 /// The frame must hold the call's arguments in its slots.
 #[inline]
 pub unsafe fn after(frame: &Frame, target: &Target, code: i32) -> Option<i32> {
-    const PER_THREAD_STREAM: u64 = 2;
     if !journal::get()?.adds_waits {
         return None;
     }

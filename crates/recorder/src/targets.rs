@@ -147,7 +147,6 @@ pub fn stub_for(symbol: &str, real: usize) -> usize {
 /// The same for what `cuGetProcAddress` has found. With `keeps_route` it is never an export's stub, so that a recording
 /// can tell by which route each call came.
 pub fn stub_for_lookup(name: &str, lookup: Lookup, real: usize, keeps_route: bool) -> usize {
-    const PER_THREAD: u64 = 2;
     let Lookup { version, flags } = lookup;
     let lookup = keeps_route.then_some(lookup);
     if version > CUDA_VERSION as i32 {
@@ -165,7 +164,7 @@ pub fn stub_for_lookup(name: &str, lookup: Lookup, real: usize, keeps_route: boo
     // The version says which arguments the program will pass, even if a layer hands out another form.
     let symbol =
         forms_of(name).iter().rfind(|form| form.version <= version).map(|form| match form.per_thread {
-            Some((twin, since)) if flags & PER_THREAD != 0 && since <= version => twin,
+            Some((twin, since)) if flags & Lookup::PER_THREAD != 0 && since <= version => twin,
             _ => form.symbol,
         });
     let symbol = symbol.unwrap_or(name);

@@ -4,11 +4,10 @@ use crate::files::{Recording, UNCHANGED};
 use crate::look;
 use crate::plain::{self, Manner, Note, may_follow_a_wait};
 use probe_core::contract::{Exit, Head};
-use probe_core::driver::description::{Wait, Work};
 use probe_core::harness::{as_diagnosis, print_line};
 use probe_core::{Code, Pattern, Report, Stage, Trials, Verdict};
 use recording::replay::slice::Goal;
-use recording::replay::{Objects, Step};
+use recording::replay::{Call, Objects, Step};
 
 /// How often a replay that has passed is tried, if the failure comes and goes.
 pub const TRIES_IF_FLAKY: usize = 5;
@@ -34,11 +33,7 @@ fn walk(recording: &Recording, last_place: u64, visit: &mut dyn FnMut(u64, &Step
 }
 
 /// The latest call up to that place of which `is_wanted` holds.
-fn describe_latest(
-    recording: &Recording,
-    place: u64,
-    is_wanted: fn(&recording::replay::Call) -> bool,
-) -> Option<String> {
+fn describe_latest(recording: &Recording, place: u64, is_wanted: fn(&Call) -> bool) -> Option<String> {
     let mut latest = None;
     walk(recording, place, &mut |_, step, objects| {
         if let Some(call) = step.call().filter(|call| is_wanted(call)) {
@@ -195,11 +190,7 @@ impl Search<'_> {
             ));
             return None;
         }
-        let orders = |call: &recording::replay::Call| {
-            let form = call.symbol.form;
-            call.has_succeeded()
-                && (matches!(form.wait, Wait::Always | Wait::Polls) || form.work == Some(Work::Order))
-        };
+        let orders = |call: &Call| call.has_succeeded() && call.is_a_wait();
         let (mut call, mut is_before) = (String::new(), false);
         walk(self.recording, places[cured], &mut |_, step, objects| {
             is_before = step.call().is_some();

@@ -1,8 +1,8 @@
 //! A replay that waits after each piece of work, and compares its effect with what the proof saw. It only reads.
 
 use crate::files::Recording;
-use crate::mismatch::{details, pattern};
-use crate::replay::{self, Machine, Mismatch, Onlooker, enough};
+use crate::mismatch::Mismatch;
+use crate::replay::{self, Machine, Onlooker, enough};
 use probe_core::contract::Head;
 use probe_core::driver::description::{Access, Work};
 use probe_core::suite::ColdStart;
@@ -90,8 +90,8 @@ impl Onlooker for Look {
         if let Some((source, landing)) = download_of(call, &machine.objects) {
             let (expected, got) = (machine.read(source)?, machine.read_host(landing));
             if got != expected && can_read(machine, got.len())? {
-                let (pattern, details) =
-                    (pattern(&got, Some(&expected), None), details(&got, Some(&expected)));
+                let mismatch = Mismatch { got, expected: Some(expected) };
+                let (pattern, details) = (mismatch.pattern(None), mismatch.details());
                 return Err(blame(
                     machine,
                     &machine.objects.describe(call),
@@ -106,23 +106,17 @@ impl Onlooker for Look {
             if Some(Data::of(&got)) == effect.data {
                 continue;
             }
-            let pattern = pattern(&got, None, Some(before));
-            if machine.read(effect.span)? != got || !can_read(machine, got.len())? {
+            let mismatch = Mismatch { got, expected: None };
+            let (pattern, details) = (mismatch.pattern(Some(before)), mismatch.details());
+            if machine.read(effect.span)? != mismatch.got || !can_read(machine, mismatch.got.len())? {
                 say!(
                     "{} downloads are wrong, even of data that has not changed or has just been put there",
                     Head::Hint
                 );
-                return Err(blame(
-                    machine,
-                    "symbol=cuMemcpyDtoH_v2",
-                    Stage::Readback,
-                    pattern,
-                    &details(&got, None),
-                ));
+                return Err(blame(machine, "symbol=cuMemcpyDtoH_v2", Stage::Readback, pattern, &details));
             }
             machine.cold.leave_note(&format!("{} {index}", machine.place));
-            let place =
-                format!("memory={}+{:#x} {}", effect.span.object, effect.span.start, details(&got, None));
+            let place = format!("memory={}+{:#x} {details}", effect.span.object, effect.span.start);
             let stage = stage_of(call, &machine.objects);
             return Err(blame(machine, &machine.objects.describe(call), stage, pattern, &place));
         }
@@ -130,24 +124,17 @@ impl Onlooker for Look {
     }
 
     /// All effects so far were right, as far as they are known.
-    fn wrong_data(
-        &mut self,
-        machine: &mut Machine,
-        check: &Check,
-        Mismatch { got, expected }: Mismatch,
-    ) -> Outcome {
-        let (pattern, details) =
-            (pattern(&got, expected.as_deref(), None), details(&got, expected.as_deref()));
+    fn wrong_data(&mut self, machine: &mut Machine, check: &Check, mismatch: Mismatch) -> Outcome {
         let Some((call, description)) = self.writers.get(&check.call) else { return Err(enough()) };
         let mut stage = stage_of(call, &machine.objects);
-        if download_of(call, &machine.objects).is_some() && can_read(machine, got.len())? {
+        if download_of(call, &machine.objects).is_some() && can_read(machine, mismatch.got.len())? {
             stage = Stage::Unknown;
             say!(
                 "{} the download is faithful, so the fault lies in earlier work whose effect is not known",
                 Head::Hint
             );
         }
-        Err(blame(machine, description, stage, pattern, &details))
+        Err(blame(machine, description, stage, mismatch.pattern(None), &mismatch.details()))
     }
 }
 

@@ -1,8 +1,8 @@
 //! The replay that gives the verdict. It makes no call but the recorded ones, so races stay races.
 
 use crate::files::Recording;
-use crate::mismatch::{details, pattern};
-use crate::replay::{self, Complaint, Machine, Mismatch, Onlooker, enough};
+use crate::mismatch::Mismatch;
+use crate::replay::{self, Complaint, Machine, Onlooker, enough};
 use probe_core::suite::ColdStart;
 use probe_core::{Outcome, Report, Stage, Stop, Verdict, say};
 use recording::replay::{Call, Check, Step, digest};
@@ -57,20 +57,14 @@ impl Onlooker for Plain {
         Ok(())
     }
 
-    fn wrong_data(
-        &mut self,
-        machine: &mut Machine,
-        check: &Check,
-        Mismatch { got, expected }: Mismatch,
-    ) -> Outcome {
-        let (place, pattern) = (machine.place, pattern(&got, expected.as_deref(), None));
-        machine.cold.leave_note(&format!("{} {place} {}", self.first_failure.unwrap_or(place), digest(&got)));
-        say!(
-            "MISMATCH call={} pattern={} {}",
-            check.call,
-            pattern.name(),
-            details(&got, expected.as_deref())
-        );
+    fn wrong_data(&mut self, machine: &mut Machine, check: &Check, mismatch: Mismatch) -> Outcome {
+        let (place, pattern) = (machine.place, mismatch.pattern(None));
+        machine.cold.leave_note(&format!(
+            "{} {place} {}",
+            self.first_failure.unwrap_or(place),
+            digest(&mismatch.got)
+        ));
+        say!("MISMATCH call={} pattern={} {}", check.call, pattern.name(), mismatch.details());
         Err(machine.cold.fail(Verdict::WrongData { stage: Stage::Unknown, pattern }))
     }
 

@@ -125,9 +125,8 @@ impl Reader<'_> {
         self.place(group, field, index).map_or(0, |place| self.number_at(place, field.bytes))
     }
 
-    fn amount(&self, group: Group, Amount { field, times, plus }: Amount) -> usize {
-        let number = field.map_or(0, |which| self.sibling(group, which, 0));
-        number.saturating_mul(times.into()).saturating_add_signed(plus.into()) as usize
+    fn amount(&self, group: Group, amount: Amount) -> usize {
+        amount.given(amount.field.map_or(0, |which| self.sibling(group, which, 0))) as usize
     }
 
     fn count(&self, group: Group, field: &Field) -> usize {

@@ -11,6 +11,7 @@ mod recorded;
 
 pub use answers::{Answer, Answers};
 pub use arguments::{Arguments, Given, Setting, has_member};
+pub use memory::number_in;
 pub use recorded::{HostBytes, Signal};
 
 use crate::abi::base_name;

@@ -2,7 +2,7 @@
 //!
 //! A recording is a program: nothing here can tell whether its addresses are right.
 
-use super::{Form, call_with, registers};
+use super::{Form, call_with, number_in, registers};
 use crate::abi::base_name;
 use crate::description::Call;
 use crate::{Code, Driver, HostMemory, Result, Values, trace};
@@ -147,7 +147,7 @@ impl Driver {
     pub fn make_laid_out(&self, form: Form, arguments: &HostBytes) -> Code {
         // SAFETY: the caller has laid them out as the program had.
         let values = unsafe { Values::new(form.call.arguments, arguments.address() as *const u8) };
-        let slot = |offset: u16| super::memory::number_in(&arguments.read(offset.into(), 8));
+        let slot = |offset: u16| number_in(&arguments.read(offset.into(), 8));
         let registers = registers(form.call, 0, &|field| slot(field.offset));
         let watcher = self.watcher();
         let show =

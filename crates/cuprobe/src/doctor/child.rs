@@ -146,7 +146,7 @@ fn start(driver: &Driver, ordinal: i32) -> driver::Result<Option<i32>> {
     send(&Message::Begins(Step::Init));
     driver.init()?;
     let api = driver.api_version()?;
-    send(&Message::Passed(format!("CUDA {}.{}", api / 1000, api % 1000 / 10)));
+    send(&Message::Passed(format!("CUDA {}", driver::identity::cuda_version_text(api))));
 
     send(&Message::Begins(Step::Device));
     let count = driver.device_count()?;

@@ -1,15 +1,16 @@
 //! For a probe whose experiment starts CUDA itself, as a replay of a whole program does.
 
-use super::opening::{print_driver, print_gpu};
-use super::set_up::{Role, explain_absence, explain_lack_of_context, open_library};
-use crate::contract::{Head, Verdict};
-use crate::driver::{Attribute, Context, Driver, Error, Route};
+use super::opening::print_driver;
+use super::set_up::{
+    DeviceFacts, Role, ask_about_device, explain_absence, explain_lack_of_context, open_library,
+};
+use crate::contract::Verdict;
+use crate::driver::{Context, Driver, Error, Route};
 use crate::harness::{CaseEnd, Flags, Message, note_position, tell_parent};
 use crate::lab::program::Target;
 use crate::lab::run::Run;
 use crate::lab::session::{Plan, Session};
 use crate::lab::stop::{Outcome, Stop};
-use crate::say;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// An experiment that is given an open library, and nothing more. It passes if it returns `Ok` and has reported
@@ -41,34 +42,18 @@ pub(super) fn run_cold(plan: &Plan, flags: &Flags, role: Role, experiment: ColdE
 }
 
 impl ColdStart<'_> {
-    /// Prints the DEVICE and GPU lines, unless this is a trial. CUDA must have been started.
-    pub fn show_device(&self) -> Outcome {
-        if self.role != Role::FirstWorker {
-            return Ok(());
-        }
-        let driver = self.driver;
-        let device = driver.device_get(self.flags.device)?;
-        let (name, (major, minor)) = (driver.device_name(device)?, self.compute_capability()?);
-        let multiprocessors = driver.device_attribute(device, Attribute::MULTIPROCESSOR_COUNT)?;
-        let memory = driver.device_total_memory(device)?;
-        say!("{} {name} cc={major}.{minor} sm={multiprocessors} mem={memory}", Head::Device);
-        print_gpu(driver, device, self.flags.device)
-    }
-
-    /// Asks for the major and the minor one.
-    pub fn compute_capability(&self) -> Outcome<(i32, i32)> {
-        let device = self.driver.device_get(self.flags.device)?;
-        let major = self.driver.device_attribute(device, Attribute::COMPUTE_CAPABILITY_MAJOR)?;
-        Ok((major, self.driver.device_attribute(device, Attribute::COMPUTE_CAPABILITY_MINOR)?))
+    /// Prints the DEVICE and GPU lines too, unless this is a trial. CUDA must have been started.
+    pub fn ask_about_device(&self) -> Outcome<DeviceFacts> {
+        ask_about_device(self.driver, self.flags.device, self.role)
     }
 
     /// A [`Run`] in this thread's context, for loading the probe's own kernels.
     pub fn run_in_this_context(&self) -> Outcome<Run> {
-        let target = Target { capability: self.compute_capability()?, api: self.driver.api_version()? };
+        let facts = ask_about_device(self.driver, self.flags.device, Role::LaterWorker)?;
+        let target = Target { capability: facts.capability, api: self.driver.api_version()? };
         let mut flags = self.flags.clone();
         flags.route = Route::Direct;
-        let session =
-            Session::new(self.plan, &flags, self.driver.device_get(flags.device)?, target, Context::NONE);
+        let session = Session::new(self.plan, &flags, facts.device, target, Context::NONE);
         Ok(Run::new(self.driver, Box::leak(Box::new(session))))
     }
 

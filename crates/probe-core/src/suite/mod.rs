@@ -16,6 +16,6 @@ pub use attempts::{Attempts, Rate, name_of_finding, parse_seconds, save_finding}
 pub use cold_start::{ColdExperiment, ColdStart};
 pub use experiment_choice::CommandLine;
 pub use probe::Probe;
-pub use set_up::compute_mode_explains;
+pub use set_up::{DeviceFacts, compute_mode_explains};
 pub use test_case::{Need, TestCase};
 pub use trials::Trials;

@@ -15,7 +15,7 @@ pub(super) fn print_driver(driver: &Driver, api: driver::Result<i32>) -> Option<
     say!(
         "{} api={} version={} kernel={} path={}",
         Head::Driver,
-        known(api.ok().map(|api| format!("{}.{}", api / 1000, api % 1000 / 10))),
+        known(api.ok().map(identity::cuda_version_text)),
         known(version.clone()),
         known(identity::kernel_module_version(|path| std::fs::read_to_string(path).ok())),
         known(path.map(|path| path.display().to_string())),

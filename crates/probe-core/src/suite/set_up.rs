@@ -171,16 +171,7 @@ fn open_device(mut driver: &'static Driver, plan: &Plan, flags: &Flags, role: Ro
     driver.init()?;
     // A layer may have no answer before cuInit, but it must have one now.
     let api = api.or_else(|_| driver.api_version())?;
-    let device = driver.device_get(flags.device)?;
-    let name = driver.device_name(device)?;
-    let major = driver.device_attribute(device, Attribute::COMPUTE_CAPABILITY_MAJOR)?;
-    let minor = driver.device_attribute(device, Attribute::COMPUTE_CAPABILITY_MINOR)?;
-    let multiprocessors = driver.device_attribute(device, Attribute::MULTIPROCESSOR_COUNT)?;
-    let memory = driver.device_total_memory(device)?;
-    if role == Role::FirstWorker {
-        say!("{} {name} cc={major}.{minor} sm={multiprocessors} mem={memory}", Head::Device);
-        print_gpu(driver, device, flags.device)?;
-    }
+    let DeviceFacts { device, name, capability, .. } = ask_about_device(driver, flags.device, role)?;
     let mut context = Context::NONE;
     if role != Role::BarePeer {
         context = driver
@@ -188,10 +179,35 @@ fn open_device(mut driver: &'static Driver, plan: &Plan, flags: &Flags, role: Ro
             .map_err(|error| explain_lack_of_context(driver, device, error))?;
         driver.context_set_current(&context)?;
     }
-    let mut session = Session::new(plan, &flags, device, Target { capability: (major, minor), api }, context);
+    let mut session = Session::new(plan, &flags, device, Target { capability, api }, context);
     session.route_problem = route_problem;
     session.is_simulated = name == SIMULATED_GPU;
     Ok(Run::new(driver, Box::leak(Box::new(session))))
+}
+
+/// What the driver says of the GPU under test.
+pub struct DeviceFacts {
+    pub(super) device: Device,
+    name: String,
+    /// The major and the minor compute capability.
+    pub capability: (i32, i32),
+    /// How many it has.
+    pub multiprocessors: i32,
+}
+
+/// The first worker also prints DEVICE and GPU.
+pub(super) fn ask_about_device(driver: &Driver, number: i32, role: Role) -> Outcome<DeviceFacts> {
+    let device = driver.device_get(number)?;
+    let name = driver.device_name(device)?;
+    let major = driver.device_attribute(device, Attribute::COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = driver.device_attribute(device, Attribute::COMPUTE_CAPABILITY_MINOR)?;
+    let multiprocessors = driver.device_attribute(device, Attribute::MULTIPROCESSOR_COUNT)?;
+    let memory = driver.device_total_memory(device)?;
+    if role == Role::FirstWorker {
+        say!("{} {name} cc={major}.{minor} sm={multiprocessors} mem={memory}", Head::Device);
+        print_gpu(driver, device, number)?;
+    }
+    Ok(DeviceFacts { device, name, capability: (major, minor), multiprocessors })
 }
 
 /// Whether the compute mode accounts for a first context that failed with `code`. It asks for the mode only if

@@ -1,6 +1,7 @@
 //! How a case is declared.
 
 use super::set_up::Role;
+use crate::driver::identity::cuda_version_text;
 use crate::driver::{Attribute, Error};
 use crate::lab::data::ledger::Place;
 use crate::lab::names;
@@ -141,11 +142,9 @@ impl Need {
             }
             Need::AnySymbol(_) => Ok(()),
             Need::SecondContext => require_second_context(run),
-            Need::Cuda(version) if run.cuda_version() < version => Err(Stop::Skip(format!(
-                "it needs a driver for CUDA {}.{}",
-                version / 1000,
-                version % 1000 / 10
-            ))),
+            Need::Cuda(version) if run.cuda_version() < version => {
+                Err(Stop::Skip(format!("it needs a driver for CUDA {}", cuda_version_text(version))))
+            }
             Need::Cuda(_) => Ok(()),
             Need::Capability(major) if run.compute_capability().0 < major => {
                 Err(Stop::Skip(format!("the device does not advertise compute capability {major}")))

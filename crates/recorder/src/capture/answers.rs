@@ -5,6 +5,7 @@ use super::inputs::Inputs;
 use super::own_calls;
 use super::process::Process;
 use cuda_driver::Values;
+use cuda_driver::abi::PER_THREAD_STREAM;
 use cuda_driver::description::{Direction, Field, Handle, Kind, Life, Place, Shape, Source};
 use recording::replay::addresses::TOKEN_BYTES;
 use recording::replay::{Mark, Memory, Object, Piece, Reference, Symbol};
@@ -80,7 +81,6 @@ impl Answers<'_> {
         index: usize,
         is_judged: bool,
     ) -> Option<Mark> {
-        const PER_THREAD_STREAM: u64 = 2;
         let number = values.number(field, index)?;
         // SAFETY: the description says that such a value lies there.
         let bytes = unsafe { bytes_at(values.place(field, index)? as u64, field.bytes.into()) };

@@ -3,6 +3,9 @@
 use cuda_driver::Values;
 use cuda_driver::description::{Access, Extent, Field, Handle, Kind};
 
+/// As a `location_type`.
+pub const ON_A_GPU: u64 = 1;
+
 /// # Safety
 /// So many bytes must lie there, for as long as the result is used.
 pub unsafe fn bytes_at<'a>(address: u64, count: u64) -> &'a [u8] {
@@ -23,7 +26,6 @@ pub fn sibling(values: Values, name: &str) -> Option<u64> {
 
 /// Whether it is a plain integer that numbers a GPU.
 pub fn is_a_device(values: Values, field: &Field) -> bool {
-    const ON_A_GPU: u64 = 1;
     matches!(field.kind, Kind::Handle(Handle::Device))
         || field.name == "ordinal"
         || (field.name == "location_id" && sibling(values, "location_type") == Some(ON_A_GPU))
@@ -86,10 +88,7 @@ pub fn extent_of(values: Values, field: &Field, index: usize) -> Option<(u64, bo
     };
     match field.extent {
         Extent::Unstated => None,
-        Extent::Bytes(amount) => {
-            let count = amount.field.map_or(Some(0), of_field)?;
-            Some((count.saturating_mul(amount.times.into()).saturating_add_signed(amount.plus.into()), true))
-        }
+        Extent::Bytes(amount) => Some((amount.given(amount.field.map_or(Some(0), of_field)?), true)),
         Extent::Rows { width, height, pitch } => {
             Some((of_field(height)?.saturating_sub(1) * of_field(pitch)? + values.amount(width), false))
         }

@@ -8,6 +8,7 @@ use super::arguments::bytes_at;
 use super::inputs::Inputs;
 use super::own_calls::Marker;
 use super::process::Process;
+use cuda_driver::abi::PER_THREAD_STREAM;
 use cuda_driver::description::{Access, Wait, Work};
 use recording::replay::{Call, Check, Mark, Memory, Object, POISON, Reference, Span, Step, differences};
 use std::collections::{BTreeMap, BTreeSet};
@@ -211,7 +212,6 @@ impl Process {
     }
 
     fn stream_of(call: &Call, inputs: &Inputs) -> u64 {
-        const PER_THREAD_STREAM: u64 = 2;
         match inputs.stream.unwrap_or(0) {
             0 if call.symbol.is_per_thread() => PER_THREAD_STREAM,
             stream => stream,

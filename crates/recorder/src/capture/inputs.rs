@@ -4,6 +4,7 @@ use super::arguments::{bytes_at, extent_of, is_a_device, is_a_token, is_unused_p
 use super::own_calls;
 use super::process::Process;
 use cuda_driver::Values;
+use cuda_driver::abi::PER_THREAD_STREAM;
 use cuda_driver::description::{Access, Direction, Field, Handle, Kind, Life, Place, Shape, Work};
 use recording::replay::{Call, Mark, Object, POISON, Piece, Reference, Span};
 use std::ffi::{CStr, OsStr};
@@ -185,7 +186,6 @@ impl Copier<'_> {
         index: usize,
         number: u64,
     ) -> Option<Mark> {
-        const PER_THREAD_STREAM: u64 = 2;
         // SAFETY: the description says what the number leads to.
         unsafe {
             match field.kind {

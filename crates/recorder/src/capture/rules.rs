@@ -1,5 +1,6 @@
 //! What is left out of a recording, and what makes one impossible.
 
+use super::arguments::ON_A_GPU;
 use cuda_driver::Code;
 use cuda_driver::description::{self, Handle, Kind, Life};
 use recording::replay::Call;
@@ -27,7 +28,6 @@ pub fn why_undescribed(name: &str) -> String {
 
 /// Why a call that has succeeded cannot be replayed, if its name and its plain arguments show that.
 pub fn obstacle(call: &Call) -> Option<&'static str> {
-    const ON_A_GPU: u64 = 1;
     let is_a_small_number = |kind| matches!(kind, Handle::Texture | Handle::Surface | Handle::Condition);
     let makes_a_small_number = call.symbol.form.arguments.iter().any(|field| {
         field.life == Life::Made && matches!(field.kind, Kind::Handle(kind) if is_a_small_number(kind))

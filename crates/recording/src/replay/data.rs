@@ -1,5 +1,7 @@
 //! Bytes of any length, known by their digests, so that repeated data is stored once.
 
+use cuda_driver::described::number_in;
+
 pub const CHUNK_BYTES: usize = 1 << 20;
 
 /// A file need not hold the bytes themselves, if they are only compared with.
@@ -31,6 +33,5 @@ pub fn digest(bytes: &[u8]) -> u64 {
         sum = sum.wrapping_add(mix(u64::from_le_bytes(*word) ^ key));
         key = key.wrapping_add(ODD);
     }
-    let last = rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
-    sum.wrapping_add(mix(last ^ key))
+    sum.wrapping_add(mix(number_in(rest) ^ key))
 }

@@ -88,6 +88,7 @@ impl Flow {
     }
 
     fn put_table(&mut self, addresses: Vec<Reference>, spans: Vec<Span>) {
+        // Collecting into a set would bring one more sort into trace_replay, whose size is limited.
         let mut table = BTreeSet::new();
         table.extend(addresses);
         let index = (!table.is_empty()).then_some(self.tables.len());

@@ -1,20 +1,18 @@
 //! Device code: how long an image is, and which parts of a fatbin a GPU can use.
 
+use cuda_driver::described::number_in;
+
 /// How the CUDA runtime's wrapper round a fatbin starts.
 pub const WRAPPER_MAGIC: u64 = 0x4662_43b1;
 const FATBIN_MAGIC: u64 = 0xba55_ed50;
 const PTX_ENTRY: u64 = 1;
 const CUBIN_ENTRY: u64 = 2;
 
-fn number(bytes: &[u8]) -> u64 {
-    bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte))
-}
-
 /// No call that loads an image is told its length. `read(offset, count)` gives bytes of it. `None` for PTX, which
 /// ends with a zero.
 pub fn length<'a>(read: impl Fn(u64, u64) -> &'a [u8]) -> Option<u64> {
     const NO_BITS: u64 = 8;
-    let field = |offset, count| number(read(offset, count));
+    let field = |offset, count| number_in(read(offset, count));
     if field(0, 4) == FATBIN_MAGIC {
         return Some(field(6, 2) + field(8, 8));
     }
@@ -46,15 +44,16 @@ fn entries(mut rest: &[u8]) -> Option<Vec<Entry<'_>>> {
     let mut entries = Vec::new();
     while !rest.is_empty() {
         let head = rest.get(..32)?;
-        let length = number(&head[4..8]).checked_add(number(&head[8..16])).filter(|&length| length >= 32)?;
+        let length =
+            number_in(&head[4..8]).checked_add(number_in(&head[8..16])).filter(|&length| length >= 32)?;
         let bytes = rest.split_off(..length as usize)?;
-        entries.push(Entry { kind: number(&head[..2]), architecture: number(&head[28..]), bytes });
+        entries.push(Entry { kind: number_in(&head[..2]), architecture: number_in(&head[28..]), bytes });
     }
     Some(entries)
 }
 
 pub fn is_fatbin(image: &[u8]) -> bool {
-    image.get(..16).is_some_and(|head| number(&head[..4]) == FATBIN_MAGIC && number(&head[6..8]) == 16)
+    image.get(..16).is_some_and(|head| number_in(&head[..4]) == FATBIN_MAGIC && number_in(&head[6..8]) == 16)
 }
 
 /// Whether it is PTX, or a fatbin with nothing else.

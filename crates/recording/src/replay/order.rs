@@ -3,11 +3,11 @@
 //! It may know less than the program did, and never more.
 
 use super::{Call, Mark, Object, Step};
+use cuda_driver::abi::PER_THREAD_STREAM;
 use cuda_driver::description::{Handle, Wait, Work};
 use std::collections::{BTreeMap, HashMap};
 
 const NON_BLOCKING: u64 = 1;
-const PER_THREAD_STREAM: u64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Queue {

@@ -32,6 +32,10 @@ impl Span {
         self.object == other.object && self.start < other.end && other.start < self.end
     }
 
+    pub fn contains(self, inner: Span) -> bool {
+        self.object == inner.object && self.start <= inner.start && inner.end <= self.end
+    }
+
     /// What is left of it before and after the other.
     pub fn without(self, other: Span) -> Vec<Span> {
         if !self.overlaps(other) {

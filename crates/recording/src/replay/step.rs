@@ -214,6 +214,11 @@ pub struct Lookup {
     pub flags: u64,
 }
 
+impl Lookup {
+    /// The flag that asks for a call's per-thread twin.
+    pub const PER_THREAD: u64 = 2;
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Call {
     /// Counted from 1 over the calls of its file.

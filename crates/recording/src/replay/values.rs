@@ -1,7 +1,8 @@
 //! Reading a recorded call by its description.
 
 use super::{Call, Lookup, Mark, Object, POISON, Piece, Reference, Span, Symbol};
-use cuda_driver::description::{Access, Amount, Direction, Extent, Field, Handle, Kind, Life, Shape, Wait};
+use cuda_driver::described::number_in;
+use cuda_driver::description::{Access, Direction, Extent, Field, Handle, Kind, Life, Shape, Wait, Work};
 
 /// An argument, a member of a structure, or an element of a list.
 #[derive(Clone, Copy)]
@@ -61,9 +62,8 @@ impl<'a> Members<'a> {
 impl<'a> Value<'a> {
     /// Up to eight bytes of it, as they were before the call.
     pub fn number(self) -> u64 {
-        let bytes =
-            self.piece.bytes.iter().skip(self.offset as usize).take(usize::from(self.field.bytes).min(8));
-        bytes.rfold(0, |number, &byte| number << 8 | u64::from(byte))
+        let rest = &self.piece.bytes[self.offset as usize..];
+        number_in(&rest[..rest.len().min(self.field.bytes.into())])
     }
 
     /// What goes in, and then what comes out.
@@ -86,10 +86,9 @@ impl<'a> Value<'a> {
 
     /// The memory that an address stands for, if its row gives a plain length.
     pub fn span(self) -> Option<Span> {
-        let Extent::Bytes(Amount { field, times, plus }) = self.field.extent else { return None };
-        let count = field.map_or(Some(0), |field| self.among.number(field, self.index))?;
-        let bytes = count.saturating_mul(times.into()).saturating_add_signed(plus.into());
-        Some(Span::at(self.reference()?, bytes))
+        let Extent::Bytes(amount) = self.field.extent else { return None };
+        let count = amount.field.map_or(Some(0), |field| self.among.number(field, self.index))?;
+        Some(Span::at(self.reference()?, amount.given(count)))
     }
 }
 
@@ -159,8 +158,13 @@ impl Call {
 
     /// Whether its work can change memory.
     pub fn changes_memory(&self) -> bool {
-        use cuda_driver::description::Work::{Callback, Order};
-        self.has_succeeded() && !matches!(self.symbol.form.work, None | Some(Callback | Order))
+        self.has_succeeded() && !matches!(self.symbol.form.work, None | Some(Work::Callback | Work::Order))
+    }
+
+    /// Whether the host waits or polls in it, or it puts work in order, as an event does.
+    pub fn is_a_wait(&self) -> bool {
+        let form = self.symbol.form;
+        matches!(form.wait, Wait::Always | Wait::Polls) || form.work == Some(Work::Order)
     }
 
     pub fn names_a_graph(&self) -> bool {

@@ -2,7 +2,8 @@
 
 use super::regions::Regions;
 use super::survey::Survey;
-use crate::replay::{Complaint, Machine, Mismatch, Onlooker};
+use crate::mismatch::Mismatch;
+use crate::replay::{Complaint, Machine, Onlooker};
 use probe_core::Outcome;
 use recording::replay::proof::{Deviation, MOST_LEFT_OUT, Sightings};
 use recording::replay::{Call, Check, Data, Step, differences, digest};

@@ -3,7 +3,7 @@
 use super::Machine;
 use super::layout::{Layout, may_be_kept};
 use probe_core::contract::Head;
-use probe_core::driver::described::{Form, HostBytes};
+use probe_core::driver::described::{Form, HostBytes, number_in};
 use probe_core::driver::description::{Handle, Life, Wait};
 use probe_core::driver::{self, Error};
 use probe_core::suite::ColdStart;
@@ -26,11 +26,10 @@ impl Entries {
     /// Finds them all at the start, as the CUDA runtime does. One that is missing counts only when it is needed.
     pub fn find(cold: &ColdStart, index: &Index) -> Entries {
         let find = |(name, recorded): (&'static str, Option<Lookup>)| {
-            const PER_THREAD: u64 = 2;
             let symbol = Symbol::named(name).expect("the reader has found it");
             let usual = Lookup {
                 version: symbol.version(),
-                flags: if symbol.is_per_thread() { PER_THREAD } else { 0 },
+                flags: if symbol.is_per_thread() { Lookup::PER_THREAD } else { 0 },
             };
             let lookup = match cold.flags.chosen_route {
                 Some(Route::Direct) => None,
@@ -51,10 +50,6 @@ impl Entries {
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().rev().fold("0x".into(), |text, byte| format!("{text}{byte:02x}"))
-}
-
-fn word_at(memory: &HostBytes, offset: usize) -> u64 {
-    memory.read(offset, 8).iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))
 }
 
 impl Machine<'_> {
@@ -153,7 +148,7 @@ impl Machine<'_> {
             self.tokens.insert(object, token);
             return Ok(());
         }
-        let value = word_at(memory, offset);
+        let value = number_in(&memory.read(offset, 8));
         if value == 0 || value == u64::from_le_bytes([POISON; 8]) {
             return Err(Error { call: call.symbol.name, code: Code::SUCCESS, missing: false }.into());
         }

@@ -6,12 +6,10 @@ use super::Machine;
 use super::calling::makes_a_context;
 use probe_core::contract::set_up;
 use probe_core::driver::Error;
+use probe_core::driver::identity::cuda_version_text;
+use probe_core::suite::DeviceFacts;
 use probe_core::{Attribute, Code, Outcome, Stop};
 use recording::replay::{Call, Mark};
-
-fn version_text(version: i32) -> String {
-    format!("{}.{}", version / 1000, version % 1000 / 10)
-}
 
 /// What a device must advertise for the call.
 fn features_for(call: &Call) -> Vec<Attribute> {
@@ -49,10 +47,7 @@ impl Machine<'_> {
     pub(super) fn meet_the_gpu(&mut self) -> Outcome {
         let (driver, recorded) = (self.cold.driver, &self.reader.index.about.gpu);
         self.cuda_version = Some(driver.api_version()?);
-        self.cold.show_device()?;
-        let (major, minor) = self.cold.compute_capability()?;
-        let device = driver.device_get(self.cold.flags.device)?;
-        let multiprocessors = driver.device_attribute(device, Attribute::MULTIPROCESSOR_COUNT)?;
+        let DeviceFacts { capability: (major, minor), multiprocessors, .. } = self.cold.ask_about_device()?;
         if (10 * major + minor) as u64 != recorded.architecture {
             let (name, architecture) = (&recorded.name, recorded.architecture);
             return Err(self.unfit(format!(
@@ -82,8 +77,11 @@ impl Machine<'_> {
     fn too_old(&self, what: &str, needed: i32, error: Error) -> Option<Stop> {
         let version =
             self.cuda_version.or_else(|| self.cold.driver.api_version().ok()).filter(|&own| own < needed)?;
-        let hint =
-            format!("{what} CUDA {}, and this driver is for {}", version_text(needed), version_text(version));
+        let hint = format!(
+            "{what} CUDA {}, and this driver is for {}",
+            cuda_version_text(needed),
+            cuda_version_text(version)
+        );
         Some(Stop::no_driver(set_up::UNFIT, hint, Some(error)))
     }
 

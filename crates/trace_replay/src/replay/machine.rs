@@ -2,6 +2,7 @@
 
 use super::calling::Entries;
 use crate::files::UNCHANGED;
+use crate::mismatch::Mismatch;
 use probe_core::contract::{Head, set_up};
 use probe_core::driver::described::{HostBytes, Signal};
 use probe_core::harness::rest;
@@ -40,13 +41,6 @@ pub struct Machine<'a> {
     landing: Option<HostBytes>,
     /// The driver's CUDA version, once it has been started.
     pub(super) cuda_version: Option<i32>,
-}
-
-/// What a check has found in place of the program's data.
-pub struct Mismatch {
-    pub got: Vec<u8>,
-    /// `None` if the recording has only digests. The parts that are left out are as in `got`.
-    pub expected: Option<Vec<u8>>,
 }
 
 pub(super) fn pageable(bytes: usize, lead: usize) -> Outcome<HostBytes> {

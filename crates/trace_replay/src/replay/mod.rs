@@ -6,9 +6,10 @@ mod layout;
 mod machine;
 
 pub use calling::Complaint;
-pub use machine::{Machine, Mismatch};
+pub use machine::Machine;
 
 use crate::files::{Recording, UNCHANGED};
+use crate::mismatch::Mismatch;
 use probe_core::suite::ColdStart;
 use probe_core::{Outcome, Stop, say};
 use recording::replay::{Call, Check, Step};

@@ -4,8 +4,9 @@
 
 use crate::files::{Recording, create_private};
 use crate::look::known_effects;
+use crate::mismatch::Mismatch;
 use crate::plain::may_follow_a_wait;
-use crate::replay::{self, Machine, Mismatch, Onlooker, enough};
+use crate::replay::{self, Machine, Onlooker, enough};
 use probe_core::suite::{Attempts, ColdStart};
 use probe_core::{Outcome, Verdict};
 use recording::replay::file::{In, Out};
@@ -28,10 +29,6 @@ struct Taker<'a> {
     intact: Vec<Effect>,
 }
 
-fn lies_in(inner: Span, outer: Span) -> bool {
-    inner.without(outer).is_empty()
-}
-
 const WRITABLE: &str = "a snapshot cannot be written; name another folder in TMPDIR";
 
 impl Onlooker for Taker<'_> {
@@ -47,7 +44,7 @@ impl Onlooker for Taker<'_> {
             let bytes = machine.read(span)?;
             let part = |inner: Span| &bytes[(inner.start - span.start) as usize..][..inner.bytes() as usize];
             let is_spoilt = |effect: &Effect| {
-                lies_in(effect.span, span) && Some(Data::of(part(effect.span))) != effect.data
+                span.contains(effect.span) && Some(Data::of(part(effect.span))) != effect.data
             };
             if self.intact.iter().any(is_spoilt) || machine.read(span)? != bytes {
                 return Err(enough());
@@ -67,7 +64,7 @@ impl Onlooker for Taker<'_> {
         let Some(call) = step.call().filter(|call| call.changes_memory()) else { return Ok(()) };
         self.intact.retain(|earlier| call.effects.iter().all(|effect| !effect.span.overlaps(earlier.span)));
         let is_wanted =
-            |effect: &&Effect| self.wanted.values().flatten().any(|&span| lies_in(effect.span, span));
+            |effect: &&Effect| self.wanted.values().flatten().any(|&span| span.contains(effect.span));
         self.intact.extend(known_effects(call).map(|(_, effect)| effect).filter(is_wanted).cloned());
         if machine.wait_for_all(call.thread)? {
             for (_, effect) in known_effects(call) {

@@ -3,6 +3,7 @@
 use super::{Program, literal};
 use crate::replay::addresses::TOKEN_BYTES;
 use crate::replay::{Call, Mark, Piece, Value};
+use cuda_driver::described::number_in;
 use cuda_driver::description::Kind;
 use std::io::{self, Read, Seek};
 
@@ -53,7 +54,7 @@ impl<F: Read + Seek> Program<'_, F> {
         let mut words = Vec::new();
         let mut offset = 0;
         while offset < bytes.len() {
-            let word = bytes[offset..].iter().take(8).rfold(0, |word, &byte| word << 8 | u64::from(byte));
+            let word = number_in(&bytes[offset..]);
             let mark = piece.marks.iter().find(|(at, _)| *at == offset as u64).map(|(_, mark)| mark);
             let is_here =
                 |value: &&Value| std::ptr::eq(value.piece, piece) && value.offset as usize / 8 == offset / 8;

@@ -152,12 +152,7 @@ impl Slicer {
                     .flat_map(|&span| history.is_there.within(span))
                     .filter(|(_, is_there)| !is_there);
                 for span in self.aligned(lacking.map(|(span, _)| span).collect()) {
-                    let holds = |own: &&Snapshot| {
-                        own.span.object == span.object
-                            && own.span.start <= span.start
-                            && span.end <= own.span.end
-                    };
-                    match taken.iter().find(holds) {
+                    match taken.iter().find(|snapshot| snapshot.span.contains(span)) {
                         Some(snapshot) => {
                             let latest_user = users.within(span).into_iter().map(|(_, user)| user).max();
                             restoring.parts.push((place, latest_user, snapshot.part(span)));

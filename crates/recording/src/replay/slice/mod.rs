@@ -13,7 +13,7 @@ pub use inputs::{Snapshot, Snapshots, Wanted};
 
 use super::flow::{Flow, Inputs};
 use super::{Allocation, Call, Mark, Object, Reference, Step};
-use cuda_driver::description::{Access, Wait, Work};
+use cuda_driver::description::{Access, Work};
 use std::collections::{BTreeSet, HashMap};
 
 /// What a cut must keep. Steps go by their places, from 0.
@@ -66,10 +66,6 @@ pub struct Slicer {
     offsets_in_use: HashMap<Object, Option<u64>>,
     /// The address that each token hides.
     tokens: HashMap<Object, Reference>,
-}
-
-fn is_a_wait(call: &Call) -> bool {
-    matches!(call.symbol.form.wait, Wait::Always | Wait::Polls) || call.symbol.form.work == Some(Work::Order)
 }
 
 impl Slicer {
@@ -158,7 +154,7 @@ impl Slicer {
             let is_wanted = |(place, call): &(usize, &Call)| {
                 *place >= first
                     && !self.facts[*place].builds_a_graph
-                    && (self.is_work(*place) || is_a_wait(call))
+                    && (self.is_work(*place) || call.is_a_wait())
             };
             ladder.push(Choice {
                 places: others().filter(is_wanted).map(|(place, _)| place).collect(),
@@ -182,7 +178,7 @@ impl Slicer {
     pub fn parts(&self, choice: &Choice, round: u32) -> Vec<Vec<usize>> {
         let is_a_query = |place: &usize| self.steps[*place].call().is_some_and(Call::is_a_query);
         let is_set_up = |place: &usize| {
-            !self.is_work(*place) && self.steps[*place].call().is_some_and(|call| !is_a_wait(call))
+            !self.is_work(*place) && self.steps[*place].call().is_some_and(|call| !call.is_a_wait())
         };
         let is_no_launch = |place: &usize| {
             self.steps[*place].call().is_none_or(|call| call.symbol.form.work != Some(Work::Launch))

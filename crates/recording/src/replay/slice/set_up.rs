@@ -1,6 +1,6 @@
 //! Adding to chosen steps all that they cannot do without.
 
-use super::{Slicer, is_a_wait};
+use super::Slicer;
 use crate::replay::{Call, Memory, Object, Span, Step};
 use cuda_driver::description::{Access, Handle, Life, Work};
 use std::collections::{BTreeSet, HashMap};
@@ -19,7 +19,7 @@ fn is_a_setting(call: &Call, step: &Step) -> bool {
     call.has_succeeded()
         && call.symbol.form.work.is_none()
         && step.gives().is_empty()
-        && !(is_a_wait(call)
+        && !(call.is_a_wait()
             || call.is_a_query()
             || destroys(call)
             || chooses_a_context(call)
@@ -68,7 +68,7 @@ impl Slicer {
             if may_write || written.iter().any(|own| own.overlaps(span)) {
                 writers.push(earlier);
             }
-            if written.iter().any(|own| span.without(*own).is_empty()) {
+            if written.iter().any(|own| own.contains(span)) {
                 break;
             }
         }
@@ -127,7 +127,7 @@ impl Slicer {
             // Each release needs its own retain.
             let is_a_needed_retain = step.gives().iter().any(|object| kept.destroyed.contains(object))
                 || (call.symbol.base() == "cuDevicePrimaryCtxRetain" && kept.ends_a_context);
-            is_a_needed_retain || (self.asks_about_state && !is_a_wait(call) && !call.is_a_query())
+            is_a_needed_retain || (self.asks_about_state && !call.is_a_wait() && !call.is_a_query())
         }
     }
 
