@@ -6,6 +6,7 @@ use fastrand::Rng;
 use recording::replay::arrange::Arranger;
 use recording::replay::file::{About, Index, Out, Reader, Refusal, Standing, Totals, Writer};
 use recording::replay::order::Order;
+use recording::replay::pools::Pools;
 use recording::replay::proof::{Proof, Replays, Sightings};
 use recording::replay::{
     Call, Check, Data, Effect, Mark, Memory, Piece, Reference, Span, Step, Symbol, c, digest, image,
@@ -196,6 +197,54 @@ fn a_download_behind_a_flag_is_checked_even_if_the_flag_was_not_yet_seen_to_be_w
     let mut arranger = Arranger::new(0);
     let arranged: Vec<_> = steps.into_iter().flat_map(|step| arranger.take(step)).collect();
     assert!(arranged.contains(&Step::Check(check)), "{arranged:?}");
+}
+
+#[test]
+fn of_a_huge_allocation_only_the_used_part_is_watched_until_the_last_work() {
+    const GIB: u64 = 1 << 30;
+    let (pool, freed_pool, small) = (1, 2, 3);
+    let mut pools = Pools::default();
+    for (object, bytes) in [(pool, 64 * GIB), (freed_pool, 64 * GIB), (small, GIB / 2)] {
+        let gives = Mark::Allocates { object, bytes, memory: Memory::Device };
+        pools.follow(&call("cuMemAlloc_v2", object.into(), &[Some(gives)], vec![]));
+    }
+    let memset = |number, offset| {
+        call("cuMemsetD8_v2", number, &[Some(Mark::Refers(Reference { object: pool, offset }))], vec![])
+    };
+    pools.follow(&memset(4, 5));
+    pools.follow(&Step::Release { object: freed_pool });
+    pools.follow(&memset(5, 64 * GIB - 4));
+    pools.follow(&Step::Release { object: pool });
+
+    let part = |start, end| Span { object: pool, start: start * GIB, end: end * GIB };
+    assert_eq!(pools.parts_to_watch(part(0, 64), 4), [part(0, 2), part(63, 64)]);
+    assert_eq!(pools.parts_to_watch(part(0, 64), 5), [part(0, 64)]);
+    for other in [freed_pool, small].map(Span::whole) {
+        assert_eq!(pools.parts_to_watch(other, 4), [other]);
+    }
+    let is_enough = |call, span| {
+        let effects = [(call, vec![Effect { span, data: None }])].into();
+        pools.were_watched_enough(&Sightings { effects, ..Sightings::default() })
+    };
+    assert!(is_enough(5, part(1, 2)));
+    assert!(!is_enough(5, part(1, 3)), "something wrote far from every address");
+    assert!(!is_enough(4, part(1, 2)), "the rest was never looked at");
+}
+
+#[test]
+fn mapped_memory_is_a_pool_from_its_latest_mapping_on() {
+    let region = Span { object: 1, start: 2 << 20, end: (2 << 20) + (1 << 30) };
+    let mut pools = Pools::default();
+    let names = ["cuMemMap", "cuMemsetD8_v2", "cuMemUnmap", "cuMemMap", "cuMemsetD8_v2", "cuMemsetD8_v2"];
+    for (number, name) in (1..).zip(names) {
+        let mut step = call(name, number, &[Some(Mark::Refers(region.first()))], vec![]);
+        if let Step::Call(call) = &mut step {
+            call.arguments.bytes[8..16].copy_from_slice(&region.bytes().to_le_bytes());
+        }
+        pools.follow(&step);
+    }
+    assert_eq!(pools.parts_to_watch(region, 2), [region]);
+    assert_eq!(pools.parts_to_watch(region, 5), [Span::at(region.first(), 32 << 20)]);
 }
 
 /// Each entry is its kind, 1 for PTX or 2 for a cubin, and its architecture.

@@ -161,6 +161,12 @@ impl Call {
         self.has_succeeded() && !matches!(self.symbol.form.work, None | Some(Work::Callback | Work::Order))
     }
 
+    /// Whether it lets the device read and write mapped memory.
+    pub fn opens_memory(&self) -> bool {
+        const READ_AND_WRITE: u64 = 3;
+        self.value("access").is_some_and(|access| access.number() == READ_AND_WRITE)
+    }
+
     /// Whether the host waits or polls in it, or it puts work in order, as an event does.
     pub fn is_a_wait(&self) -> bool {
         let form = self.symbol.form;

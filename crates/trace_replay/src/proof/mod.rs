@@ -5,7 +5,7 @@ mod survey;
 mod witness;
 
 use crate::diagnosis::is_a_fault_of_the_gpu;
-use crate::files::{Recording, create_private};
+use crate::files::{Recording, UNCHANGED, create_private};
 use crate::options::Options;
 use crate::replay::play;
 use probe_core::contract::Head;
@@ -14,6 +14,7 @@ use probe_core::harness::print_line;
 use probe_core::suite::ColdStart;
 use probe_core::{CommandLine, Outcome, Report, Trials, Verdict};
 use recording::replay::file::{About, Standing, Totals, Writer};
+use recording::replay::pools::Pools;
 use recording::replay::proof::{Contradiction, Proof, Replays, Sightings, Summary};
 use std::fs;
 use std::path::Path;
@@ -75,8 +76,20 @@ impl Prover<'_> {
         self.take_sightings(&report).ok_or(Some(report))
     }
 
+    fn find_effects(&self, trials: &Trials) -> Result<Sightings, Option<Report>> {
+        let (mut pools, mut reader) = (Pools::default(), self.draft.reader());
+        while let Some(step) = reader.next_step().expect(UNCHANGED) {
+            pools.follow(&step);
+        }
+        let sightings = self.trial(trials, 2, FILLS[0], Effects::Finds(&pools))?;
+        if pools.were_watched_enough(&sightings) {
+            return Ok(sightings);
+        }
+        self.trial(trials, 2, FILLS[0], Effects::Finds(&Pools::default()))
+    }
+
     fn replays(&self, trials: &Trials, plain: Sightings) -> Result<Replays, Option<Report>> {
-        let first = match self.trial(trials, 2, FILLS[0], Effects::Finds) {
+        let first = match self.find_effects(trials) {
             // It takes more memory, and its waits hang a kernel that waits for later work.
             Err(Some(report)) if !is_a_fault_of_the_gpu(&report.verdict) => {
                 print_line(&format!(

@@ -30,7 +30,6 @@ impl Regions {
     }
 
     fn follow_call(&mut self, machine: &Machine, call: &Call) {
-        const READ_AND_WRITE: u64 = 3;
         let context = machine.order.context_of(call.thread);
         let span = || call.value("address").and_then(|address| address.span());
         match (call.symbol.base(), call.symbol.form.makes_something()) {
@@ -44,7 +43,7 @@ impl Regions {
             }
             ("cuMemSetAccess" | "cuMemUnmap", _) => {
                 let Some(span) = span() else { return };
-                if call.value("access").is_some_and(|access| access.number() == READ_AND_WRITE) {
+                if call.opens_memory() {
                     let opened = self.mapped.extract_if(.., |(mapped, _)| mapped.overlaps(span));
                     self.new.extend(opened.map(|(span, is_fresh)| (Region { span, context }, is_fresh)));
                 } else {

@@ -51,12 +51,13 @@ impl Survey {
         Ok(Survey { context, function, list, sums: HashMap::new() })
     }
 
-    fn launch(&self, machine: &Machine, span: Span, capacity: u32) -> Outcome {
-        let shape = Shape::covering(span.bytes().div_ceil(BLOCK_BYTES) as usize);
+    /// The part starts at one of the region's blocks.
+    fn launch(&self, machine: &Machine, region: Span, part: Span, capacity: u32) -> Outcome {
+        let shape = Shape::covering(part.bytes().div_ceil(BLOCK_BYTES) as usize);
         let parameters = (
-            machine.value_of(span.first()),
-            span.bytes(),
-            Ptr::new(self.sums[&span]),
+            machine.value_of(part.first()),
+            part.bytes(),
+            Ptr::new(self.sums[&region] + 4 * ((part.start - region.start) / BLOCK_BYTES)),
             Ptr::new(self.list),
             capacity,
         );
@@ -67,12 +68,18 @@ impl Survey {
     pub fn add(&mut self, machine: &Machine, span: Span) -> Outcome {
         let driver = machine.cold.driver;
         self.sums.insert(span, driver.mem_alloc(4 * span.bytes().div_ceil(BLOCK_BYTES) as usize)?);
-        self.launch(machine, span, 0)?;
+        self.launch(machine, span, span, 0)?;
         Ok(driver.context_synchronize()?)
     }
 
-    /// What has changed since the last time. The context must be idle.
-    pub fn changes(&mut self, machine: &mut Machine, regions: &[Region], fill: u8) -> Outcome<Vec<Effect>> {
+    /// What has changed in those parts of each region since the last time. The context must be idle.
+    pub fn changes(
+        &mut self,
+        machine: &mut Machine,
+        regions: &[Region],
+        parts_of: &dyn Fn(Span) -> Vec<Span>,
+        fill: u8,
+    ) -> Outcome<Vec<Effect>> {
         let driver = machine.cold.driver;
         let spans: Vec<_> = regions
             .iter()
@@ -84,13 +91,19 @@ impl Survey {
         }
         driver.memset_8(self.list, 0, 8)?;
         for &span in &spans {
-            self.launch(machine, span, MOST_BLOCKS)?;
+            for part in parts_of(span) {
+                self.launch(machine, span, part, MOST_BLOCKS)?;
+            }
         }
         let words =
             |bytes: Vec<u8>| bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect::<Vec<_>>();
         let count = words(machine.read_at(self.list, 8)?)[0];
         if count > MOST_BLOCKS.into() {
-            return Ok(spans.into_iter().map(|span| Effect { span, data: None }).collect());
+            return Ok(spans
+                .into_iter()
+                .flat_map(parts_of)
+                .map(|span| Effect { span, data: None })
+                .collect());
         }
         let mut blocks = words(machine.read_at(self.list + 8, 8 * count as usize)?);
         blocks.sort_unstable();

@@ -5,6 +5,7 @@ use super::survey::Survey;
 use crate::mismatch::Mismatch;
 use crate::replay::{Complaint, Machine, Onlooker};
 use probe_core::Outcome;
+use recording::replay::pools::Pools;
 use recording::replay::proof::{Deviation, MOST_LEFT_OUT, Sightings};
 use recording::replay::{Call, Check, Data, Step, differences, digest};
 
@@ -12,7 +13,7 @@ use recording::replay::{Call, Check, Data, Step, differences, digest};
 #[derive(Clone, Copy)]
 pub enum Effects<'a> {
     Ignores,
-    Finds,
+    Finds(&'a Pools),
     ComparesWith(&'a Sightings),
 }
 
@@ -41,10 +42,10 @@ impl<'a> Witness<'a> {
     fn look_at(&mut self, machine: &mut Machine, call: &Call, fill: u8) -> Outcome {
         let context = machine.order.context_of(call.thread);
         match (self.effects, &mut self.survey) {
-            (Effects::Finds, Some(survey)) if survey.context == context => {
-                self.sightings
-                    .effects
-                    .insert(call.number, survey.changes(machine, &self.regions.ready, fill)?);
+            (Effects::Finds(pools), Some(survey)) if survey.context == context => {
+                let parts_of = |region| pools.parts_to_watch(region, call.number);
+                let effects = survey.changes(machine, &self.regions.ready, &parts_of, fill)?;
+                self.sightings.effects.insert(call.number, effects);
             }
             (Effects::ComparesWith(first), _) => {
                 for effect in first.effects.get(&call.number).into_iter().flatten() {
@@ -68,7 +69,7 @@ impl Onlooker for Witness<'_> {
             machine.cold.driver.mem_alloc(usize::from(1 + fill % 8) << 21)?;
         }
         for region in self.regions.follow(machine, step, fill)? {
-            if matches!(self.effects, Effects::Finds) && self.survey.is_none() {
+            if matches!(self.effects, Effects::Finds(_)) && self.survey.is_none() {
                 self.survey = Some(Survey::new(machine, region.context)?);
             }
             if let Some(survey) = self.survey.as_mut().filter(|survey| survey.context == region.context) {

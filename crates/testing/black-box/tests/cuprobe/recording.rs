@@ -195,6 +195,15 @@ fn awkward_programs_replay_and_have_their_results_checked() {
 }
 
 #[test]
+fn all_that_a_kernel_writes_into_a_huge_allocation_is_seen_however_far_from_its_address() {
+    for (task, bytes) in [("small_array_in_a_pool", 1 << 20), ("large_array_in_a_pool", 33 << 20)] {
+        let bench = with_recording(&format!("./awkward {task}"));
+        let done = replay(&bench, "rec", "drop-launch once=1").run();
+        done.exits(1).has(&format!("DIAG .* kernel=mix .* bytes={bytes}\\b"));
+    }
+}
+
+#[test]
 fn launches_ends_a_program_that_never_would_and_its_last_work_is_checked() {
     let bench = with_program();
     let done = record(&bench, "--launches 7 -- ./recorded endless").run();
