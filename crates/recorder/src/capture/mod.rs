@@ -24,6 +24,7 @@ use folder::Folder;
 use inputs::Inputs;
 use process::Process;
 use recording::replay::notes::Note;
+use recording::replay::placement::Placement;
 use recording::replay::{Call, Symbol};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -112,6 +113,9 @@ pub unsafe fn enter(frame: &mut Frame, target: &Target) -> bool {
         process.begin(symbol, target.lookup, Values::new(symbol.form.arguments, &frame.slots))
     };
     process.watch_callback(&mut call, frame);
+    if let Some(hint) = process.placement.hint_for(&call) {
+        frame.integers[Placement::ARGUMENT] = hint;
+    }
     let lock = (!only_waits).then_some(process);
     IN_FLIGHT.set(Box::into_raw(Box::new(InFlight { lock, call, inputs })));
     true

@@ -13,6 +13,7 @@ use cuda_driver::{Code, Values};
 use recording::replay::file::{MOST_THREADS, Writer};
 use recording::replay::notes::Note;
 use recording::replay::order::Order;
+use recording::replay::placement::Placement;
 use recording::replay::{Call, Data, Lookup, Mark, Object, POISON, Piece, Reference, Step, Symbol};
 use std::io;
 use std::time::{Duration, Instant};
@@ -27,6 +28,7 @@ pub struct Process {
     pub host: Host,
     pub order: Order,
     pub callbacks: Callbacks,
+    pub placement: Placement,
     pub architectures: Option<Vec<u64>>,
     /// The system's id of each, in the order of their first calls.
     threads: Vec<libc::c_long>,
@@ -53,6 +55,7 @@ impl Process {
             host: Host::default(),
             order: Order::default(),
             callbacks: Callbacks::default(),
+            placement: Placement::default(),
             architectures: None,
             threads: Vec::new(),
             device: None,

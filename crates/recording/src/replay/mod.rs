@@ -14,6 +14,7 @@ pub mod image;
 pub mod notes;
 mod objects;
 pub mod order;
+pub mod placement;
 pub mod pools;
 pub mod proof;
 mod running;

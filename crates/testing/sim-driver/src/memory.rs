@@ -20,16 +20,15 @@ const LARGE_BYTES: usize = 8 << 20;
 #[repr(C)]
 pub struct Exported([usize; 8]);
 
-/// Maps `file`, or without one reserves addresses. `at` must be 0 or lie in a reservation.
+/// Maps `file`, or without one reserves addresses. For a file, `at` must be 0 or lie in a reservation; otherwise it is a hint.
 pub fn map(at: u64, bytes: usize, file: Option<&File>) -> Result<u64> {
     let (access, kind, fd) = match file {
         Some(file) => (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, file.as_raw_fd()),
         None => (libc::PROT_NONE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1),
     };
+    let fixed = if at != 0 && file.is_some() { libc::MAP_FIXED } else { 0 };
     // SAFETY: a fixed mapping replaces only part of a reservation of ours.
-    let start = unsafe {
-        libc::mmap(at as _, bytes, access, kind | if at == 0 { 0 } else { libc::MAP_FIXED }, fd, 0)
-    };
+    let start = unsafe { libc::mmap(at as _, bytes, access, kind | fixed, fd, 0) };
     ensure(start != libc::MAP_FAILED, Code::OUT_OF_MEMORY).map(|()| start as u64)
 }
 

@@ -10,6 +10,8 @@ use std::fs::File;
 use std::os::fd::{IntoRawFd, RawFd};
 
 const GRANULARITY: usize = 2 << 20;
+/// As with NVIDIA's driver.
+const LOWEST_RESERVATION: u64 = 0x3_0200_0000;
 const RECOMMENDED: u32 = 1;
 const FILE_DESCRIPTOR: u32 = 1;
 
@@ -29,10 +31,10 @@ export! {
         ensure(which <= RECOMMENDED, Code::INVALID_VALUE)?;
         give(bytes, GRANULARITY)
     }
-    fn cuMemAddressReserve(address: Out<u64>, bytes: usize, _alignment: usize, _at: u64, _flags: u64) {
+    fn cuMemAddressReserve(address: Out<u64>, bytes: usize, _alignment: usize, at: u64, _flags: u64) {
         supported(Attribute::VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)?;
         ensure(bytes.is_multiple_of(GRANULARITY), Code::INVALID_VALUE)?;
-        let start = map(0, bytes, None)?;
+        let start = map(if at == 0 { LOWEST_RESERVATION } else { at }, bytes, None)?;
         in_context()?.reservations.insert(start, bytes);
         give(address, start)
     }

@@ -5,6 +5,7 @@ use super::survey::Survey;
 use crate::mismatch::Mismatch;
 use crate::replay::{Complaint, Machine, Onlooker};
 use probe_core::Outcome;
+use recording::replay::placement::Placement;
 use recording::replay::pools::Pools;
 use recording::replay::proof::{Deviation, MOST_LEFT_OUT, Sightings};
 use recording::replay::{Call, Check, Data, Step, differences, digest};
@@ -63,6 +64,7 @@ impl<'a> Witness<'a> {
 impl Onlooker for Witness<'_> {
     fn after(&mut self, machine: &mut Machine, step: &Step) -> Outcome {
         let Some(fill) = self.fill else { return Ok(()) };
+        machine.placement.get_or_insert_with(|| Placement::varied_by(fill));
         let is_in_a_context = step.call().is_some_and(|call| machine.order.context_of(call.thread).is_some());
         if is_in_a_context && !std::mem::replace(&mut self.has_shifted_addresses, true) {
             // The system may give each process the same addresses. Then one that was not moved would go unnoticed.

@@ -7,6 +7,7 @@ use probe_core::driver::described::{HostBytes, Signal};
 use probe_core::driver::description::{Handle, Kind, Life};
 use probe_core::driver::memory_file_with_path;
 use probe_core::{Outcome, Stop};
+use recording::replay::placement::Placement;
 use recording::replay::{Call, Data, Mark, Piece};
 use std::fs::File;
 use std::io::Write;
@@ -56,6 +57,9 @@ impl Machine<'_> {
         let memory = spare.map_or_else(|| pageable(bytes.next_power_of_two(), 0), Ok)?;
         let mut layout = Layout { call, memory, end: 0, outputs: Vec::new(), files: Vec::new() };
         self.place(&call.arguments, &mut layout)?;
+        if let Some(hint) = self.placement.as_mut().and_then(|placement| placement.hint_for(call)) {
+            layout.memory.write(8 * Placement::ARGUMENT, &hint.to_le_bytes());
+        }
         Ok(layout)
     }
 

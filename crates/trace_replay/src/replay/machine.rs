@@ -11,6 +11,7 @@ use probe_core::{Outcome, Stop, Verdict, say};
 use recording::replay::addresses::Addresses;
 use recording::replay::file::Reader;
 use recording::replay::order::Order;
+use recording::replay::placement::Placement;
 use recording::replay::{
     CHUNK_BYTES, Check, Data, Mark, Memory, Object, Objects, POISON, Reference, Span, Step,
 };
@@ -28,6 +29,8 @@ pub struct Machine<'a> {
     pub objects: Objects,
     pub order: Order,
     pub addresses: Addresses,
+    /// Set by an onlooker that looks for addresses in data.
+    pub placement: Option<Placement>,
     pub(super) entries: Entries,
     /// Each handle, and the start of each allocation.
     pub(super) values: HashMap<Object, u64>,
@@ -63,6 +66,7 @@ impl<'a> Machine<'a> {
             objects: Objects::default(),
             order: Order::default(),
             addresses: Addresses::default(),
+            placement: None,
             values: HashMap::new(),
             tokens: HashMap::new(),
             signals: HashMap::new(),

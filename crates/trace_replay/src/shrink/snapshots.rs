@@ -34,6 +34,7 @@ const WRITABLE: &str = "a snapshot cannot be written; name another folder in TMP
 impl Onlooker for Taker<'_> {
     fn before(&mut self, machine: &mut Machine, step: &Step) -> Outcome {
         let place = machine.place as usize;
+        machine.placement.get_or_insert_default();
         if Instant::now() > self.cut_off {
             return Err(enough());
         }

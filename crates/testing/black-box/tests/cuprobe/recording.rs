@@ -165,6 +165,19 @@ fn data_that_is_made_from_an_address_is_never_checked() {
 }
 
 #[test]
+fn small_numbers_are_not_taken_for_reserved_addresses() {
+    let bench = with_fixture("awkward");
+    let done = record(&bench, "-- ./awkward numbers_like_addresses").run();
+    done.exits(0).has("CHECKED results=1/1 .* effects=5/5 ");
+    let done = replay(&bench, "rec --trace", "").run();
+    done.verdict("pass").has("RETURN cuMemAddressReserve .* address=0x302000000");
+
+    let done = replay(&bench, "rec --shrink --save small", "drop-launch").run();
+    let source = std::fs::read_to_string(bench.path(&done.line(r"SAVED .*\.c$")["SAVED ".len()..])).unwrap();
+    assert!(source.contains("+ 0xfe000000") && !source.contains("+ 0xfe000004"), "{source}");
+}
+
+#[test]
 fn awkward_programs_replay_and_have_their_results_checked() {
     for (task, fault) in [
         ("slow_write_for_the_host", "drop-launch kernel=mix"),
