@@ -13,7 +13,7 @@ pub enum Address<'a> {
 }
 
 impl Address<'_> {
-    fn of_range(self, bytes: usize) -> u64 {
+    pub(crate) fn of_range(self, bytes: usize) -> u64 {
         match self {
             Address::Device(address) => address,
             Address::Host(memory, offset) => memory.range(offset, bytes) as u64,

@@ -1,6 +1,7 @@
 //! Asking about a device.
 
 use crate::code::output;
+use crate::vendor::text_in;
 use crate::{Attribute, Device, Driver, Result, description};
 
 impl Attribute {
@@ -29,7 +30,18 @@ impl Driver {
         // SAFETY: the driver writes at most the 256 bytes that it is given.
         let name =
             output([0u8; 256], |name| unsafe { self.cuDeviceGetName(name.cast(), 256, device.handle) })?;
-        let end = name.iter().position(|&byte| byte == 0).unwrap_or(name.len());
-        Ok(String::from_utf8_lossy(&name[..end]).into_owned())
+        Ok(text_in(&name))
+    }
+
+    /// Of a MIG slice, the newer form gives the slice's own UUID, and the older that of its GPU.
+    #[doc(alias = "cuDeviceGetUuid")]
+    pub fn device_uuid(&self, device: Device) -> Result<[u8; 16]> {
+        // SAFETY: the driver writes one UUID, which is 16 plain bytes.
+        output([0; 16], |uuid| unsafe {
+            self.older_or_newer(
+                || self.cuDeviceGetUuid(uuid.cast(), device.handle),
+                || self.cuDeviceGetUuid_v2(uuid.cast(), device.handle),
+            )
+        })
     }
 }

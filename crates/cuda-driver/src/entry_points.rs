@@ -174,6 +174,9 @@ impl Driver {
     }
 
     fn own_error_text(&self, code: Code) -> Option<String> {
+        if let Some(runtime) = self.runtime() {
+            return runtime.error_text(code);
+        }
         // SAFETY: the driver writes one pointer.
         let text = output(null(), |text| unsafe { self.cuGetErrorString(code, text) }).ok()?;
         // SAFETY: a non-null result is a static C string.

@@ -4,6 +4,8 @@
 //! exact sequence of calls, so a handle is released only by the method that consumes it. Search these pages for a
 //! symbol, such as `cuMemAlloc`, to find its method. The plain methods are generated from `rows/`.
 //!
+//! [`vendor`] has the little that probes call of the CUDA runtime, cuBLAS, cuFFT and NVML.
+//!
 //! The methods are safe to call in this sense: no answer of the driver can become an invalid Rust value,
 //! and it downloads only into [`HostMemory`], which Rust never frees. They do not check device
 //! addresses, or that a handle's context still exists. It is for the driver to refuse a wrong one.
@@ -45,6 +47,7 @@ mod route;
 mod stream;
 mod trace;
 mod values;
+pub mod vendor;
 mod virtual_memory;
 
 pub use byte_ranges::Address;

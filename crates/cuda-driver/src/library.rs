@@ -5,6 +5,7 @@
 use crate::abi::{VERSIONS, index_of, name_at};
 use crate::description::Work;
 use crate::loader::{Library, file_of};
+use crate::vendor::{COUNTERPARTS, Runtime, runtime_counterpart};
 use crate::{Code, Error, Result, Route, Values, described, jit, trace};
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -46,6 +47,7 @@ pub struct Driver {
     entries: [AtomicPtr<c_void>; VERSIONS.len()],
     /// The calls whose look-up has failed. That is reported only if the call is needed.
     pub(crate) failed_lookups: Vec<(usize, Error)>,
+    runtime: Option<&'static Runtime>,
     watcher: &'static dyn Watcher,
 }
 
@@ -57,15 +59,13 @@ impl Driver {
     pub fn open(path: Option<&Path>, watcher: &'static dyn Watcher) -> std::result::Result<Driver, String> {
         // Without a slash, the loader would search for the name instead of opening that file.
         let name = path.map_or("libcuda.so.1".into(), |path| Path::new(".").join(path));
-        watcher.enter("dlopen", "");
-        let opened = if path.is_some() {
+        let library = watched_open(watcher, || {
+            if path.is_none() {
+                return Library::link(&name);
+            }
             jit::load_beside(&name);
             Library::open(&name)
-        } else {
-            Library::link(&name)
-        };
-        watcher.leave("dlopen", opened.is_err().into(), "");
-        let library = opened?;
+        })?;
         let scope = if path.is_some() { library } else { Library::ALL_LINKED };
         if scope.symbol("cuInit").is_null() {
             return Err(format!("{} has no cuInit, so it is not a CUDA driver", name.display()));
@@ -75,7 +75,33 @@ impl Driver {
 
     fn new(library: Library, scope: Library, route: Route, watcher: &'static dyn Watcher) -> Driver {
         let entries = [const { AtomicPtr::new(null_mut()) }; VERSIONS.len()];
-        Driver { library, scope, route, entries, failed_lookups: Vec::new(), watcher }
+        Driver { library, scope, route, entries, failed_lookups: Vec::new(), runtime: None, watcher }
+    }
+
+    /// A driver whose entry points are a runtime's. `find` gives those by name.
+    pub(crate) fn standing_in(
+        runtime: &'static Runtime,
+        find: &dyn Fn(&str) -> *mut c_void,
+        watcher: &'static dyn Watcher,
+    ) -> Driver {
+        // By this route, a call that has no entry point is missing, and no symbol is looked for.
+        let mut driver = Driver::new(Library::ALL_LINKED, Library::ALL_LINKED, Route::Runtime, watcher);
+        driver.runtime = Some(runtime);
+        for &(symbol, counterpart) in COUNTERPARTS {
+            driver.set_entry(index_of(symbol).expect("probes make that call"), find(counterpart));
+        }
+        driver
+    }
+
+    /// The CUDA runtime that stands in for libcuda, if this comes from [`Driver::open_runtime`].
+    pub fn runtime(&self) -> Option<&'static Runtime> {
+        self.runtime
+    }
+
+    /// The name of the function that is really called.
+    fn name_of_entry(&self, index: usize) -> &'static str {
+        let symbol = name_at(index);
+        self.runtime.and_then(|_| runtime_counterpart(symbol)).unwrap_or(symbol)
     }
 
     /// The library's own exported calls, whatever is preloaded. The CUDA runtime starts from these. Makes no call.
@@ -86,6 +112,12 @@ impl Driver {
     /// The file that the library's `cuInit` comes from, with links resolved.
     pub fn path(&self) -> Option<PathBuf> {
         file_of(self.library.symbol("cuInit"))
+    }
+
+    /// Whether a library that asks the loader for `libcuda.so.1` gets this one. A file that was opened by its path is
+    /// found only if it has that name inside it, or lies on the search path.
+    pub fn is_found_by_name(&self) -> bool {
+        Library::already_open("libcuda.so.1").is_some_and(|found| found.file() == self.library.file())
     }
 
     /// The address at which the direct route finds a symbol, or null.
@@ -145,17 +177,10 @@ impl Driver {
         self.failed_lookups.iter().find(|(failed, _)| *failed == index).map(|(_, error)| *error)
     }
 
-    /// Makes a call that has no row, such as one of the CUDA runtime. It is traced, and named in a verdict, like
-    /// any other.
+    /// Makes a call that has no row. It is traced, and named in a verdict, like any other.
     pub fn watched_call(&self, name: &'static str, call: impl FnOnce() -> Code) -> Result<()> {
         self.watcher.enter(name, "");
         self.leave_by_name(name, call(), "")
-    }
-
-    /// [`Driver::watched_call`] for one that queues work.
-    pub fn watched_work(&self, name: &'static str, work: Work, call: impl FnOnce() -> Code) -> Result<()> {
-        self.watcher.queue(work);
-        self.watched_call(name, call)
     }
 
     pub(crate) fn watcher(&self) -> &'static dyn Watcher {
@@ -164,7 +189,7 @@ impl Driver {
 
     #[inline(never)]
     pub(crate) fn enter(&self, index: usize, work: Option<Work>, values: Values) -> Result<*mut c_void> {
-        let (name, entry) = (name_at(index), &self.entries[index]);
+        let (name, entry) = (self.name_of_entry(index), &self.entries[index]);
         if let Some(work) = work {
             self.watcher.queue(work);
         }
@@ -187,12 +212,27 @@ impl Driver {
         SUCCEEDED[index].fetch_or(code == Code::SUCCESS, Relaxed);
         let has_answers = code == Code::SUCCESS && self.watcher.wants_arguments();
         let answers = if has_answers { trace::answers(values) } else { String::new() };
-        self.leave_by_name(name_at(index), code, &answers)
+        self.leave_by_name(self.name_of_entry(index), code, &answers)
     }
 
     pub(crate) fn leave_by_name(&self, call: &'static str, code: Code, answers: &str) -> Result<()> {
-        LATEST_CALL.set(call);
-        self.watcher.leave(call, code.0, answers);
-        if code == Code::SUCCESS { Ok(()) } else { Err(Error { call, code, missing: false }) }
+        leave(self.watcher, call, code, answers)
     }
+}
+
+pub(crate) fn leave(watcher: &dyn Watcher, call: &'static str, code: Code, answers: &str) -> Result<()> {
+    LATEST_CALL.set(call);
+    watcher.leave(call, code.0, answers);
+    if code == Code::SUCCESS { Ok(()) } else { Err(Error { call, code, missing: false }) }
+}
+
+/// A library's constructors may hang or crash, like any call.
+pub(crate) fn watched_open(
+    watcher: &dyn Watcher,
+    open: impl FnOnce() -> std::result::Result<Library, String>,
+) -> std::result::Result<Library, String> {
+    watcher.enter("dlopen", "");
+    let opened = open();
+    watcher.leave("dlopen", opened.is_err().into(), "");
+    opened
 }

@@ -27,13 +27,19 @@ impl Library {
         Library::open_with(name, libc::RTLD_NOW | libc::RTLD_GLOBAL)
     }
 
+    /// What the loader would give for this name, if that has been loaded already.
+    pub fn already_open(name: &str) -> Option<Library> {
+        Library::open_with(Path::new(name), libc::RTLD_NOW | libc::RTLD_NOLOAD).ok()
+    }
+
     fn open_with(name: &Path, flags: libc::c_int) -> Result<Library, String> {
         let name = CString::new(name.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
         // SAFETY: the name is a C string. Running the library's constructors is the point.
         let handle = unsafe { libc::dlopen(name.as_ptr(), flags) };
         if handle.is_null() {
-            // SAFETY: after a failed dlopen, dlerror returns a C string, which is copied at once.
-            return Err(unsafe { CStr::from_ptr(libc::dlerror()) }.to_string_lossy().into_owned());
+            // SAFETY: dlerror returns a C string, which is copied at once, or null if a library is merely not loaded.
+            let text = unsafe { libc::dlerror().as_ref().map(|text| CStr::from_ptr(text)) };
+            return Err(text.unwrap_or_default().to_string_lossy().into_owned());
         }
         Ok(Library(handle))
     }

@@ -1,3 +1,3 @@
 fn main() {
-    probe_core::build::embed(&["../../../kernels/call_sequence.cu"]);
+    probe_core::build::embed_for_the_runtime(&["../../../kernels/call_sequence.cu"]);
 }

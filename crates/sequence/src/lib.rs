@@ -34,7 +34,7 @@ mod shrink;
 pub mod table;
 mod text;
 
-pub use c::c_program;
+pub use c::{Api, c_program};
 pub use data::{Data, mix_bytes};
 pub use feature::{Feature, Features};
 pub use generate::{SetAside, generate};

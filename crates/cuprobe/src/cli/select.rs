@@ -3,10 +3,11 @@
 use crate::cli::seconds::DEFAULT_TIMEOUT;
 use crate::error::{Error, Result};
 use crate::machine::process::{self, Ending, Job, Stream};
-use crate::machine::program::{KNOWN, Program};
+use crate::machine::program::{KNOWN, Program, SEARCHER, THROUGH_RUNTIME};
 use crate::result::{Pattern, full_name};
 use probe_core::contract::is_banner;
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
 const MOST_LISTED_CASES: usize = 10_000;
 
@@ -14,6 +15,8 @@ const MOST_LISTED_CASES: usize = 10_000;
 #[derive(Clone)]
 pub struct Selection {
     pub program: Program,
+    /// The CUDA runtime that it tests in place of libcuda.
+    pub libcudart: Option<String>,
     /// `None` while all are to run, and the probe has not been asked for their names.
     cases: Option<Cases>,
 }
@@ -28,7 +31,7 @@ struct Cases {
 
 impl Selection {
     pub fn whole(program: Program) -> Self {
-        Self { program, cases: None }
+        Self { program, libcudart: None, cases: None }
     }
 
     /// The first word of a command: a program, or `probe/case`.
@@ -43,13 +46,35 @@ impl Selection {
         if !probe.is_ours {
             return Ok(Self::whole(program));
         }
-        let (mut selection, pattern) = (Self::whole(probe), Pattern::new(case));
-        selection.keep_cases(|name| pattern.matches(name))?;
-        if !selection.chosen_cases().is_empty() {
-            return Ok(selection);
+        Self::whole(probe).with_cases(case, word)
+    }
+
+    /// What a word stands for under `--libcudart`: the one probe that takes that flag, or some of its cases.
+    pub fn through_runtime(word: &str, libcudart: &str) -> Result<Self> {
+        let parts = word.rsplit_once('/').filter(|_| !Path::new(word).is_file());
+        let probe = parts.map_or(word, |(probe, _)| probe);
+        let program = Program::named(if probe == THROUGH_RUNTIME { SEARCHER } else { probe }).ok();
+        let Some(program) = program.filter(|program| program.is_ours && program.name() == SEARCHER) else {
+            return Err(Error::usage(format!(
+                "--libcudart needs {SEARCHER} beside cuprobe, and runs nothing else; {word} cannot take it"
+            )));
+        };
+        let selection = Self { libcudart: Some(libcudart.into()), ..Self::whole(program) };
+        match parts {
+            Some((_, case)) => selection.with_cases(case, word.as_ref()),
+            None => Ok(selection),
         }
-        let (word, name) = (word.display(), selection.program.name());
-        Err(Error::usage(match selection.all_cases() {
+    }
+
+    /// `word` is where the user has written the pattern.
+    fn with_cases(mut self, pattern: &str, word: &OsStr) -> Result<Self> {
+        let pattern = Pattern::new(pattern);
+        self.keep_cases(|name| pattern.matches(name))?;
+        if !self.chosen_cases().is_empty() {
+            return Ok(self);
+        }
+        let (word, name) = (word.display(), self.program.name());
+        Err(Error::usage(match self.all_cases() {
             [] => format!("{word}: {name} lists no cases"),
             all => format!("{word} matches no case; those of {name} are {}", all.join(" ")),
         }))
@@ -93,7 +118,7 @@ impl Selection {
     pub fn keep_cases(&mut self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
         let cases = match &mut self.cases {
             Some(cases) => cases,
-            None => self.cases.insert(list_cases(&self.program)?),
+            None => self.cases.insert(list_cases(&self.program, self.libcudart.as_deref())?),
         };
         let dropped = cases.all.iter().filter(|case| cases.chosen.contains(case) && !is_wanted(case));
         let dropped = dropped.cloned().collect();
@@ -110,7 +135,7 @@ impl Selection {
     pub fn learn_cases(&mut self) {
         if self.cases.is_none() && self.program.is_ours && !self.program.is_a_script() {
             // A probe that cannot start here says so when it is run.
-            self.cases = list_cases(&self.program).ok();
+            self.cases = list_cases(&self.program, self.libcudart.as_deref()).ok();
         }
     }
 
@@ -148,10 +173,10 @@ pub fn flag_for_each<'a>(flag: &str, cases: impl IntoIterator<Item = &'a String>
 }
 
 /// Asks the probe on this side, even if it is to run in a guest, so that a typo costs no connection.
-fn list_cases(program: &Program) -> Result<Cases> {
+fn list_cases(program: &Program, libcudart: Option<&str>) -> Result<Cases> {
     if program.is_ours {
         for (flag, are_extras) in [("--list", false), ("--list-extras", true)] {
-            if let Some(all) = ask_for_list(program, flag)? {
+            if let Some(all) = ask_for_list(program, flag, libcudart)? {
                 return Ok(Cases { chosen: all.clone(), all, are_extras });
             }
         }
@@ -160,8 +185,10 @@ fn list_cases(program: &Program) -> Result<Cases> {
 }
 
 /// `None` if the probe does not know the flag.
-fn ask_for_list(program: &Program, flag: &str) -> Result<Option<Vec<String>>> {
-    let mut job = Job::new(program.local_path(), [flag], DEFAULT_TIMEOUT);
+fn ask_for_list(program: &Program, flag: &str, libcudart: Option<&str>) -> Result<Option<Vec<String>>> {
+    // A runtime brings more cases. The probe does not load it to list them.
+    let flags = libcudart.into_iter().flat_map(|name| ["--libcudart", name]).chain([flag]);
+    let mut job = Job::new(program.local_path(), flags, DEFAULT_TIMEOUT);
     // What a preloaded layer prints must not be taken for a name.
     job.env.push(("LD_PRELOAD".into(), String::new()));
     let (mut lines, mut complaints) = (Vec::new(), Vec::new());

@@ -1,6 +1,7 @@
 //! The steps that can hang or crash. They run in a copy of cuprobe, which names each step before
 //! taking it.
 
+use super::nvml::Finding;
 use super::startup::Obstacle;
 use crate::error::{Error, Exit, Result};
 use crate::machine::process::{self, Ending, Job};
@@ -20,6 +21,7 @@ const TRIAL_MIB: usize = 1;
 pub enum Task {
     StartCuda { libcuda: Option<PathBuf>, device: u16 },
     OpenNodes(Vec<PathBuf>),
+    AskNvml { libcuda: Option<PathBuf> },
 }
 
 /// The steps of starting CUDA, in order.
@@ -64,6 +66,7 @@ pub enum Message {
     NotACharacterDevice,
     /// The steps are now taken again, with the calls that the CUDA runtime would look up.
     ByRuntimeRoute,
+    Nvml(Finding),
 }
 
 fn send(message: &Message) {
@@ -86,6 +89,23 @@ pub fn ask(task: &Task, deadline: Duration) -> Result<(Vec<Message>, Ending)> {
     }
 }
 
+/// Apart from starting CUDA, so that a hang in NVML is not blamed on that.
+pub fn ask_nvml(libcuda: Option<PathBuf>, deadline: Duration) -> Result<Finding> {
+    let (messages, ending) = ask(&Task::AskNvml { libcuda }, deadline)?;
+    let mut call = "process start".to_owned();
+    for message in messages {
+        match message {
+            Message::Entering(next) => call = next,
+            Message::Nvml(finding) => return Ok(finding),
+            _ => {}
+        }
+    }
+    Ok(Finding::Fails(match ending {
+        Ending::Exited(_) | Ending::Signalled(_) => format!("the process died in {call}"),
+        _ => format!("{call} did not return by the deadline"),
+    }))
+}
+
 pub fn serve(task: &OsStr) -> Result<Exit> {
     match serde_json::from_slice(task.as_encoded_bytes()).map_err(io::Error::from)? {
         Task::OpenNodes(nodes) => {
@@ -96,6 +116,11 @@ pub fn serve(task: &OsStr) -> Result<Exit> {
                 }
                 let opened = File::options().read(true).write(true).open(node);
                 send(&Message::Opened(opened.map_or_else(|error| error.raw_os_error().unwrap_or(-1), |_| 0)));
+            }
+        }
+        Task::AskNvml { libcuda } => {
+            if let Ok(driver) = Driver::open(libcuda.as_deref(), &Announcer) {
+                send(&Message::Nvml(Finding::gather(&driver, libcuda.as_deref())));
             }
         }
         Task::StartCuda { libcuda, device } => match Driver::open(libcuda.as_deref(), &Announcer) {

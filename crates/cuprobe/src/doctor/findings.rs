@@ -1,17 +1,19 @@
 //! All that `doctor` has found out about a machine.
 
 use super::Options;
-use super::child::Step;
+use super::child::{self, Step};
 use super::codes::{OLD_STUB, STUB};
 use super::jit::{self, Jit};
 use super::kernel::{self, Gpu, Node};
 use super::libraries::{self, Kind, Library};
 use super::log::Log;
+use super::nvml;
 use super::startup::{Obstacle, Startup};
 use crate::cli::console;
 use crate::error::Result;
 use crate::machine::loader::Format;
-use crate::machine::system::{Root, System};
+use crate::machine::root::Root;
+use crate::machine::system::System;
 use probe_core::driver::identity::version_in_name;
 use std::{path::PathBuf, time::Duration};
 
@@ -29,6 +31,8 @@ pub struct Findings {
     pub nodes: Vec<Node>,
     pub gpus: Option<Vec<Gpu>>,
     pub log: Option<Log>,
+    /// It is asked only if CUDA starts.
+    pub nvml: Option<nvml::Finding>,
 }
 
 impl Findings {
@@ -49,12 +53,18 @@ impl Findings {
             }
         }
         let (foreign_copies, copies) = copies.into_iter().partition(|copy| copy.format == Format::Foreign);
+        let mut nvml = None;
+        if startup.obstacle.is_none() {
+            progress.set_message("asking NVML");
+            nvml = Some(child::ask_nvml(libcuda_flag.clone(), deadline)?);
+        }
         progress.set_message("opening the device nodes");
         Ok(Self {
             nodes: kernel::open_nodes(&root, system.is_wsl(), deadline)?,
             jit: jit::libraries(&root, libcuda_flag.as_deref(), winner.as_ref()),
             gpus: kernel::gpus(&root),
             log: Log::read(&root),
+            nvml,
             root,
             libcuda_flag,
             system,

@@ -2,7 +2,7 @@
 
 use super::libraries::{Kind, Library};
 use crate::machine::loader;
-use crate::machine::system::Root;
+use crate::machine::root::Root;
 use probe_core::driver::jit::{COMPILER, beside};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};

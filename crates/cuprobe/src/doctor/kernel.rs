@@ -2,7 +2,7 @@
 
 use super::child::{self, Message, Task};
 use crate::error::Result;
-use crate::machine::system::Root;
+use crate::machine::root::Root;
 use rustix::io::Errno;
 use std::time::Duration;
 

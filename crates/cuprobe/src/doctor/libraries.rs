@@ -2,7 +2,7 @@
 
 use crate::files;
 use crate::machine::loader::{self, Format};
-use crate::machine::system::Root;
+use crate::machine::root::Root;
 use probe_core::driver::identity::library_version;
 use std::env::consts::ARCH;
 use std::os::unix::ffi::OsStrExt;

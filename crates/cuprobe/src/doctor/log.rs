@@ -1,7 +1,7 @@
 //! What the kernel module has logged.
 
 use crate::cli::text::shorten;
-use crate::machine::system::Root;
+use crate::machine::root::Root;
 use rustix::fs::OFlags;
 use std::fmt;
 use std::fs::File;

@@ -4,6 +4,7 @@ use super::findings::Findings;
 use super::jit::Jit;
 use super::libraries::Library;
 use super::log::Log;
+use super::nvml::Finding;
 use super::startup::Startup;
 use crate::cli::text::{group_by, quote, shorten};
 use crate::machine::system::System;
@@ -31,6 +32,22 @@ impl Findings {
         rows
     }
 
+    fn runtime_rows(&self) -> Vec<(&str, String)> {
+        let mut rows = Vec::new();
+        for runtime in &self.system.runtimes {
+            let whose =
+                if runtime.is_nvidias { "NVIDIA's" } else { "not NVIDIA's, so `cuprobe run` tests it too" };
+            rows.push(("libcudart", format!("{} ({whose})", runtime.path)));
+        }
+        if self.system.replaced_runtimes().next().is_none() {
+            rows.push((
+                "libcudart",
+                "no layer's is on the search path; `cuprobe run --libcudart PATH` tests one".into(),
+            ));
+        }
+        rows
+    }
+
     fn module(&self) -> String {
         let Some(version) = &self.system.module_version else {
             return if self.system.is_wsl() { "none; WSL uses the Windows driver" } else { "none seen" }
@@ -50,6 +67,7 @@ impl Findings {
         let [guest, kernel] = [guest, kernel].map(|fact| fact.as_deref().unwrap_or("unknown"));
         let mut rows = vec![("guest", format!("{guest}, kernel {kernel}"))];
         rows.extend(self.library_rows());
+        rows.extend(self.runtime_rows());
         rows.push(("module", self.module()));
         for (opening, names) in group_by(self.nodes.iter().map(|node| (node.opening, node.name.as_str()))) {
             rows.push(("nodes", format!("{}: {}", names.join(" "), opening.describe())));
@@ -64,6 +82,9 @@ impl Findings {
         let Startup { passed, step, obstacle, .. } = &self.startup;
         rows.extend(passed.iter().map(|(step, detail)| (step.name(), format!("OK {detail}"))));
         rows.extend(obstacle.iter().map(|obstacle| (step.name(), format!("FAIL {obstacle}"))));
+        rows.extend(
+            self.nvml.iter().flat_map(Finding::rows).map(|row| ("nvml", shorten(&row, LONGEST_VALUE))),
+        );
         rows
     }
 }

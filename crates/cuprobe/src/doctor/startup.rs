@@ -53,7 +53,7 @@ impl Startup {
                 Message::Stopped(obstacle) => startup.obstacle = Some(obstacle),
                 Message::BarredByComputeMode => startup.is_barred_by_compute_mode = true,
                 Message::ByRuntimeRoute => startup.is_by_runtime_route = true,
-                Message::Opened(_) | Message::NotACharacterDevice => {}
+                Message::Opened(_) | Message::NotACharacterDevice | Message::Nvml(_) => {}
             }
         }
         // The exit comes after both routes, and belongs to neither.

@@ -4,7 +4,7 @@ use super::libraries::{Kind, Library};
 use crate::cli::text::quote;
 use crate::files;
 use crate::machine::loader;
-use crate::machine::system::Root;
+use crate::machine::root::Root;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 

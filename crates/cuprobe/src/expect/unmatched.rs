@@ -2,7 +2,7 @@
 
 use super::file::{Expectations, Rule};
 use crate::cli::console;
-use crate::machine::program::{KNOWN, SEARCH};
+use crate::machine::program::{KNOWN, SEARCH, SEARCH_THROUGH_RUNTIME, THROUGH_RUNTIME};
 use crate::result::full_name;
 
 /// A probe of which all cases are known.
@@ -21,7 +21,7 @@ impl Expectations {
         }
         let unseen = KNOWN
             .iter()
-            .chain(&[SEARCH])
+            .chain(&[SEARCH, THROUGH_RUNTIME, SEARCH_THROUGH_RUNTIME])
             .chain(others)
             .filter(|probe| !inventories.iter().any(|seen| seen.probe == **probe));
         let unseen: Vec<_> = unseen.collect();

@@ -3,7 +3,7 @@
 use crate::files;
 use crate::machine::architecture::{self, BuiltFor};
 use crate::machine::process;
-use crate::machine::system::Root;
+use crate::machine::root::Root;
 use std::env::{self, consts::ARCH};
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;

@@ -1,10 +1,13 @@
 //! The place where programs run: this machine, or a guest.
 
 pub mod architecture;
+pub mod elf;
 pub mod guest;
 pub mod loader;
 pub mod process;
 pub mod program;
+pub mod root;
+pub mod runtimes;
 pub mod system;
 
 use crate::cli::interruption;
@@ -13,8 +16,9 @@ use crate::judge::{Judgement, Transcript};
 use guest::{Address, Guest};
 use process::{Ending, Job, OnLine};
 use program::Program;
+use root::Root;
 use std::{ffi::OsString, time::Duration};
-use system::{Root, System};
+use system::System;
 
 pub enum Machine {
     Local,

@@ -13,9 +13,16 @@ use std::time::Duration;
 
 pub const KNOWN: &[&str] = include!(concat!(env!("OUT_DIR"), "/probes.rs"));
 
-/// The probe that can search, and the name under which a soak reports its searches.
+/// The probe that can search, and test a CUDA runtime.
 pub const SEARCHER: &str = "call_sequence";
+/// The name of its results when it tests a runtime.
+pub const THROUGH_RUNTIME: &str = "call_sequence.libcudart";
+/// The names under which a soak reports the searches of those two.
 pub const SEARCH: &str = "call_sequence.search";
+pub const SEARCH_THROUGH_RUNTIME: &str = "call_sequence.libcudart.search";
+
+/// The probe that takes `--libraries`.
+pub const LIBRARY_TESTER: &str = "vendor_libraries";
 
 /// The probe that needs a recording, and so is not among those of a default run.
 pub const REPLAYER: &str = "trace_replay";
@@ -50,6 +57,9 @@ impl Program {
         let program = Self::find(word.as_ref());
         match program.file {
             Some(_) => Ok(program),
+            None if word.starts_with(THROUGH_RUNTIME) => {
+                Err(Error::usage(format!("{word} needs --libcudart, to say which runtime it is to test")))
+            }
             None if word.contains('/') => Err(Error::usage(format!("{word}: no such file"))),
             None if KNOWN.contains(&word) => {
                 Err(Error::usage(format!("{word} is not beside cuprobe; copy it there, or give its path")))

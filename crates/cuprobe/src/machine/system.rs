@@ -1,10 +1,11 @@
 //! What a machine says about itself without CUDA being started.
 
-use crate::files::{self, secrets};
+use super::root::Root;
+use super::runtimes::{self, Libcudart};
+use crate::files::secrets;
 use probe_core::driver::identity::kernel_module_version;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,29 +18,8 @@ pub struct System {
     pub module_flavour: Option<String>,
     /// The variables that change what CUDA does, or which library is loaded. Some values are hidden.
     pub variables: BTreeMap<String, String>,
-}
-
-/// Where /proc, /sys, /dev and the libraries are looked for.
-pub struct Root(pub PathBuf);
-
-impl Root {
-    pub fn real() -> Self {
-        Self("/".into())
-    }
-
-    pub fn path(&self, absolute: impl AsRef<Path>) -> PathBuf {
-        let absolute = absolute.as_ref();
-        self.0.join(absolute.strip_prefix("/").unwrap_or(absolute))
-    }
-
-    pub fn has(&self, absolute: &str) -> bool {
-        self.path(absolute).exists()
-    }
-
-    pub fn text(&self, absolute: &str) -> Option<String> {
-        let bytes = files::read_start(&self.path(absolute), 1 << 16).ok()?;
-        Some(String::from_utf8_lossy(&bytes).trim().to_owned()).filter(|text| !text.is_empty())
-    }
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub runtimes: Vec<Libcudart>,
 }
 
 impl System {
@@ -51,6 +31,11 @@ impl System {
     /// False if either has no boot id.
     pub fn is_same_boot(&self, other: &System) -> bool {
         self.boot_id.is_some() && self.boot_id == other.boot_id
+    }
+
+    /// Those of a layer's own.
+    pub fn replaced_runtimes(&self) -> impl Iterator<Item = &Libcudart> {
+        self.runtimes.iter().filter(|runtime| !runtime.is_nvidias)
     }
 
     pub fn is_wsl(&self) -> bool {
@@ -83,6 +68,7 @@ impl System {
             module_version: kernel_module_version(|path| root.text(path)),
             module_flavour: banner.map(flavour),
             variables,
+            runtimes: runtimes::find(root),
         }
     }
 }

@@ -2,8 +2,10 @@
 
 mod alarm;
 mod alone;
+mod choice;
 mod gate;
 mod junit;
+mod notes;
 mod options;
 mod outage;
 mod plan;
@@ -24,12 +26,11 @@ use crate::result::Status;
 use crate::result::signature::BAD_USAGE;
 use alarm::Alarm;
 use gate::Gate;
-use options::Devices;
 pub use options::Options;
 use plan::Plan;
 use runner::Runner;
 use saved::SavedFiles;
-use std::{ffi::OsString, path::Path, time::Instant};
+use std::{cell::OnceCell, ffi::OsString, path::Path, time::Instant};
 
 /// For a command line that cannot be read, but may still name a JUnit file.
 pub fn show_refusal_in(words: &[OsString], error: &Error) {
@@ -46,7 +47,7 @@ pub fn show_refusal_in(words: &[OsString], error: &Error) {
 fn prepare(options: &Options, command: &[OsString]) -> Result<(Option<Address>, Gate, Plan, SavedFiles)> {
     let address = options.address()?;
     let gate = Gate::new(options)?;
-    let plan = Plan::new(options, command, &gate.files())?;
+    let plan = Plan::new(options, command, &gate.files(), None)?;
     let files = SavedFiles::claim(options, gate.destination())?;
     Ok((address, gate, plan, files))
 }
@@ -62,6 +63,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     let mut report = Report::new(options.label.clone(), options.ssh.clone(), options.via.clone());
     report.results = plan.results(plan.first_device());
     report.soak = plan.soak.map(|time| Soak { planned_seconds: time.as_secs(), ..Soak::default() });
+    let plan_with_runtime = OnceCell::new();
     let mut run = Runner {
         plan: &plan,
         gate: &gate,
@@ -80,10 +82,22 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     run.save()?;
     interruption::catch()?;
 
-    let mut obstacle = run.all_rounds().err();
-    let mut notes = notes(&plan, &run.report);
+    let is_default = choice::is_a_default_run(options, command);
+    let outcome = run.connect().and_then(|machine| {
+        // Only the machine can say whether a layer has replaced its CUDA runtime.
+        let replaced = run.report.system.replaced_runtimes().next().filter(|_| is_default);
+        if let Some(runtime) = replaced {
+            let plan = Plan::new(options, command, &gate.files(), Some(&runtime.name))?;
+            run.report.results = plan.results(plan.first_device());
+            run.plan = plan_with_runtime.get_or_init(|| plan);
+        }
+        run.all_rounds(machine)
+    });
+    let mut obstacle = outcome.err();
+    let plan = run.plan;
+    let mut notes = notes::about(plan, &run.report, is_default);
     if !matches!(obstacle, Some(Error::Interrupted)) || run.report.has_whole_soak_round() {
-        match gate.finish(&plan, &run.report) {
+        match gate.finish(plan, &run.report) {
             Ok(note) => notes.extend(note),
             Err(error) => obstacle = Some(error),
         }
@@ -93,7 +107,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     if exit == Exit::Usage && !run.report.has_tested_something() {
         run.files.restore_earlier_json();
     }
-    let mut summary = summary::render(&run.report, gate.review(&plan, &run.report).as_ref(), &notes, exit);
+    let mut summary = summary::render(&run.report, gate.review(plan, &run.report).as_ref(), &notes, exit);
     if let Some(via) = &options.via {
         summary = secrets::with_via(&summary, via);
     }
@@ -102,27 +116,6 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
         Ok(()) => exit,
         Err(error) => conclude(&mut run, Some(error)),
     })
-}
-
-/// Lines for the summary about the probes and GPUs that were not tested.
-fn notes(plan: &Plan, report: &Report) -> Vec<String> {
-    let mut notes = Vec::new();
-    if !plan.absent.is_empty() {
-        notes.push(format!("Not beside cuprobe: {}", plan.absent.join(" ")));
-    }
-    // A slice has a name like `NVIDIA A100-SXM4-40GB MIG 1g.5gb`.
-    let is_under_mig = report.results.iter().flat_map(|result| &result.gpu).any(|gpu| gpu.contains(" MIG "));
-    let other_gpus = report.results.iter().find_map(|result| result.other_gpus).unwrap_or(0);
-    match plan.devices {
-        Some(Devices::All) if is_under_mig => notes.push(
-            "Under MIG, --device all tests the slices that one process can see, and before R570 that is only one. \
-             To test another, set CUDA_VISIBLE_DEVICES to its UUID from `nvidia-smi -L`."
-                .into(),
-        ),
-        None if other_gpus > 0 => notes.push(format!("Other GPUs, which --device all would test: {other_gpus}")),
-        _ => {}
-    }
-    notes
 }
 
 /// Ends the report, and saves it.

@@ -50,6 +50,12 @@ with_guest_flags! {
         /// the library to test, as a path where the probes run
         #[argh(option)]
         pub libcuda: Option<String>,
+        /// test this CUDA runtime in place of libcuda, with call_sequence alone
+        #[argh(option, arg_name = "path")]
+        pub libcudart: Option<String>,
+        /// where vendor_libraries looks first: a folder or a Python environment; may be repeated
+        #[argh(option, arg_name = "dir")]
+        pub libraries: Vec<String>,
         /// the kernel image: cubin or ptx
         #[argh(option, from_str_fn(image))]
         pub image: Option<String>,

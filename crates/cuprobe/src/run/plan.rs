@@ -1,5 +1,6 @@
-//! Turns the options of `run` into command lines.
+//! What `run` is to do: its items, their cases, and how often.
 
+use super::choice::{arguments, choose};
 use super::options::{Devices, Options};
 use crate::cli::seconds::{self, DEFAULT_TIMEOUT};
 use crate::cli::select::Selection;
@@ -7,7 +8,9 @@ use crate::cli::text::{printable, quote};
 use crate::error::{Error, Result};
 use crate::expect::{Expectations, Inventory};
 use crate::machine::Invocation;
-use crate::machine::program::{KNOWN, Program, SEARCH, SEARCHER, has_flag, limit_on_hangs};
+use crate::machine::program::{
+    SEARCH, SEARCH_THROUGH_RUNTIME, SEARCHER, THROUGH_RUNTIME, has_flag, limit_on_hangs,
+};
 use crate::report::{CaseResult, ProbeResult};
 use crate::result::OWN_RESULT;
 use std::{ffi::OsString, time::Duration};
@@ -45,30 +48,29 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(options: &Options, command: &[OsString], expectations: &[&Expectations]) -> Result<Self> {
+    /// `replaced_runtime` is for a default run: a layer's own runtime, which is then tested as well.
+    pub fn new(
+        options: &Options,
+        command: &[OsString],
+        expectations: &[&Expectations],
+        replaced_runtime: Option<&str>,
+    ) -> Result<Self> {
         let timeout = seconds::timeout(options.timeout)?;
-        let mut absent = Vec::new();
-        let mut selections = Vec::new();
-        match (command.first(), options.probes.as_slice()) {
-            (Some(word), []) => selections.push(Selection::of_command(word)?),
-            (Some(_), _) => return Err(Error::usage("give probes or `-- COMMAND`, not both")),
-            (None, []) => {
-                for &name in KNOWN {
-                    match Program::named(name) {
-                        Ok(program) => selections.push(Selection::whole(program)),
-                        Err(_) => absent.push(name),
-                    }
-                }
-            }
-            (None, words) => selections = select(words)?,
-        }
+        let (selections, absent) = choose(options, command, replaced_runtime)?;
         let mut items = Vec::new();
         for selection in &selections {
             let program = &selection.program;
-            let is_ambiguous =
-                selections.iter().filter(|other| other.program.name() == program.name()).count() > 1;
-            let name = if is_ambiguous { quote(&program.word) } else { printable(&program.name()) };
-            let args = arguments(program, options, timeout, command)?;
+            let is_namesake = |other: &&Selection| {
+                other.program.name() == program.name() && other.libcudart == selection.libcudart
+            };
+            let name = if selections.iter().filter(is_namesake).count() > 1 {
+                quote(&program.word)
+            } else if selection.libcudart.is_some() {
+                THROUGH_RUNTIME.into()
+            } else {
+                printable(&program.name())
+            };
+            let args = arguments(selection, options, timeout, command)?;
             let is_whole = selection.flags().is_empty() && !has_flag(&args, "--case");
             let has_own_arguments = command.len() > 1;
             let mut item = Item {
@@ -150,13 +152,18 @@ impl Plan {
 impl Item {
     /// The search that a soak adds after this item, if the item is [`SEARCHER`] with all its cases.
     fn search(&self, soak: Option<Duration>, expectations: &[&Expectations]) -> Option<Item> {
-        let soak =
-            soak.filter(|_| self.name == SEARCHER && self.is_whole && self.selection.program.is_ours)?;
+        let name = match self.name.as_str() {
+            SEARCHER => SEARCH,
+            THROUGH_RUNTIME => SEARCH_THROUGH_RUNTIME,
+            _ => return None,
+        };
+        let soak = soak.filter(|_| self.is_whole && self.selection.program.is_ours)?;
         let seconds = (soak.as_secs() / 10).clamp(1, LONGEST_SEARCH_SECONDS);
-        let is_omitted =
-            |file: &&Expectations| file.omits(SEARCH, OWN_RESULT) || file.omits(SEARCHER, OWN_RESULT);
+        let is_omitted = |file: &&Expectations| {
+            [name, &self.name, SEARCHER].iter().any(|probe| file.omits(probe, OWN_RESULT))
+        };
         Some(Item {
-            name: SEARCH.into(),
+            name: name.into(),
             selection: Selection::whole(self.selection.program.clone()),
             is_whole: true,
             has_own_arguments: false,
@@ -224,59 +231,4 @@ impl Item {
             cases: self.selection.all_cases().iter().map(String::as_str).collect(),
         }
     }
-}
-
-/// One selection for each program, however many words choose from it.
-fn select(words: &[String]) -> Result<Vec<Selection>> {
-    let mut selections: Vec<Selection> = Vec::new();
-    for (index, word) in words.iter().enumerate() {
-        if words[..index].contains(word) {
-            return Err(Error::usage(format!("{word} is named twice; use --repeat")));
-        }
-        for new in Selection::of_word(word)? {
-            match selections.iter_mut().find(|earlier| earlier.program.word == new.program.word) {
-                Some(earlier) => earlier.add(new),
-                None => selections.push(new),
-            }
-        }
-    }
-    Ok(selections)
-}
-
-fn arguments(
-    program: &Program,
-    options: &Options,
-    timeout: Option<Duration>,
-    command: &[OsString],
-) -> Result<Vec<OsString>> {
-    let mut args = command.get(1..).unwrap_or_default().to_vec();
-    // Against expectations, a probe must get past its known failures.
-    if (options.fail_fast && options.expect.is_none()) || (command.is_empty() && program.must_fail_fast()) {
-        program.pass_fail_fast(&mut args);
-    }
-    let flags = [
-        ("--seed", options.seed.map(|seed| format!("{seed:#010x}"))),
-        ("--libcuda", options.libcuda.clone()),
-        ("--image", options.image.clone()),
-        ("--route", options.route.clone()),
-        // Only checked here. `invocation` adds it, with the number of each device.
-        ("--device", options.device.map(|_| String::new())),
-    ];
-    for (flag, value) in flags {
-        let Some(value) = value else { continue };
-        if !program.is_ours {
-            // Dropping the flag would test something other than what was asked for.
-            let name = program.name();
-            return Err(Error::usage(format!(
-                "{flag} is for this project's probes, and {name} is another program; \
-                 give it its own arguments after `--`"
-            )));
-        } else if has_flag(&args, flag) {
-            return Err(Error::usage(format!("{flag} is given on both sides of `--`")));
-        } else if flag != "--device" {
-            args.extend([flag.into(), value.into()]);
-        }
-    }
-    program.pass_timeout(&mut args, timeout);
-    Ok(args)
 }

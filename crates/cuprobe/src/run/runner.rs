@@ -75,14 +75,18 @@ impl Runner<'_> {
         }
     }
 
-    /// A soak has rounds until its time is up. Any other run has one.
-    pub fn all_rounds(&mut self) -> Result<()> {
+    pub fn connect(&mut self) -> Result<Machine> {
         if self.plan.items.is_empty() {
             let problem = "no probe lies beside cuprobe; copy them there, or name a program";
             return Err(Error::CannotTest(problem.into()));
         }
-        let mut machine = Machine::connect(self.address, Duration::ZERO)?;
+        let machine = Machine::connect(self.address, Duration::ZERO)?;
         self.report.system = machine.system();
+        Ok(machine)
+    }
+
+    /// A soak has rounds until its time is up. Any other run has one.
+    pub fn all_rounds(&mut self, mut machine: Machine) -> Result<()> {
         let mut earlier_passes = 0;
         self.first_round(&mut machine)?;
         while let Some(soak) = &mut self.report.soak {

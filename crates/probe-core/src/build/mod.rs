@@ -18,12 +18,25 @@ const OWN_SOURCE: [&str; 3] =
 /// A kernel that has the name of an earlier one, and other parameters, is `<FILE>_<KERNEL>`. A file in a
 /// folder called `sm_80` or `sm_90` is built for those GPUs and later ones alone. In `sm_90_cuda_12`, it may use PTX 8.0.
 pub fn embed(files: &[&str]) {
-    report(try_embed(files, None));
+    report(try_embed(files, Also::Nothing));
 }
 
 /// [`embed`], and one of those files again as compressed fatbins: `<FILE>_LZ4_PROGRAM` and `<FILE>_ZSTD_PROGRAM`.
 pub fn embed_with_fatbins(files: &[&str], packed: &str) {
-    report(try_embed(files, Some(packed)));
+    report(try_embed(files, Also::Compressed(packed)));
+}
+
+/// [`embed`], and each image again as nvcc registers it with the CUDA runtime. The copies pack to almost nothing.
+pub fn embed_for_the_runtime(files: &[&str]) {
+    report(try_embed(files, Also::ForTheRuntime));
+}
+
+/// The fatbins to embed besides the bare images.
+#[derive(Debug, PartialEq)]
+enum Also<'a> {
+    Nothing,
+    Compressed(&'a str),
+    ForTheRuntime,
 }
 
 /// Links the static CUDA runtime into the probe.
@@ -41,7 +54,7 @@ fn report(result: Result<(), String>) {
     }
 }
 
-fn try_embed(files: &[&str], packed: Option<&str>) -> Result<(), String> {
+fn try_embed(files: &[&str], also: Also) -> Result<(), String> {
     let out = PathBuf::from(
         std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set: call this from a build script")?,
     );
@@ -52,7 +65,7 @@ fn try_embed(files: &[&str], packed: Option<&str>) -> Result<(), String> {
             .map_err(|error| format!("cannot write to {}: {error}", out.display()))
     };
     // Cargo runs a build script again whenever probe-core has changed, which is no reason to compile a kernel.
-    let inputs = format!("{toolchain:?} {files:?} {packed:?} {sources:?} {OWN_SOURCE:?}");
+    let inputs = format!("{toolchain:?} {files:?} {also:?} {sources:?} {OWN_SOURCE:?}");
     if std::fs::read(out.join("inputs")).is_ok_and(|earlier| earlier == inputs.as_bytes()) {
         return Ok(());
     }
@@ -62,11 +75,12 @@ fn try_embed(files: &[&str], packed: Option<&str>) -> Result<(), String> {
     let mut joined = Vec::new();
     for (file, source) in files.iter().zip(&sources) {
         let images = toolchain.compile(Path::new(file), &out.join(&source.name))?;
-        code += &program(&source.name, source, &images, &mut joined)?;
-        if packed == Some(file) {
+        let plain = if also == Also::ForTheRuntime { toolchain.wrap(&images)? } else { Vec::new() };
+        code += &program(&source.name, source, &images, &plain, &mut joined)?;
+        if also == Also::Compressed(file) {
             for (format, mode) in [("lz4", "speed"), ("zstd", "balance")] {
                 let fatbins = toolchain.compress(&images, mode)?;
-                code += &program(&format!("{}_{format}", source.name), source, &fatbins, &mut joined)?;
+                code += &program(&format!("{}_{format}", source.name), source, &fatbins, &[], &mut joined)?;
             }
         }
     }
@@ -85,10 +99,23 @@ fn try_embed(files: &[&str], packed: Option<&str>) -> Result<(), String> {
 fn program(
     name: &str,
     source: &Source,
-    compiled: &[Compiled],
+    images: &[Compiled],
+    fatbins: &[Compiled],
     joined: &mut Vec<u8>,
 ) -> Result<String, String> {
     let kernels: Vec<_> = source.kernels.iter().map(|kernel| format!("c{:?}", kernel.name)).collect();
+    Ok(format!(
+        "static {}_PROGRAM: probe_core::lab::Program = probe_core::lab::Program {{ name: {name:?}, kernels: &[{}], \
+         needs_real_gpu: {}, images: &[{}], fatbins: &[{}] }};\n",
+        name.to_uppercase(),
+        kernels.join(","),
+        source.needs_real_gpu,
+        list_of(images, joined)?,
+        list_of(fatbins, joined)?,
+    ))
+}
+
+fn list_of(compiled: &[Compiled], joined: &mut Vec<u8>) -> Result<String, String> {
     let mut images = String::new();
     for Compiled { is_ptx, arch, cuda, path } in compiled {
         let start = joined.len();
@@ -101,13 +128,7 @@ fn program(
             joined.len()
         );
     }
-    Ok(format!(
-        "static {}_PROGRAM: probe_core::lab::Program = probe_core::lab::Program {{ name: {name:?}, kernels: &[{}], \
-         needs_real_gpu: {}, images: &[{images}] }};\n",
-        name.to_uppercase(),
-        kernels.join(","),
-        source.needs_real_gpu
-    ))
+    Ok(images)
 }
 
 fn handles(sources: &[Source]) -> String {

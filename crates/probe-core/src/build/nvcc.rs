@@ -112,31 +112,36 @@ impl Toolchain {
     /// Packs each image, with the PTX that comes last, into a fatbin. `mode` is one of `--compress-mode`.
     /// A toolkit before 12.8 has no such flag, and then there are none.
     pub fn compress(&self, images: &[Compiled], mode: &str) -> Result<Vec<Compiled>, String> {
-        let entry = |image: &Compiled| {
-            let kind = if image.is_ptx { "ptx" } else { "elf" };
-            let file = image.path.file_name().unwrap_or_default().to_string_lossy();
-            format!("--image3=kind={kind},sm={},file={file}", image.arch)
-        };
         let mut fatbins = Vec::new();
         for image in images {
-            let path = image.path.with_extension(format!("{mode}.fatbin"));
-            let mut entries = vec![entry(image), entry(&images[images.len() - 1])];
-            entries.dedup();
-            let mut packer = Command::new(self.nvcc.with_file_name("fatbinary"));
-            // The files go by their bare names, since fatbinary would split a path that holds a comma.
-            packer.current_dir(path.with_file_name(".")).args([
-                "--64",
-                "--compress-all",
-                "--compress-mode",
-                mode,
-            ]);
-            match run(packer.args(entries).arg("--create").arg(path.file_name().unwrap_or_default())) {
-                Ok(_) => fatbins.push(Compiled { path, ..*image }),
+            let entries = if image.is_ptx { vec![image] } else { vec![image, &images[images.len() - 1]] };
+            match self.fatbin_of(&entries, mode, &["--compress-all", "--compress-mode", mode]) {
+                Ok(fatbin) => fatbins.push(fatbin),
                 Err(problem) if self.old_ptxas.is_some() => return Err(problem),
                 Err(_) => {}
             }
         }
         Ok(fatbins)
+    }
+
+    /// Puts each image alone into a fatbin, as it is.
+    pub fn wrap(&self, images: &[Compiled]) -> Result<Vec<Compiled>, String> {
+        images.iter().map(|image| self.fatbin_of(&[image], "plain", &["--compress=false"])).collect()
+    }
+
+    /// It is written beside the first image, with `label` in its name.
+    fn fatbin_of(&self, images: &[&Compiled], label: &str, flags: &[&str]) -> Result<Compiled, String> {
+        let path = images[0].path.with_extension(format!("{label}.fatbin"));
+        let mut packer = Command::new(self.nvcc.with_file_name("fatbinary"));
+        // The files go by their bare names, since fatbinary would split a path that holds a comma.
+        packer.current_dir(path.with_file_name(".")).arg("--64").args(flags);
+        for image in images {
+            let kind = if image.is_ptx { "ptx" } else { "elf" };
+            let file = image.path.file_name().unwrap_or_default().to_string_lossy();
+            packer.arg(format!("--image3=kind={kind},sm={},file={file}", image.arch));
+        }
+        run(packer.arg("--create").arg(path.file_name().unwrap_or_default()))?;
+        Ok(Compiled { path, ..*images[0] })
     }
 
     /// The static CUDA runtime: the one that `CUPROBE_CUDART` names, or else the toolkit's own.

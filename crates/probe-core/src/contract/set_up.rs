@@ -33,6 +33,9 @@ pub const NO_MEMORY: &str = "no-memory";
 /// This GPU or its driver lacks something that a recording needs.
 pub const UNFIT: &str = "unfit";
 
+/// The hint if CUDA has GPUs, but none with the number that was asked for.
+pub const NO_SUCH_NUMBER: &str = "there is no GPU with that number; check --device and CUDA_VISIBLE_DEVICES";
+
 /// How long to wait for a driver that has worked and no longer starts, as when a layer's server restarts.
 /// A shorter timeout takes its place.
 pub const TIME_TO_RETURN: Duration = Duration::from_secs(20);

@@ -83,6 +83,8 @@ pub struct Flags {
     pub(crate) max_hangs: u32,
     /// `--on-failure`, or the pause that [`PAUSE_VARIABLE`] asks for.
     pub(crate) hook: Option<Hook>,
+    /// The start of a HINT for each case that fails.
+    pub(crate) hint_for_a_case: Option<String>,
 }
 
 impl Flags {
@@ -180,6 +182,7 @@ fn take_common(
         omitted: Vec::new(),
         max_hangs: u32::MAX,
         hook: None,
+        hint_for_a_case: None,
     };
     let is_port = cases.is_empty() && extra_cases.is_some();
     let extra_cases = extra_cases.unwrap_or_default();

@@ -36,6 +36,7 @@ mod worker;
 
 pub use flags::{Flags, ImageKind, NoOptions};
 pub use link::say;
+pub use opening::quoted;
 pub use pause::{Resume, await_resume, pauses_so_far, rest};
 pub use process::release_free_heap;
 pub use reporter::as_diagnosis;
@@ -47,7 +48,7 @@ pub(crate) use flags::{Command, read_command_line};
 pub(crate) use hook::Hook;
 pub(crate) use link::tell_parent;
 pub(crate) use message::{CaseEnd, Message};
-pub(crate) use own_fault::start_thread;
+pub use own_fault::start_thread;
 pub(crate) use peer::PeerProcess;
 pub(crate) use reporter::CallReporter;
 pub(crate) use shared::{case_that_showed, note_position, note_refusal, noted_position};

@@ -17,7 +17,7 @@ pub(super) fn print() {
 }
 
 /// One word for a shell. A control character becomes a space, since it could start a line of its own.
-fn quoted(word: &str) -> String {
+pub fn quoted(word: &str) -> String {
     if !word.is_empty()
         && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./=:,+%".contains(&byte))
     {

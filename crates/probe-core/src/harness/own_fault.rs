@@ -22,7 +22,7 @@ pub(super) fn give_up(why: fmt::Arguments) -> ! {
 
 /// Starts a thread, or gives up.
 #[track_caller]
-pub(crate) fn start_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+pub fn start_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     match std::thread::Builder::new().spawn(work) {
         Ok(thread) => thread,
         Err(error) => give_up(format_args!("cannot start a thread: {error}")),

@@ -46,6 +46,7 @@ impl Supervisor {
         print_line(&format!("{} cases={}", Head::Plan, flags.all_cases().len()));
         kernel_log::follow();
         *tally() = Tally::new(&flags.all_cases(), flags.cases.is_empty());
+        tally().hint_for_a_case = flags.hint_for_a_case.clone();
         Supervisor { flags, has_unkillable_worker: Cell::new(false) }
     }
 

@@ -31,6 +31,8 @@ pub(super) struct Tally {
     /// A port's later worker repeats the experiment to reach its next extra case. Scripts expect the
     /// original's lines only once, so they are dropped meanwhile.
     pub is_repeating_the_experiment: bool,
+    /// See [`Flags::hint_for_a_case`](super::Flags::hint_for_a_case).
+    pub hint_for_a_case: Option<String>,
     /// A port has an experiment of its own before its cases.
     is_port: bool,
     has_begun_a_case: bool,
@@ -129,6 +131,9 @@ impl Tally {
         let Some(case) = self.case.take() else { return Vec::new() };
         self.pending.retain(|pending| *pending != case);
         let (failure, mut lines) = self.take_latest();
+        if let (Some(_), Some(hint)) = (&failure, &self.hint_for_a_case) {
+            lines.insert(0, format!("{} {hint} --case {case}", Head::Hint));
+        }
         let result = match (failure, end) {
             (Some(verdict), _) => format!("FAIL {verdict}"),
             (None, CaseEnd::Passed) => {

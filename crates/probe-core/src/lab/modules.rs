@@ -18,7 +18,7 @@ fn no_image(hint: impl Into<String>, error: Option<Error>) -> Stop {
 
 /// Tells an image that cannot be tested here from a driver that fails.
 #[track_caller]
-fn explain_refusal(error: Error) -> Stop {
+pub fn explain_refusal(error: Error) -> Stop {
     let hint = match error.code {
         Code::JIT_COMPILER_NOT_FOUND => {
             "PTX needs the driver's JIT library, libnvidia-ptxjitcompiler.so.1, which is missing"
@@ -126,9 +126,13 @@ impl Run {
         Ok(module)
     }
 
-    /// Loads the first file that the probe's build.rs names, as `--image` asks.
+    /// Loads the first file that the probe's build.rs names, as `--image` asks. A runtime that is under test has
+    /// it already.
     #[track_caller]
     pub fn load_first_program(&self) -> Outcome {
+        if self.runtime().is_some() {
+            return Ok(());
+        }
         self.load(self.session.plan.programs[0], self.flags().image)
     }
 

@@ -1,5 +1,6 @@
 //! The kernel images that a probe embeds, and which of them a GPU can run.
 
+use crate::driver::vendor::DeviceCode;
 use crate::harness::ImageKind;
 use std::ffi::CStr;
 use std::ops::Range;
@@ -15,6 +16,8 @@ pub struct Program {
     pub needs_real_gpu: bool,
     /// The cubins from old to new, then the PTX.
     pub images: &'static [Image],
+    /// Each of those again as a fatbin, if the program is embedded for the CUDA runtime.
+    pub fatbins: &'static [Image],
 }
 
 /// One compiled form of a [`Program`].
@@ -66,6 +69,24 @@ impl Image {
 }
 
 impl Program {
+    /// What nvcc would register: one fatbin for every GPU. It has only the images of `kind`, if that is given, and
+    /// none that is too new for a driver of CUDA `api`, since an old driver may refuse the whole for one entry.
+    pub fn for_the_runtime(&self, api: i32, kind: Option<ImageKind>) -> DeviceCode {
+        /// A magic number, a version and this length, then the length of all that follows.
+        const HEADER_BYTES: usize = 16;
+        let first = self.fatbins.first().expect("the program is not embedded for the runtime");
+        let mut fatbin = first.bytes()[..HEADER_BYTES].to_vec();
+        for image in self.fatbins {
+            if image.cuda <= (api / 1000).max(first.cuda) && kind.is_none_or(|kind| kind == image.kind) {
+                fatbin.extend(&image.bytes()[HEADER_BYTES..]);
+            }
+        }
+        let length = (fatbin.len() - HEADER_BYTES) as u64;
+        fatbin[8..HEADER_BYTES].copy_from_slice(&length.to_le_bytes());
+        // `common.cuh` gives every file this variable.
+        DeviceCode { fatbin: fatbin.leak(), kernels: self.kernels, variables: &[(c"witness", 256)] }
+    }
+
     pub(crate) fn summary(&self) -> String {
         let labels: Vec<_> = self.images.iter().map(Image::label).collect();
         format!("{}: {}", self.name, labels.join(" "))

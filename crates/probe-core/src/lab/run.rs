@@ -199,6 +199,19 @@ impl Run {
         self.fail(Verdict::DriverError { call: call.into(), code: error.raw_os_error().unwrap_or(0) })
     }
 
+    /// Reports the error of a library whose codes are not the driver's. `text` is its name for the code. Return what
+    /// this gives.
+    #[track_caller]
+    pub fn fail_library_call(&self, error: driver::Error, text: Option<&str>) -> Stop {
+        let text = match text {
+            _ if error.missing => format!("the library has no symbol {}", error.call),
+            Some(text) => text.into(),
+            None => format!("error code {}", error.code.0),
+        };
+        print_error(&text, callers_line(), None);
+        self.fail(driver_error(error))
+    }
+
     /// Whether this worker has had a mismatch, or an error that stopped something.
     pub fn has_failed(&self) -> bool {
         self.session.state().counts.failures > 0
@@ -237,7 +250,8 @@ impl Run {
         self.fail(Verdict::InternalError);
     }
 
-    pub(crate) fn say_once(&self, line: String) {
+    /// Prints a line, unless this worker has printed it already.
+    pub fn say_once(&self, line: String) {
         let said = &mut self.session.state().said;
         if !said.contains(&line) {
             say!("{line}");

@@ -1,12 +1,14 @@
 //! What all threads of a worker share.
 
 use super::program::{Program, Target};
+use super::stop::Outcome;
 use crate::check::data;
 use crate::contract::Verdict;
-use crate::driver::{Code, Context, Device, Driver};
+use crate::driver::{Code, Context, Device, Driver, Watcher};
 use crate::harness::{Flags, PeerProcess};
 use std::any::Any;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// What the parent knows before it starts a worker.
@@ -22,6 +24,16 @@ pub(crate) struct Plan {
     pub cases_share_state: bool,
     pub options: &'static (dyn Any + Sync),
     pub first_calls: Option<fn(&'static Driver, &Flags)>,
+    pub libcudart: Option<Libcudart>,
+}
+
+/// A CUDA runtime that is tested in place of libcuda. Its set-up is given here, so that no other probe holds that code.
+#[derive(Clone, Copy)]
+pub(crate) struct Libcudart {
+    pub name: &'static Path,
+    pub open: fn(&Path, &'static dyn Watcher) -> Result<Driver, String>,
+    /// The last argument says whether this is the first worker.
+    pub start: fn(&'static Driver, &Plan, &Flags, bool) -> Outcome<Session>,
 }
 
 /// The arguments of [`data::words`] for the next fresh data.

@@ -1,9 +1,7 @@
 //! For a probe whose experiment starts CUDA itself, as a replay of a whole program does.
 
-use super::opening::print_driver;
-use super::set_up::{
-    DeviceFacts, Role, ask_about_device, explain_absence, explain_lack_of_context, open_library,
-};
+use super::opening::{DeviceFacts, print_device, print_driver};
+use super::set_up::{Role, ask_about_device, explain_absence, explain_lack_of_context, open_library};
 use crate::contract::Verdict;
 use crate::driver::{Context, Driver, Error, Route};
 use crate::harness::{CaseEnd, Flags, Message, note_position, tell_parent};
@@ -44,12 +42,16 @@ pub(super) fn run_cold(plan: &Plan, flags: &Flags, role: Role, experiment: ColdE
 impl ColdStart<'_> {
     /// Prints the DEVICE and GPU lines too, unless this is a trial. CUDA must have been started.
     pub fn ask_about_device(&self) -> Outcome<DeviceFacts> {
-        ask_about_device(self.driver, self.flags.device, self.role)
+        let facts = ask_about_device(self.driver, self.flags.device)?;
+        if self.role == Role::FirstWorker {
+            print_device(self.driver, &facts, self.flags.device)?;
+        }
+        Ok(facts)
     }
 
     /// A [`Run`] in this thread's context, for loading the probe's own kernels.
     pub fn run_in_this_context(&self) -> Outcome<Run> {
-        let facts = ask_about_device(self.driver, self.flags.device, Role::LaterWorker)?;
+        let facts = ask_about_device(self.driver, self.flags.device)?;
         let target = Target { capability: facts.capability, api: self.driver.api_version()? };
         let mut flags = self.flags.clone();
         flags.route = Route::Direct;

@@ -12,7 +12,7 @@ use crate::harness::{
 use crate::lab::names::is_one_word;
 use crate::lab::program::Program;
 use crate::lab::run::Run;
-use crate::lab::session::Plan;
+use crate::lab::session::{Libcudart, Plan};
 use crate::lab::stop::{Outcome, Stop};
 use argh::FromArgs;
 use std::any::Any;
@@ -39,6 +39,7 @@ pub struct Probe {
     extra_cases: Option<&'static [&'static str]>,
     faults: &'static [AimedFault],
     first_calls: Option<fn(&'static Driver, &Flags)>,
+    pub(super) libcudart: Option<Libcudart>,
     precondition: Option<fn(&Run) -> Outcome>,
     pause: Option<fn(&Run)>,
     then: Option<fn(&Trials, &Report)>,
@@ -60,6 +61,7 @@ impl Probe {
             extra_cases: Some(&[]),
             faults: &[],
             first_calls: None,
+            libcudart: None,
             precondition: None,
             pause: None,
             then: None,
@@ -202,6 +204,7 @@ impl Probe {
             cases_share_state: false,
             options: &(),
             first_calls: self.first_calls,
+            libcudart: self.libcudart,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::test_case::TestCase;
 use crate::contract::{NOT_RUN, blocked_by};
+use crate::driver::vendor::driver_counterpart;
 use crate::driver::{Code, Error, abi};
 use crate::harness::{case_that_showed, note_refusal};
 use crate::lab::data::ledger::ledger;
@@ -13,7 +14,8 @@ impl Run {
     /// that reports this one as blocked by it. The worker then goes on, so undo whatever could harm the next case.
     pub fn blocked_by_earlier_case(&self, error: Error) -> Option<Stop> {
         // A call that worked and now fails may work again in a fresh worker.
-        let is_lasting = error.code == Code::NOT_SUPPORTED || !self.has_succeeded(error.call);
+        let is_lasting =
+            error.code == Code::NOT_SUPPORTED || !self.has_succeeded(driver_counterpart(error.call));
         if !is_lasting || error.code.is_sticky() {
             return None;
         }
@@ -55,7 +57,8 @@ impl Run {
         let Err(Stop::Driver { error, .. }) = outcome else { return outcome };
         let has_checked = ledger().checks > checks_before;
         // A capture that has not ended would spoil the next case.
-        let makes_something = abi::makes_something(error.call) && error.call != "cuStreamEndCapture";
+        let call = driver_counterpart(error.call);
+        let makes_something = abi::makes_something(call) && call != "cuStreamEndCapture";
         let is_set_up = makes_something && abi::base_name(error.call) != case.name && !has_checked;
         if is_set_up && let Some(blocked) = self.blocked_by_earlier_case(error) {
             return Err(blocked);

@@ -1,15 +1,14 @@
 //! What comes before and after every experiment: the library, the device and its primary context.
 
-use super::opening::{print_driver, print_gpu, print_route};
-use crate::contract::{Head, SIMULATED_GPU, Verdict, set_up};
+use super::opening::{DeviceFacts, print_device, print_driver, print_route};
+use crate::contract::{SIMULATED_GPU, Verdict, set_up};
 use crate::driver::{Attribute, Code, Context, Device, Driver, Error, Route, Watcher, description};
 use crate::harness::{CallReporter, Flags, Message, as_diagnosis, tell_parent};
 use crate::lab::data::ledger;
 use crate::lab::program::Target;
 use crate::lab::run::Run;
-use crate::lab::session::{Plan, Session};
+use crate::lab::session::{Libcudart, Plan, Session};
 use crate::lab::stop::{Outcome, Stop, callers_line, print_error};
-use crate::say;
 
 /// Which process is setting up.
 #[derive(Clone, Copy, PartialEq)]
@@ -98,6 +97,9 @@ fn error_of_a_lost_connection(run: &Run) -> Option<Code> {
 }
 
 fn tear_down(run: &Run) -> Outcome {
+    if let Some(runtime) = run.runtime() {
+        return Ok(runtime.unregister().map(drop)?);
+    }
     // A module goes with its context, and a library does not.
     if run.code_route == Route::Runtime && run.has("cuLibraryUnload") {
         run.unload()?;
@@ -108,8 +110,19 @@ fn tear_down(run: &Run) -> Outcome {
 /// Cold, so that it is compiled for size even in a probe that is built for speed.
 #[cold]
 fn start(plan: &Plan, flags: &Flags, role: Role) -> Result<Run, Verdict> {
-    let driver = open_library(flags, role)?;
-    let mut stop = match open_device(driver, plan, flags, role) {
+    let (driver, opened) = match plan.libcudart {
+        Some(Libcudart { name, open, start }) => {
+            const HINT: &str = "give --libcudart the path of the libcudart.so that your programs load";
+            let driver = keep_or_report(open(name, watchers(flags)), HINT, role)?;
+            let session = start(driver, plan, flags, role == Role::FirstWorker);
+            (driver, session.map(|session| Run::new(driver, Box::leak(Box::new(session)))))
+        }
+        None => {
+            let driver = open_library(flags, role)?;
+            (driver, open_device(driver, plan, flags, role))
+        }
+    };
+    let mut stop = match opened {
         Ok(run) => {
             if !role.is_peer() {
                 tell_parent(Message::Started);
@@ -130,14 +143,25 @@ fn start(plan: &Plan, flags: &Flags, role: Role) -> Result<Run, Verdict> {
 
 pub(super) fn open_library(flags: &Flags, role: Role) -> Result<&'static Driver, Verdict> {
     const HINT: &str = "install the NVIDIA driver's libcuda.so.1, or name one with --libcuda (WSL keeps it in /usr/lib/wsl/lib)";
-    let watchers = Box::leak(Box::new(Watchers(CallReporter { trace: flags.trace })));
-    let text = match Driver::open(flags.libcuda.as_deref(), watchers) {
+    keep_or_report(Driver::open(flags.libcuda.as_deref(), watchers(flags)), HINT, role)
+}
+
+fn watchers(flags: &Flags) -> &'static dyn Watcher {
+    Box::leak(Box::new(Watchers(CallReporter { trace: flags.trace })))
+}
+
+fn keep_or_report(
+    opened: Result<Driver, String>,
+    hint: &str,
+    role: Role,
+) -> Result<&'static Driver, Verdict> {
+    let text = match opened {
         Ok(driver) => return Ok(Box::leak(Box::new(driver))),
         Err(text) => text,
     };
     let (verdict, hint) = match role {
         Role::Peer | Role::BarePeer => (Verdict::DriverError { call: "dlopen".into(), code: 1 }, None),
-        _ => (Verdict::NoDriver { reason: set_up::NO_LIBRARY.into() }, Some(HINT)),
+        _ => (Verdict::NoDriver { reason: set_up::NO_LIBRARY.into() }, Some(hint)),
     };
     print_error(&text, callers_line(), hint);
     tell_parent(Message::Failed(verdict.clone()));
@@ -171,7 +195,11 @@ fn open_device(mut driver: &'static Driver, plan: &Plan, flags: &Flags, role: Ro
     driver.init()?;
     // A layer may have no answer before cuInit, but it must have one now.
     let api = api.or_else(|_| driver.api_version())?;
-    let DeviceFacts { device, name, capability, .. } = ask_about_device(driver, flags.device, role)?;
+    let facts = ask_about_device(driver, flags.device)?;
+    if role == Role::FirstWorker {
+        print_device(driver, &facts, flags.device)?;
+    }
+    let DeviceFacts { device, name, capability, .. } = facts;
     let mut context = Context::NONE;
     if role != Role::BarePeer {
         context = driver
@@ -185,29 +213,14 @@ fn open_device(mut driver: &'static Driver, plan: &Plan, flags: &Flags, role: Ro
     Ok(Run::new(driver, Box::leak(Box::new(session))))
 }
 
-/// What the driver says of the GPU under test.
-pub struct DeviceFacts {
-    pub(super) device: Device,
-    name: String,
-    /// The major and the minor compute capability.
-    pub capability: (i32, i32),
-    /// How many it has.
-    pub multiprocessors: i32,
-}
-
-/// The first worker also prints DEVICE and GPU.
-pub(super) fn ask_about_device(driver: &Driver, number: i32, role: Role) -> Outcome<DeviceFacts> {
+pub(super) fn ask_about_device(driver: &Driver, number: i32) -> Outcome<DeviceFacts> {
     let device = driver.device_get(number)?;
     let name = driver.device_name(device)?;
     let major = driver.device_attribute(device, Attribute::COMPUTE_CAPABILITY_MAJOR)?;
     let minor = driver.device_attribute(device, Attribute::COMPUTE_CAPABILITY_MINOR)?;
     let multiprocessors = driver.device_attribute(device, Attribute::MULTIPROCESSOR_COUNT)?;
     let memory = driver.device_total_memory(device)?;
-    if role == Role::FirstWorker {
-        say!("{} {name} cc={major}.{minor} sm={multiprocessors} mem={memory}", Head::Device);
-        print_gpu(driver, device, number)?;
-    }
-    Ok(DeviceFacts { device, name, capability: (major, minor), multiprocessors })
+    Ok(DeviceFacts { device, name, capability: (major, minor), multiprocessors, memory })
 }
 
 /// Whether the compute mode accounts for a first context that failed with `code`. It asks for the mode only if
@@ -242,7 +255,7 @@ pub(super) fn explain_absence(stop: Stop) -> Stop {
     let Stop::Driver { error, line } = stop else { return stop };
     let (reason, hint) = match (error, set_up::obstacle(error.code.0)) {
         (Error { code: Code::INVALID_DEVICE, call: "cuDeviceGet", .. }, _) => {
-            (set_up::NO_DEVICE, "there is no GPU with that number; check --device and CUDA_VISIBLE_DEVICES")
+            (set_up::NO_DEVICE, set_up::NO_SUCH_NUMBER)
         }
         (_, Some(obstacle)) => (obstacle.reason, obstacle.hint),
         _ => return stop,

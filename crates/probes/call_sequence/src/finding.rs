@@ -49,7 +49,7 @@ impl Finding {
             // The comment comes last, so that the line numbers above hold for the file too.
             let steps = format!("{}# {}: {}\n", self.script, self.rate, self.verdict);
             self.save(folder, "steps", &steps);
-            self.save(folder, "c", &crate::c_program(&self.script, command.flags.chosen_route));
+            self.save(folder, "c", &crate::c_program(&self.script, command));
         }
     }
 

@@ -1,11 +1,14 @@
 //! Claim: the driver gets every race-free sequence of calls right, whatever their order.
 //!
 //! With no arguments this runs a fixed table of scripts. It also runs the user's own, searches for one that
-//! fails, shrinks it, and writes it as C. docs/scripts.md and docs/search.md are the manual.
+//! fails, shrinks it, and writes it as C. With `--libcudart`, all of that tests a CUDA runtime in place of the driver.
+//! docs/scripts.md and docs/search.md are the manual.
 
+mod answers;
 mod attempt;
 mod confirm;
 mod finding;
+mod needs;
 mod options;
 mod reduce;
 mod revisit;
@@ -18,21 +21,28 @@ use call_sequence::{CALL_SEQUENCE, ptx};
 use options::{Options, Task};
 use probe_core::contract::Head;
 use probe_core::harness::print_line;
-use probe_core::{CommandLine, Route, say};
+use probe_core::{CommandLine, say};
 use sequence::plan::Unchecked;
-use sequence::{Plan, Script};
+use sequence::{Api, Plan, Script};
 use std::process::ExitCode;
 use worker::Worker;
 
 fn main() -> ExitCode {
     let cases = sequence::table::cases();
     let worker = table::SharedWorker::default();
-    let test_cases = table::test_cases(&cases, &worker);
-    let command = match CommandLine::<Options>::read(CALL_SEQUENCE, &test_cases) {
+    let mut test_cases = table::test_cases(&cases, &worker);
+    // The cases must be known before the command line is read.
+    if options::names_a_runtime() {
+        test_cases.extend(answers::cases());
+    }
+    let mut command = match CommandLine::<Options>::read(CALL_SEQUENCE, &test_cases) {
         Ok(command) => command,
         Err(exit) => return exit,
     };
-    match Task::of(&command, &cases) {
+    if let Some(name) = &command.options.libcudart {
+        command.test_runtime(name);
+    }
+    match Task::of(&command, &cases, test_cases.len()) {
         Err(message) => CALL_SEQUENCE.refuse(&message),
         Ok(Task::Table) => {
             command.run_cases(&test_cases, &|trials, report| table::run_controls(trials, report, &cases))
@@ -41,7 +51,7 @@ fn main() -> ExitCode {
         Ok(Task::Shrink(script)) => reduce::shrink_script(&command, &script),
         Ok(Task::Search(time)) => search::search(&command, time),
         Ok(Task::EmitScript(script)) => print(&script.to_string()),
-        Ok(Task::EmitC(script)) => print(&c_program(&script, command.flags.chosen_route)),
+        Ok(Task::EmitC(script)) => print(&c_program(&script, &command)),
     }
 }
 
@@ -72,8 +82,12 @@ fn note_unchecked_lines(plan: &Plan) {
     }
 }
 
-fn c_program(script: &Script, route: Option<Route>) -> String {
-    sequence::c_program(script, &String::from_utf8_lossy(ptx()), route)
+fn c_program(script: &Script, command: &CommandLine<Options>) -> String {
+    let api = match &command.options.libcudart {
+        Some(name) => Api::Runtime(name),
+        None => Api::Driver(command.flags.chosen_route),
+    };
+    sequence::c_program(script, &String::from_utf8_lossy(ptx()), api)
 }
 
 fn print(text: &str) -> ExitCode {

@@ -1,10 +1,12 @@
 //! The command line, and the script that it names.
 
+use crate::needs::ONLY_ONE_CONTEXT;
 use crate::table;
 use crate::worker::timeout_too_short;
 use argh::FromArgs;
 use probe_core::CommandLine;
 use probe_core::suite::parse_seconds;
+use sequence::plan::Need;
 use sequence::table::Case;
 use sequence::{Plan, Script, limits};
 use std::fs::File;
@@ -15,6 +17,9 @@ use std::time::Duration;
 #[derive(FromArgs)]
 #[argh(description = "")]
 pub struct Options {
+    /// test this CUDA runtime in place of libcuda, with a few more cases
+    #[argh(option, arg_name = "PATH")]
+    pub libcudart: Option<PathBuf>,
     /// run this file, or - for standard input, instead of the cases
     #[argh(option, arg_name = "FILE")]
     script: Option<String>,
@@ -53,11 +58,23 @@ impl Options {
     }
 }
 
+pub fn names_a_runtime() -> bool {
+    std::env::args_os().any(|word| word.to_string_lossy().split('=').next() == Some("--libcudart"))
+}
+
 impl Task {
-    /// The error is a message for the user.
-    pub fn of(command: &CommandLine<Options>, cases: &[Case]) -> Result<Task, String> {
+    /// `case_count` includes the cases that are no scripts. The error is a message for the user.
+    pub fn of(command: &CommandLine<Options>, cases: &[Case], case_count: usize) -> Result<Task, String> {
         let CommandLine { flags, options, .. } = command;
-        let chooses_cases = flags.cases.len() < cases.len();
+        if let Some(name) = &options.libcudart {
+            // A runtime finds its own driver, and its own way into it.
+            at_most_one(&[("--libcudart", true), ("--libcuda", flags.libcuda.is_some())])?;
+            at_most_one(&[("--libcudart", true), ("--route", flags.chosen_route.is_some())])?;
+            if name.as_os_str().is_empty() {
+                return Err("--libcudart needs a value".into());
+            }
+        }
+        let chooses_cases = flags.cases.len() < case_count;
         at_most_one(&[
             ("--script", options.script.is_some()),
             ("--case", chooses_cases),
@@ -87,7 +104,9 @@ impl Task {
             let [name] = flags.cases.as_slice() else {
                 return Err(format!("{flag} needs --script FILE, or one --case NAME"));
             };
-            let case = cases.iter().find(|case| case.name == *name).expect("--case takes only known names");
+            let Some(case) = cases.iter().find(|case| case.name == *name) else {
+                return Err(format!("{flag} needs a script, and the case {name} is none"));
+            };
             Task::for_script(table::parse(&case.script), command)?
         } else {
             Task::Table
@@ -111,6 +130,9 @@ impl Task {
         }
         if options.emit_script {
             return Ok(Task::EmitScript(script));
+        }
+        if options.emit_c && options.libcudart.is_some() && plan.needs.contains(&Need::SecondContext) {
+            return Err(format!("{name}: {ONLY_ONE_CONTEXT}"));
         }
         if options.emit_c {
             return Ok(Task::EmitC(script));

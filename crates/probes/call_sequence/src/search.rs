@@ -2,10 +2,11 @@
 
 use crate::attempt::Attempts;
 use crate::finding::Finding;
+use crate::needs::ask;
 use crate::options::Options;
 use crate::reduce::{Reduction, reduce};
 use crate::revisit::Revisits;
-use crate::worker::{Worker, ask, no_verdict};
+use crate::worker::{Worker, no_verdict};
 use probe_core::contract::sameness::is_same_after_shrinking;
 use probe_core::contract::{Exit, Head};
 use probe_core::harness::print_line;

@@ -1,9 +1,10 @@
 //! Running scripts in a worker process, and reporting how they fail.
 
-use call_sequence::{Execution, Gpu, Halt};
-use probe_core::Need::{AnySymbol, SecondContext};
+use crate::needs::ask;
+use call_sequence::{BackEnd, ByDriver, ByRuntime, Execution, Gpu, Halt};
 use probe_core::contract::Head;
-use probe_core::{Attribute, Code, Outcome, Run, Stage, Stop, Stream, Verdict, say};
+use probe_core::lab::explain_refusal;
+use probe_core::{Outcome, Run, Stage, Stop, Verdict, say};
 use sequence::diagnosis::Mismatch;
 use sequence::plan::{ActionKind, Need};
 use sequence::{Plan, Random, Script};
@@ -41,14 +42,17 @@ impl Worker {
     }
 
     pub fn with_loaded_module(run: &Run) -> Outcome<Worker> {
-        let gpu = Gpu::new(
-            run.driver(),
-            run.device(),
-            run.primary_context(),
-            run.take_module(),
-            run.flags().route,
-            run.flags().timeout,
-        )?;
+        let back_end: Box<dyn BackEnd> = match run.runtime() {
+            Some(runtime) => Box::new(ByRuntime::new(runtime, run.device()).map_err(explain_refusal)?),
+            None => Box::new(ByDriver::new(
+                run.driver(),
+                run.device(),
+                run.primary_context(),
+                run.take_module(),
+                run.flags().route,
+            )?),
+        };
+        let gpu = Gpu::new(run.driver(), back_end, run.flags().timeout);
         Ok(Worker { gpu, seeds: Random::new(run.flags().seed, 0), answers: Vec::new() })
     }
 
@@ -164,54 +168,4 @@ fn find_mismatch<'a>(plan: &'a Plan, action: usize, got: &'a [u8]) -> Mismatch<'
         unreachable!("only a check finds wrong data")
     };
     Mismatch::find(plan, action, check, got)
-}
-
-/// Gives the reason for a skip if the device or the driver lacks this.
-pub fn ask(run: &Run, need: Need) -> Outcome<Option<String>> {
-    let answer = match need {
-        Need::Mapping => run.require(Attribute::CAN_MAP_HOST_MEMORY),
-        Need::Registering => run.require(Attribute::HOST_REGISTER_SUPPORTED),
-        Need::Managed => run.require(Attribute::MANAGED_MEMORY),
-        Need::ConcurrentManaged => run.require(Attribute::CONCURRENT_MANAGED_ACCESS),
-        Need::UnifiedAddressing => run.require(Attribute::UNIFIED_ADDRESSING),
-        Need::SecondContext => SecondContext.require(run),
-        Need::Callbacks => require_callbacks(run),
-        Need::Graphs => require_graphs(run),
-    };
-    match answer {
-        Err(Stop::Skip(reason)) => Ok(Some(reason)),
-        Err(Stop::Driver { error, .. }) if error.is_optional_symbol() => {
-            Ok(Some(format!("the library has no symbol {}", error.call)))
-        }
-        other => other.map(|()| None),
-    }
-}
-
-fn require_graphs(run: &Run) -> Outcome {
-    const CALLS: [&[&str]; 6] = [
-        &["cuStreamBeginCapture_v2"],
-        &["cuStreamEndCapture"],
-        &["cuGraphInstantiate_v2", "cuGraphInstantiateWithFlags"],
-        &["cuGraphLaunch"],
-        &["cuGraphDestroy"],
-        &["cuGraphExecDestroy"],
-    ];
-    for names in CALLS {
-        AnySymbol(names).require(run)?;
-    }
-    Ok(())
-}
-
-/// Before Volta, MPS has no host callbacks and no attribute says so. On such a GPU, this tries one.
-fn require_callbacks(run: &Run) -> Outcome {
-    AnySymbol(&["cuLaunchHostFunc"]).require(run)?;
-    if run.compute_capability() >= (7, 0) {
-        return Ok(());
-    }
-    match run.launch_host_function(Stream::DEFAULT, || ()) {
-        Err(error) if error.code == Code::NOT_SUPPORTED => {
-            Err(Stop::Skip("host callbacks are not supported before Volta".into()))
-        }
-        other => Ok(other?),
-    }
 }

@@ -4,6 +4,7 @@
 //! A short record, for a call that is made again, has a mark in place of the length, two bytes of time, and the
 //! checksum.
 
+use cuda_driver::described::number_in;
 use std::sync::atomic::{Ordering, fence};
 
 pub const ABOUT: u64 = 1;
@@ -57,8 +58,7 @@ fn checksum(offset: usize, content: &[u8]) -> u32 {
     for word in words {
         sum = mix(sum, u64::from_le_bytes(*word));
     }
-    let last = rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
-    (mix(mix(sum, last), 0) >> 32) as u32
+    (mix(mix(sum, number_in(rest)), 0) >> 32) as u32
 }
 
 /// The content of a record that is being written. Whoever makes it sees to it that there is room.

@@ -1,8 +1,9 @@
 //! A script as a C program, which makes the same calls and keeps a model of its own.
 //!
-//! Names are the only text of the user's that reaches the program. They hold only letters, digits and
+//! Names are the only text of a script that reaches the program. They hold only letters, digits and
 //! underscores, so a script cannot inject code.
 
+mod libcudart;
 mod route;
 mod statements;
 
@@ -11,6 +12,7 @@ use crate::script::{Block, Script, Step};
 use probe_core::Route;
 use statements::variable;
 use std::fmt::Write;
+use std::path::Path;
 
 /// The support code, in paragraphs that empty lines separate. A paragraph uses only those above it.
 const SUPPORT: &str = include_str!("support.c");
@@ -19,12 +21,23 @@ const ONLY_FOR: &str = "//? ";
 /// How long a call may take, besides the script's own delays.
 const HANG_SECONDS: u64 = 60;
 
-/// The script must be valid. `ptx` has the kernels.
-pub fn c_program(script: &Script, ptx: &str, route: Option<Route>) -> String {
-    let mut text = String::from(
-        "// Makes the CUDA driver calls of the script below, and checks every byte. It needs no CUDA toolkit.\n\
+/// What the program calls.
+#[derive(Clone, Copy)]
+pub enum Api<'a> {
+    /// libcuda, by that route. With none, it chooses as a probe does.
+    Driver(Option<Route>),
+    /// A CUDA runtime: this one, unless the program is given another.
+    Runtime(&'a Path),
+}
+
+/// The script must be valid, and for a runtime it must have no second context. `ptx` has the kernels.
+pub fn c_program(script: &Script, ptx: &str, api: Api) -> String {
+    let is_for_runtime = matches!(api, Api::Runtime(_));
+    let (subject, library) = if is_for_runtime { ("runtime", "LIBCUDART") } else { ("driver", "LIBCUDA") };
+    let mut text = format!(
+        "// Makes the CUDA {subject} calls of the script below, and checks every byte. It needs no CUDA toolkit.\n\
          //\n\
-         //     cc THIS_FILE.c -ldl && ./a.out [PATH_OF_LIBCUDA]\n\
+         //     cc THIS_FILE.c -ldl && ./a.out [PATH_OF_{library}]\n\
          //\n\
          // The last line is STATUS OK or STATUS FAIL. The exit code is 0, 1, or 125 if CUDA does not start.\n\
          // Read steps() first: it follows the script line by line.\n\
@@ -34,10 +47,15 @@ pub fn c_program(script: &Script, ptx: &str, route: Option<Route>) -> String {
         text += format!("//     {line}").trim_end();
         text += "\n";
     }
-    let steps = steps_as_c(script);
+    let steps = steps_as_c(script, is_for_runtime);
     let longest_wait = Plan::of(script, 0).expect("the script is valid").longest_wait;
     _ = write!(text, "\n#define HANG_SECONDS {}\n", HANG_SECONDS + 2 * longest_wait.as_secs());
-    text += &route::lines_for(route, &format!("{}{steps}\n", support_for(&steps)));
+    let support = support_for(&libcudart::lines_for(is_for_runtime, SUPPORT), &steps);
+    let code = format!("{support}{steps}\n");
+    text += &match api {
+        Api::Driver(route) => route::lines_for(route, &code),
+        Api::Runtime(name) => libcudart::with_its_names(name, &route::lines_for(Some(Route::Direct), &code)),
+    };
     text += "// The kernels. mix: to[i] = 5 * from[i] + byte i % 4 of the key. bump: the same in place.\n\
              // delay: spins for that long, then adds its key to a word.\n\
              static const char *kernels_as_ptx(void) {\n    return";
@@ -49,10 +67,10 @@ pub fn c_program(script: &Script, ptx: &str, route: Option<Route>) -> String {
 }
 
 /// The part of the support code that `steps` needs.
-fn support_for(steps: &str) -> String {
+fn support_for(support: &str, steps: &str) -> String {
     let mut needed = String::new();
     // From the bottom up, so that a paragraph's users have been chosen before it.
-    for paragraph in SUPPORT.rsplit("\n\n") {
+    for paragraph in support.rsplit("\n\n") {
         let (name, code) = paragraph
             .strip_prefix(ONLY_FOR)
             .and_then(|rest| rest.split_once('\n'))
@@ -98,7 +116,7 @@ impl Function {
 }
 
 /// The variables, a function for each thread, and `steps`.
-fn steps_as_c(script: &Script) -> String {
+fn steps_as_c(script: &Script, is_for_runtime: bool) -> String {
     let mut text = String::new();
     for step in &script.steps {
         if let Some(name) = step.declared_name() {
@@ -146,7 +164,7 @@ fn steps_as_c(script: &Script) -> String {
                     }
                 }
             },
-            _ => function.add(&format!("// {step}\n{}", statements::of_step(step, script))),
+            _ => function.add(&format!("// {step}\n{}", statements::of_step(step, script, is_for_runtime))),
         }
     }
     text + &function.text()

@@ -58,7 +58,7 @@ pub fn closing(block: &Block) -> String {
     }
 }
 
-pub fn of_step(step: &Step, script: &Script) -> String {
+pub fn of_step(step: &Step, script: &Script, is_for_runtime: bool) -> String {
     let is_event = |name| matches!(declaration_of(name, script), Some(Step::Event(_)));
     match step {
         Step::Buffer { name, memory, bytes } => {
@@ -74,7 +74,7 @@ pub fn of_step(step: &Step, script: &Script) -> String {
         }
         Step::Event(name) => format!("{} = new_event();", variable(name)),
         Step::Free(name) | Step::Destroy(name) => format!("release({});", variable(name)),
-        Step::Work(work) => of_work(work, script),
+        Step::Work(work) => of_work(work, script, is_for_runtime),
         Step::Record { event, stream: name } => {
             format!("CALL(cuEventRecord, {}, {});", handle(event), stream(name))
         }
@@ -94,13 +94,17 @@ pub fn of_step(step: &Step, script: &Script) -> String {
         Step::Sync(name) => format!("CALL(cuStreamSynchronize, {});", stream(name)),
         Step::Query(name) if is_event(name) => format!("POLL(cuEventQuery, {});", handle(name)),
         Step::Query(name) => format!("POLL(cuStreamQuery, {});", stream(name)),
+        Step::Reload if is_for_runtime => {
+            "CALL_UNCHECKED(__cudaUnregisterFatBinary, current.module);\nregister_kernels();\nload_module();"
+                .into()
+        }
         Step::Reload => RELOAD.into(),
         Step::Sleep(time) => format!("sleep_for({});", time.as_micros() as u64),
         Step::Blank | Step::Open(_) | Step::Close => String::new(),
     }
 }
 
-fn of_work(work: &Work, script: &Script) -> String {
+fn of_work(work: &Work, script: &Script, is_for_runtime: bool) -> String {
     let bytes = work.size(&|name| script.size_of(name));
     let spot = |place: &Place| format!("at({}, {})", variable(&place.buffer), place.offset);
     let queue = stream(work.stream_name());
@@ -122,26 +126,44 @@ fn of_work(work: &Work, script: &Script) -> String {
     };
     let kind = if work.stream.is_some() { "Async" } else { "" };
     let stream_argument = if work.stream.is_some() { format!(", {queue}") } else { String::new() };
-    let copy = |call: String, target: String, source: String| {
+    let copy = |driver_call: String, direction: &str, target: String, source: String| {
+        let (call, size) = match is_for_runtime {
+            true => (format!("cudaMemcpy{kind}"), format!("{bytes}, cudaMemcpy{direction}")),
+            false => (driver_call, bytes.to_string()),
+        };
         format!(
-            "CALL({call}, {target}, {source}, {bytes}{stream_argument});\nexpect_copy({}, {}, {bytes});",
+            "CALL({call}, {target}, {source}, {size}{stream_argument});\nexpect_copy({}, {}, {bytes});",
             spot(to),
             spot(from)
         )
     };
-    match work.op {
-        Op::Upload => copy(format!("cuMemcpyHtoD{kind}_v2"), address("device", to), address("host", from)),
-        Op::Download => copy(format!("cuMemcpyDtoH{kind}_v2"), address("host", to), address("device", from)),
-        Op::Copy => copy(format!("cuMemcpyDtoD{kind}_v2"), address("device", to), address("device", from)),
-        Op::Memcpy => copy(format!("cuMemcpy{kind}"), unified(to), unified(from)),
-        Op::Memset { width } => format!(
-            "CALL(cuMemsetD{}{}, {}, fresh_key(), {}{stream_argument});\nexpect_memset({}, {width}, {bytes});",
+    // The runtime's copies take any address as a number.
+    let on_host = |place: &Place| if is_for_runtime { unified(place) } else { address("host", place) };
+    let on_device = |place: &Place| address("device", place);
+    let memset = |width: usize| match (is_for_runtime, width) {
+        (false, _) => format!(
+            "CALL(cuMemsetD{}{}, {}, fresh_key(), {}{stream_argument});",
             8 * width,
             if work.stream.is_some() { "Async" } else { "_v2" },
-            address("device", to),
+            on_device(to),
             bytes / width,
-            spot(to),
         ),
+        (true, 1) => {
+            format!("CALL(cudaMemset{kind}, {}, fresh_key() & 255, {bytes}{stream_argument});", on_device(to))
+        }
+        (true, _) => format!(
+            "fresh_key();\nfor (int i = 0; i < {width}; i++) \
+             CALL(cudaMemset2D{kind}, {} + i, {width}, latest_key >> 8 * i & 255, 1, {}{stream_argument});",
+            on_device(to),
+            bytes / width,
+        ),
+    };
+    match work.op {
+        Op::Upload => copy(format!("cuMemcpyHtoD{kind}_v2"), "HostToDevice", on_device(to), on_host(from)),
+        Op::Download => copy(format!("cuMemcpyDtoH{kind}_v2"), "DeviceToHost", on_host(to), on_device(from)),
+        Op::Copy => copy(format!("cuMemcpyDtoD{kind}_v2"), "DeviceToDevice", on_device(to), on_device(from)),
+        Op::Memcpy => copy(format!("cuMemcpy{kind}"), "Default", unified(to), unified(from)),
+        Op::Memset { width } => format!("{}\nexpect_memset({}, {width}, {bytes});", memset(width), spot(to)),
         Op::Launch(shape) => {
             let Shape { grid: [gx, gy, gz], block: [bx, by, bz] } = shape.unwrap_or(Shape::covering(bytes));
             let rest = format!("{bytes}, (Shape){{{{{gx}, {gy}, {gz}}}, {{{bx}, {by}, {bz}}}}}, {queue}");

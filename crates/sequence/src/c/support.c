@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-// ---- The driver ----
+// ---- The library ----
 
 typedef unsigned long long CUdeviceptr;
 typedef void *Handle;
@@ -16,6 +16,28 @@ typedef void *Handle;
 enum { CU_STREAM_DEFAULT, CU_STREAM_NON_BLOCKING, DEVICEMAP = 2, NOT_READY = 600 };
 
 #define DRIVER(name, ...) typedef int (*name##_type)(__VA_ARGS__)
+#ifdef LIBCUDART
+enum { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice, cudaMemcpyDefault };
+typedef struct { unsigned x, y, z; } Dim3;
+DRIVER(cudaRuntimeGetVersion, int *);
+DRIVER(cudaSetDevice, int);
+DRIVER(cudaFuncGetAttributes, void *, Handle);
+DRIVER(cudaMemcpy, CUdeviceptr, CUdeviceptr, size_t, int);
+DRIVER(cudaMemcpyAsync, CUdeviceptr, CUdeviceptr, size_t, int, Handle);
+DRIVER(cudaMemset, CUdeviceptr, int, size_t);
+DRIVER(cudaMemsetAsync, CUdeviceptr, int, size_t, Handle);
+DRIVER(cudaMemset2D, CUdeviceptr, size_t, int, size_t, size_t);
+DRIVER(cudaMemset2DAsync, CUdeviceptr, size_t, int, size_t, size_t, Handle);
+DRIVER(cudaLaunchKernel, Handle, Dim3, Dim3, void **, size_t, Handle);
+DRIVER(__cudaLaunchKernel, Handle, Dim3, Dim3, void **, size_t, Handle);
+DRIVER(__cudaGetKernel, Handle *, Handle);
+DRIVER(__cudaPushCallConfiguration, Dim3, Dim3, size_t, Handle);
+DRIVER(__cudaPopCallConfiguration, Dim3 *, Dim3 *, size_t *, Handle *);
+typedef Handle (*__cudaRegisterFatBinary_type)(void *);
+typedef void (*__cudaRegisterFunction_type)(Handle, Handle, const char *, const char *, int, void *, void *, void *, void *, void *);
+typedef void (*__cudaRegisterFatBinaryEnd_type)(Handle);
+typedef void (*__cudaUnregisterFatBinary_type)(Handle);
+#endif // LIBCUDART
 DRIVER(cuInit, unsigned);
 DRIVER(cuDeviceGet, int *, int);
 DRIVER(cuDevicePrimaryCtxRetain, Handle *, int);
@@ -106,6 +128,9 @@ static void require_success(int code, int line) {
 }
 
 #define CALL(name, ...) require_success(((name##_type)entry_point(#name))(__VA_ARGS__), __LINE__)
+#ifdef LIBCUDART
+#define CALL_UNCHECKED(name, ...) ((name##_type)entry_point(#name))(__VA_ARGS__)
+#endif // LIBCUDART
 
 //? POLL(
 #define POLL(name, handle) poll_until_done((name##_type)entry_point(#name), handle, __LINE__)
@@ -303,7 +328,11 @@ static Object *new_pageable_buffer(const char *name, size_t bytes) {
 //? download_all(
 static void download_all(Object *buffer) {
     memset(buffer->host, 0xee, buffer->size);
+#ifdef LIBCUDART
+    CALL(cudaMemcpy, (CUdeviceptr)buffer->host, buffer->device, buffer->size, cudaMemcpyDeviceToHost);
+#else // LIBCUDART
     CALL(cuMemcpyDtoH_v2, buffer->host, buffer->device, buffer->size);
+#endif // LIBCUDART
     look_at_all(buffer);
 }
 
@@ -318,7 +347,11 @@ static Object *new_device_buffer(const char *name, size_t bytes) {
     Object *buffer = new_buffer(name, bytes, free_device);
     buffer->host = pages_for(buffer);
     CALL(cuMemAlloc_v2, &buffer->device, buffer->size);
+#ifdef LIBCUDART
+    CALL(cudaMemcpy, buffer->device, (CUdeviceptr)filled(buffer)->host, buffer->size, cudaMemcpyHostToDevice);
+#else // LIBCUDART
     CALL(cuMemcpyHtoD_v2, buffer->device, filled(buffer)->host, buffer->size);
+#endif // LIBCUDART
     download_all(buffer);
     apply_and_compare();
     buffer->check = download_all;
@@ -401,6 +434,37 @@ static Object *new_event(void) {
 
 static const char *kernels_as_ptx(void);
 
+#ifdef LIBCUDART
+static int runtime_version;
+// What nvcc puts before main. A kernel is known by an address on the host, which is never called.
+static void register_kernels(void) {
+    size_t bytes = (strlen(kernels_as_ptx()) + 8) / 8 * 8;
+    // The head of a fatbin, then that of its one entry: PTX 6.0 for sm_35, not compressed.
+    const unsigned head[24] = {0xba55ed50, 0x100001, 80 + bytes, 0, 0x1010001, 80, bytes, 0, 0, 64, 0x60000, 35, 0, 0, 0x11, 0, 0, 0, 0, 0, 72};
+    char *fatbin = memcpy(calloc(1, sizeof head + bytes), head, sizeof head);
+    strcpy(fatbin + sizeof head, kernels_as_ptx());
+    struct Wrapper { unsigned magic, version; void *fatbin, *unused; } *wrapper = malloc(sizeof *wrapper);
+    *wrapper = (struct Wrapper){0x466243b1, 1, fatbin, NULL};
+    current.module = CALL_UNCHECKED(__cudaRegisterFatBinary, wrapper);
+    Handle *kernels[] = {&current.mix, &current.bump, &current.delay};
+    const char *names[] = {"mix", "bump", "delay"};
+    for (int i = 0; i < 3; i++) {
+        *kernels[i] = calloc(1, sizeof(Handle));
+        CALL_UNCHECKED(__cudaRegisterFunction, current.module, *kernels[i], names[i], names[i], -1, 0, 0, 0, 0, 0);
+    }
+    CALL_UNCHECKED(__cudaRegisterFatBinaryEnd, current.module);
+}
+// Asking about a kernel loads it. Loading it at its launch could wait for another, and so hide a race.
+static void load_module(void) {
+    Handle kernels[] = {current.mix, current.bump, current.delay};
+    size_t attributes[64];
+    for (int i = 0; i < 3 && dlsym(linked, "cudaFuncGetAttributes"); i++) {
+        enum { NO_IMAGE = 209, NO_JIT = 221, JIT_IS_OFF = 223 };
+        int code = CALL_UNCHECKED(cudaFuncGetAttributes, attributes, kernels[i]);
+        if (code == NO_IMAGE || (code >= NO_JIT && code <= JIT_IS_OFF)) require_success(code, __LINE__);
+    }
+}
+#else // LIBCUDART
 static void load_module(void) {
 #if RUNTIME_ROUTE
     CALL(cuLibraryLoadData, &current.module, kernels_as_ptx(), 0, 0, 0, 0, 0, 0);
@@ -416,6 +480,7 @@ static void load_module(void) {
     CALL(cuModuleGetFunction, &current.delay, current.module, "delay");
 #endif
 }
+#endif // LIBCUDART
 
 //? begin_context(
 static struct Context outer_contexts[16];
@@ -453,6 +518,10 @@ static Object *end_capture(Handle stream) {
     Object *graph = new_object(destroy_graph);
     Handle captured;
     CALL(cuStreamEndCapture, stream, &captured);
+#ifdef LIBCUDART
+    if (dlsym(linked, "cudaGraphInstantiateWithFlags")) CALL(cuGraphInstantiateWithFlags, &graph->handle, captured, 0);
+    else CALL(cuGraphInstantiate_v2, &graph->handle, captured, NULL, NULL, 0);
+#else // LIBCUDART
 #if RUNTIME_ROUTE
     if (!looked_up("cuGraphInstantiateWithFlags")) CALL(cuGraphInstantiate_v2, &graph->handle, captured, NULL, NULL, 0);
     else CALL(cuGraphInstantiateWithFlags, &graph->handle, captured, 0);
@@ -460,6 +529,7 @@ static Object *end_capture(Handle stream) {
     if (dlsym(linked, "cuGraphInstantiate_v2")) CALL(cuGraphInstantiate_v2, &graph->handle, captured, NULL, NULL, 0);
     else CALL(cuGraphInstantiateWithFlags, &graph->handle, captured, 0);
 #endif
+#endif // LIBCUDART
     CALL(cuGraphDestroy, captured);
     graph->effect_count = effect_count - first_captured_effect;
     effect_count = first_captured_effect;
@@ -477,7 +547,19 @@ static void expect_replay(Object *graph) {
 typedef struct { unsigned grid[3], block[3]; } Shape;
 static void launch_kernel(Handle kernel, Shape shape, Handle stream, void **parameters) {
     unsigned *grid = shape.grid, *block = shape.block;
+#ifdef LIBCUDART
+    // The calls that nvcc makes of <<< >>>. The kernel's handle is kept at its address.
+    Dim3 blocks = {0}, threads = {0};
+    size_t shared_bytes = 0;
+    Handle queue = NULL, *handle = kernel;
+    CALL(__cudaPushCallConfiguration, (Dim3){grid[0], grid[1], grid[2]}, (Dim3){block[0], block[1], block[2]}, 0, stream);
+    if (runtime_version >= 13000 && !*handle) CALL(__cudaGetKernel, handle, kernel);
+    CALL(__cudaPopCallConfiguration, &blocks, &threads, &shared_bytes, &queue);
+    if (runtime_version >= 13000) CALL(__cudaLaunchKernel, *handle, blocks, threads, parameters, shared_bytes, queue);
+    else CALL(cudaLaunchKernel, kernel, blocks, threads, parameters, shared_bytes, queue);
+#else // LIBCUDART
     CALL(cuLaunchKernel, kernel, grid[0], grid[1], grid[2], block[0], block[1], block[2], 0, stream, parameters, NULL);
+#endif // LIBCUDART
 }
 
 //? threads_of(
@@ -528,7 +610,11 @@ static void queue_callback(Spot to, Spot from, size_t bytes, unsigned microsecon
 
 //? in_new_thread(
 static void *run_thread(void *steps) {
+#ifdef LIBCUDART
+    CALL(cudaSetDevice, gpu);
+#else // LIBCUDART
     CALL(cuCtxSetCurrent, current.context);
+#endif // LIBCUDART
     ((void (*)(void))steps)();
     return NULL;
 }
@@ -551,6 +637,19 @@ int main(int count, char **arguments) {
     puts("BEGIN expect a STATUS line at the end");
     fflush(stdout);
     srandom(time(NULL) ^ getpid() << 12);
+#ifdef LIBCUDART
+    const char *name = count > 1 ? arguments[1] : LIBCUDART;
+    char here[4096];
+    snprintf(here, sizeof here, "./%s", name);
+    if (!strchr(name, '/') && access(here, F_OK) == 0) name = here;
+    libcuda = dlopen(name, strchr(name, '/') ? RTLD_NOW : RTLD_NOW | RTLD_GLOBAL);
+    linked = strchr(name, '/') ? libcuda : RTLD_DEFAULT;
+    if (!libcuda) FAIL("CUDA_ERROR %s", dlerror());
+    register_kernels();
+    CALL(cudaSetDevice, gpu);
+    CALL(cuMemFree_v2, 0);
+    CALL(cudaRuntimeGetVersion, &runtime_version);
+#else // LIBCUDART
     libcuda = dlopen(count > 1 ? arguments[1] : "libcuda.so.1", count > 1 ? RTLD_NOW : RTLD_NOW | RTLD_GLOBAL);
     linked = count > 1 ? libcuda : RTLD_DEFAULT;
     if (!libcuda) FAIL("CUDA_ERROR %s", dlerror());
@@ -561,12 +660,17 @@ int main(int count, char **arguments) {
     CALL(cuDeviceGet, &gpu, 0);
     CALL(cuDevicePrimaryCtxRetain, &current.context, gpu);
     CALL(cuCtxSetCurrent, current.context);
+#endif // LIBCUDART
     load_module();
     exit_code = 1;
     begin_scope();
     steps();
     end_scope();
+#ifdef LIBCUDART
+    CALL_UNCHECKED(__cudaUnregisterFatBinary, current.module);
+#else // LIBCUDART
     CALL(cuDevicePrimaryCtxRelease_v2, gpu);
+#endif // LIBCUDART
     is_finished = 1;
     return 0;
 }

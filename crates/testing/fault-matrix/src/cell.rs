@@ -22,6 +22,8 @@ const UNJOINED_CAPTURE: &str = "driver-error call=cuStreamEndCapture code=904";
 /// In place of a verdict: any failure that is not the probe's own. A call that every case needs fails before the case.
 const ANY_VERDICT: &str = "any verdict";
 
+pub const VENDOR_LIBRARIES: &str = "vendor_libraries";
+
 pub const LEGEND: &str = "# caught, with the right verdict and stage; ? caught, stage unknown; = fired, but changed nothing; \
                           . never fired; M missed; W wrong verdict or stage; S no verdict";
 
@@ -105,7 +107,17 @@ impl Cell {
             command.arg(format!("LD_PRELOAD={}", fault_driver.display()));
         }
         command.arg(options.dist.join(self.probe())).args(self.command.split_whitespace().skip(1));
-        command.arg(format!("--timeout={timeout}")).arg("--libcuda").arg(fault_driver);
+        command.arg(format!("--timeout={timeout}"));
+        if self.probe() == VENDOR_LIBRARIES {
+            // Its libraries ask the loader for the driver by name.
+            let mut folders = options.dist.join("fault").into_os_string();
+            if let Some(others) = std::env::var_os("LD_LIBRARY_PATH").filter(|others| !others.is_empty()) {
+                folders.extend([":".as_ref(), others.as_os_str()]);
+            }
+            command.env("LD_LIBRARY_PATH", folders);
+        } else {
+            command.arg("--libcuda").arg(fault_driver);
+        }
         command
             .env("CUPROBE_FAULT", format!("{} {}", self.fault.0, self.schedule))
             .env("CUPROBE_FAULT_LIBCUDA", &options.libcuda);

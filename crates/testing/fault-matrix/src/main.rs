@@ -8,7 +8,7 @@ mod plan;
 mod search;
 mod search_faults;
 
-use cell::{Cell, LEGEND, Mark, Outcome};
+use cell::{Cell, LEGEND, Mark, Outcome, VENDOR_LIBRARIES};
 use options::Options;
 use probe_core::contract::NEEDS_REAL_GPU;
 use rayon::prelude::*;
@@ -100,13 +100,16 @@ fn cells(probes: &[Probe], aimed: &'static str) -> Vec<Cell> {
             if *is_port { (&plan::SCHEDULES[..], "") } else { (&plan::SCHEDULES[..2], "--fail-fast") };
         let command = format!("{name} {} {flag}", plan::brief_arguments(name));
         let cell = |fault, schedule| Cell { command: command.clone(), fault, schedule, is_aimed: false };
-        for &fault in plan::DATA_FAULTS {
-            for &schedule in schedules {
-                cells.push(cell(fault, schedule));
+        // A kernel of NVIDIA's that loses half of its grid, or its memset, may wait without end.
+        if name != VENDOR_LIBRARIES {
+            for &fault in plan::DATA_FAULTS {
+                for &schedule in schedules {
+                    cells.push(cell(fault, schedule));
+                }
             }
         }
-        // The verdicts of runtime_start name the runtime's calls, so it has aimed faults in place of these.
-        if name != "runtime_start" {
+        // The verdicts of these two name their libraries' calls, so they have aimed faults in place of these.
+        if name != "runtime_start" && name != VENDOR_LIBRARIES {
             for &fault in plan::CALL_FAULTS {
                 cells.push(cell(fault, ""));
             }
@@ -155,13 +158,14 @@ fn print_matrix(probes: &[Probe], results: &Results) {
 }
 
 fn is_not_run_here(cell: &Cell, output: &str) -> bool {
-    const ABSENT: [&str; 6] = [
+    const ABSENT: [&str; 7] = [
         NEEDS_REAL_GPU,
         "does not advertise",
         "needs a second GPU",
         "needs a driver for CUDA",
         "the library has no symbol",
         "the library does not support",
+        "was found; ",
     ];
     cell.lacked_a_gpu(output) || ABSENT.iter().any(|reason| output.contains(reason))
 }

@@ -9,7 +9,7 @@
 //! - `floor sequences N` makes the calls of the first N programs of `call_sequence --search --seed 1`, with
 //!   no model, data or checks, and prints the seconds.
 
-use call_sequence::{Execution, Gpu};
+use call_sequence::{ByDriver, Execution, Gpu};
 use probe_core::driver::{Context, Device, Driver, HostMemory, Ptr, Result, Shape, Stream, Unwatched};
 use sequence::plan::ActionKind;
 use sequence::{Plan, SetAside, generate};
@@ -125,14 +125,9 @@ fn copies(driver: &Driver, bytes: usize) -> Result<()> {
 
 fn sequences(driver: &'static Driver, device: Device, context: Context, programs: usize) -> Result<ExitCode> {
     let image = call_sequence::ptx();
-    let mut gpu = Gpu::new(
-        driver,
-        device,
-        context,
-        (driver.module_load(image)?, image),
-        probe_core::Route::Direct,
-        Duration::from_secs(60),
-    )?;
+    let module = (driver.module_load(image)?, image);
+    let back_end = ByDriver::new(driver, device, context, module, probe_core::Route::Direct)?;
+    let mut gpu = Gpu::new(driver, Box::new(back_end), Duration::from_secs(60));
     let mut time = Duration::ZERO;
     for number in 0..programs as u64 {
         let mut plan =

@@ -4,6 +4,7 @@ use crate::api::{Result, ensure, list_at, name_at};
 use crate::program::{PROGRAMS, Program};
 use crate::settings::SETTINGS;
 use cuda_driver::Code;
+use cuda_driver::described::number_in;
 use object::elf::FileHeader64;
 use object::read::elf::FileHeader;
 use object::{LittleEndian as LE, pod};
@@ -35,28 +36,45 @@ fn kernels_in_ptx(image: *const u8) -> Result<BTreeSet<String>> {
         .collect())
 }
 
-/// The first entry of a compressed fatbin, which in ours is the one for this GPU.
-fn unpack(fatbin: *const u8) -> Option<Vec<u8>> {
-    const ENTRY: usize = 16;
+/// The image of a fatbin's entry, and the entry's length.
+fn unpack(entry: *const u8) -> Option<(Vec<u8>, usize)> {
     const LZ4: usize = 0x2000;
-    let field = |offset| {
-        list_at(fatbin.wrapping_add(ENTRY + offset), 4).try_into().map_or(0, u32::from_le_bytes) as usize
-    };
-    let (header_bytes, packed_bytes, flags, bytes) = (field(4), field(16), field(40), field(56));
-    let packed = list_at(fatbin.wrapping_add(ENTRY + header_bytes), packed_bytes);
-    if flags & LZ4 != 0 {
-        return lz4_flex::block::decompress(packed, bytes).ok();
-    }
+    let field = |offset| number_in(list_at(entry.wrapping_add(offset), 4)) as usize;
+    let (header_bytes, stored_bytes, packed_bytes) = (field(4), field(8), field(16));
+    let (flags, bytes) = (field(40), field(56));
+    let stored = list_at(entry.wrapping_add(header_bytes), stored_bytes);
+    let packed = stored.get(..packed_bytes)?;
     let mut image = Vec::new();
-    ruzstd::decoding::StreamingDecoder::new(packed).ok()?.read_to_end(&mut image).ok()?;
-    Some(image)
+    if packed.is_empty() {
+        image = stored.to_vec();
+    } else if flags & LZ4 != 0 {
+        image = lz4_flex::block::decompress(packed, bytes).ok()?;
+    } else {
+        ruzstd::decoding::StreamingDecoder::new(packed).ok()?.read_to_end(&mut image).ok()?;
+    }
+    Some((image, header_bytes + stored_bytes))
+}
+
+/// Takes the first entry that this GPU can run.
+fn program_in_fatbin(fatbin: *const u8) -> Result<&'static Program> {
+    const HEADER_BYTES: usize = 16;
+    let end = HEADER_BYTES + number_in(&list_at(fatbin, HEADER_BYTES)[8..]) as usize;
+    let mut offset = HEADER_BYTES;
+    while offset < end {
+        let (image, bytes) = unpack(fatbin.wrapping_add(offset)).ok_or(Code::INVALID_IMAGE)?;
+        match program_of(image.as_ptr()) {
+            Err(Code::NO_BINARY_FOR_GPU) => offset += bytes,
+            result => return result,
+        }
+    }
+    Err(Code::NO_BINARY_FOR_GPU)
 }
 
 pub fn program_of(image: *const u8) -> Result<&'static Program> {
     ensure(!image.is_null(), Code::INVALID_VALUE)?;
     let names = match list_at(image, 4) {
         b"\x7fELF" => kernels_in_cubin(image)?,
-        [0x50, 0xed, 0x55, 0xba] => return program_of(unpack(image).ok_or(Code::INVALID_IMAGE)?.as_ptr()),
+        [0x50, 0xed, 0x55, 0xba] => return program_in_fatbin(image),
         // The CUDA runtime's wrapper: a magic number, a version, and the fatbin's address.
         [0xb1, 0x43, 0x62, 0x46] => return program_of(list_at(image.cast::<*const u8>(), 2)[1]),
         _ => kernels_in_ptx(image)?,

@@ -19,7 +19,7 @@ pub const CAUSES: &[Topic] = &[
     kernel::DENIED,
 ];
 pub use suspects::SUSPECTS;
-pub const WARNINGS: &[Topic] = &[warnings::JIT, warnings::XID];
+pub const WARNINGS: &[Topic] = &[warnings::JIT, warnings::XID, warnings::NVML];
 
 /// For a failure with neither a cause nor a suspect.
 pub const LAST_RESORT: Topic = Topic {

@@ -1,5 +1,6 @@
 //! What does not keep CUDA from starting, but will hurt later.
 
+use crate::doctor::nvml::Finding;
 use crate::doctor::rule::{Rule, Sign::*, Topic};
 
 const STRAY: &str = "{stray_jit} and libcuda is {library_version}, so loading PTX may crash";
@@ -31,6 +32,22 @@ pub const XID: Topic = Topic {
             cause: "the kernel log has Xid errors",
             remedy: "look the number up in NVIDIA's Xid catalogue; 13, 31 and 43 are usually a program's own \
                      fault",
+        },
+    ],
+};
+
+pub const NVML: Topic = Topic {
+    evidence: &[],
+    rules: &[
+        Rule {
+            evidence: &[Holds(|found| matches!(found.nvml, Some(Finding::Differs(_))))],
+            cause: "NVML and CUDA disagree about a GPU, so a program that asks both may not find it",
+            remedy: "see that libnvidia-ml.so.1 and libcuda.so.1 come from the same driver, or the same layer",
+        },
+        Rule {
+            evidence: &[Holds(|found| matches!(found.nvml, Some(Finding::Fails(_))))],
+            cause: "CUDA starts and NVML does not work, and most frameworks ask both",
+            remedy: "put the libnvidia-ml.so.1 of the loaded kernel module, or of your layer, first on the search path",
         },
     ],
 };

@@ -1,7 +1,6 @@
 //! Running a program with the recorder in front of its driver. This part runs in the guest, if there is one.
 
 mod ahead;
-mod elf;
 mod front;
 mod stage;
 mod watch;

@@ -1,10 +1,11 @@
 //! A private folder with the recorder, and a front for each library that would get the program's calls.
 
-use super::{elf, front};
+use super::front;
 use crate::error::{Error, Result};
 use crate::files;
+use crate::machine::elf;
 use crate::machine::loader;
-use crate::machine::system::Root;
+use crate::machine::root::Root;
 use cuda_driver::{description, jit};
 use miniz_oxide::inflate::decompress_to_vec;
 use rustix::fs::{StatVfsMountFlags, statvfs};

@@ -1,6 +1,7 @@
 //! Second looks at memory, for the diagnosis. A call that fails here only leaves the stage unknown.
 
 use super::{Execution, Object};
+use probe_core::driver::Address;
 use probe_core::{HostMemory, Stage, data};
 use sequence::diagnosis::{Evidence, Mismatch};
 use sequence::plan::Id;
@@ -10,7 +11,7 @@ use std::ops::Range;
 impl Execution<'_> {
     /// Lets all work finish first, so that what was only late has arrived.
     pub fn stage_of(&mut self, mismatch: &Mismatch) -> Stage {
-        match self.gpu.make_current().and_then(|()| self.gpu.driver.context_synchronize()) {
+        match self.gpu.back_end.make_current().and_then(|()| self.gpu.driver.context_synchronize()) {
             Ok(()) => mismatch.stage(self),
             Err(_) => Stage::Unknown,
         }
@@ -24,7 +25,9 @@ impl Execution<'_> {
         let half = count / 2;
         for (start, range) in [(0, 0..count), (0, count..count + half), (half, count + half..2 * count)] {
             if !range.is_empty() {
-                self.gpu.driver.copy_to_host_range(&landing, range, address + start as u64).ok()?;
+                let (to, from) =
+                    (Address::Host(&landing, range.start), Address::Device(address + start as u64));
+                self.gpu.back_end.copy_typed(to, from, range.len(), None).ok()?;
             }
         }
         landing.read_bytes(0, &mut bytes);
@@ -47,7 +50,7 @@ impl Evidence for Execution<'_> {
 
     fn readback_works(&mut self) -> bool {
         const WORDS: usize = 16;
-        let Ok((address, _)) = self.gpu.driver.module_global(&self.gpu.kernels().module, c"witness") else {
+        let Ok(address) = self.gpu.back_end.witness() else {
             return true;
         };
         let known: Vec<_> = (0..WORDS).map(data::known_data).collect();

@@ -10,35 +10,22 @@ use std::time::Duration;
 
 impl Execution<'_> {
     pub(super) fn submit(&self, job: &Job) -> Result<()> {
-        let (driver, kernels) = (self.gpu.driver, self.gpu.kernels());
+        let back_end = &self.gpu.back_end;
         let stream = job.queue.map(|queue| self.stream(queue));
         let queue = stream.unwrap_or(Stream::DEFAULT);
         let to = self.device_address(job.to);
         match job.op {
-            Op::Memset { width } => driver.memset(to, width, job.key, job.bytes / width, stream),
+            Op::Memset { width } => back_end.memset(to, width, job.key, job.bytes / width, stream),
             Op::Launch(shape) => {
                 let shape = shape.unwrap_or(Shape::covering(job.bytes));
                 let (bytes, threads) = (job.bytes as u32, shape.threads() as u32);
                 let shape = probe_core::Shape { grid: shape.grid, block: shape.block, shared_bytes: 0 };
                 match job.from.map(|from| Ptr::new(self.device_address(from))) {
-                    Some(from) => driver.launch_function(
-                        kernels.mix,
-                        shape,
-                        queue,
-                        (Ptr::new(to), from, bytes, threads, job.key),
-                    ),
-                    None => driver.launch_function(
-                        kernels.bump,
-                        shape,
-                        queue,
-                        (Ptr::new(to), bytes, threads, job.key),
-                    ),
+                    Some(from) => back_end.mix(shape, queue, (Ptr::new(to), from, bytes, threads, job.key)),
+                    None => back_end.bump(shape, queue, (Ptr::new(to), bytes, threads, job.key)),
                 }
             }
-            Op::Delay(time) => {
-                let parameters = (Ptr::new(to), time.as_micros() as u32, job.key);
-                driver.launch_function(kernels.delay, probe_core::Shape::ONE_THREAD, queue, parameters)
-            }
+            Op::Delay(time) => back_end.delay(queue, (Ptr::new(to), time.as_micros() as u32, job.key)),
             Op::Callback { sleep } => self.queue_callback(job, sleep, queue),
             _ => self.copy(job, stream),
         }
@@ -54,8 +41,8 @@ impl Execution<'_> {
         let to = self.address(job.op, job.to, &target);
         let from = self.address(job.op, from, &source);
         match job.op {
-            Op::Memcpy => self.gpu.driver.copy_generic(to, from, job.bytes, stream),
-            _ => self.gpu.driver.copy_typed(to, from, job.bytes, stream),
+            Op::Memcpy => self.gpu.back_end.copy_generic(to, from, job.bytes, stream),
+            _ => self.gpu.back_end.copy_typed(to, from, job.bytes, stream),
         }
     }
 

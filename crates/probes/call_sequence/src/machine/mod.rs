@@ -1,12 +1,16 @@
-//! Runs a plan. Each action makes the driver calls that are written here, and no others.
+//! Runs a plan. Each action makes the calls that are written here, and no others.
 
 mod buffer;
+mod by_driver;
+mod by_runtime;
 mod evidence;
 mod gpu;
 mod jobs;
 mod stopwatch;
 
-pub use gpu::Gpu;
+pub use by_driver::ByDriver;
+pub use by_runtime::ByRuntime;
+pub use gpu::{BackEnd, BumpArguments, Gpu};
 
 use buffer::Buffer;
 use probe_core::Stream;
@@ -136,17 +140,17 @@ impl<'a> Execution<'a> {
             ActionKind::Replay { graph, queue } => {
                 driver.graph_launch(self.graph(graph), self.stream(queue))?
             }
-            ActionKind::Reload => self.gpu.reload()?,
+            ActionKind::Reload => self.gpu.back_end.reload()?,
             ActionKind::Sleep(time) => rest(time.min(self.time_left())),
             ActionKind::EnterThread => self.run_in_new_thread()?,
             ActionKind::LeaveThread => unreachable!("it ends the thread's loop"),
             ActionKind::EnterContext => {
-                self.gpu.enter_context()?;
+                self.gpu.back_end.enter_context()?;
                 self.first_objects.push(self.objects.len());
             }
             ActionKind::LeaveContext => {
                 self.first_objects.pop();
-                self.gpu.leave_context()?;
+                self.gpu.back_end.leave_context()?;
             }
         }
         Ok(())
@@ -186,7 +190,7 @@ impl<'a> Execution<'a> {
     fn run_in_new_thread(&mut self) -> Result<(), Halt> {
         std::thread::scope(|scope| {
             let thread = scope.spawn(|| {
-                self.gpu.make_current()?;
+                self.gpu.back_end.make_current()?;
                 self.run()
             });
             thread.join().expect("a panic ends the worker")
@@ -196,13 +200,13 @@ impl<'a> Execution<'a> {
     /// After wrong data: releases all that the plan has made, so that another can run in this process.
     pub fn abandon(mut self) -> driver::Result<()> {
         loop {
-            self.gpu.make_current()?;
+            self.gpu.back_end.make_current()?;
             self.gpu.driver.context_synchronize()?;
             for id in self.first_objects.last().copied().unwrap_or(0)..self.objects.len() {
                 self.release(id)?;
             }
             match self.first_objects.pop() {
-                Some(_) => self.gpu.leave_context()?,
+                Some(_) => self.gpu.back_end.leave_context()?,
                 None => return Ok(()),
             }
         }

@@ -1,0 +1,65 @@
+//! Whether NVML starts and agrees with CUDA. Most frameworks ask both.
+
+use crate::cli::text::printable;
+use probe_core::driver::vendor::{Agreement, Nvml, Trait};
+use probe_core::driver::{self, Driver};
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+
+#[derive(Serialize, Deserialize)]
+pub enum Finding {
+    /// With the loader's text.
+    NotLoaded(String),
+    Agrees,
+    Differs(Vec<String>),
+    Fails(String),
+    /// CUDA could not describe its own GPUs.
+    NotCompared(String),
+}
+
+impl Finding {
+    /// This may hang or crash, so it runs in a process of its own.
+    pub fn gather(driver: &Driver, libcuda: Option<&Path>) -> Finding {
+        let describe = |error: driver::Error, name: Option<&str>| match name {
+            _ if error.missing => format!("the library lacks {}", error.call),
+            Some(name) => format!("{} returned {} ({name})", error.call, error.code.0),
+            None => format!("{} returned {}", error.call, error.code.0),
+        };
+        let file = match driver.load_nvml(libcuda) {
+            Ok(file) => file,
+            Err(text) => return Finding::NotLoaded(text),
+        };
+        let cuda_gpus = match driver.init().and_then(|()| driver.gpus()) {
+            Ok(gpus) => gpus,
+            Err(error) => return Finding::NotCompared(describe(error, None)),
+        };
+        let nvml_gpus = match Nvml::start(file).and_then(|nvml| nvml.gpus(&cuda_gpus)) {
+            Ok(gpus) => gpus,
+            Err(error) => return Finding::Fails(describe(error, Nvml::status_name(error.code))),
+        };
+        let mut differences = Vec::new();
+        for (number, gpu) in cuda_gpus.iter().enumerate() {
+            for on in Trait::ALL {
+                if let Agreement::Differs { cuda, nvml } = gpu.agreement(on, &nvml_gpus) {
+                    let what = on.words();
+                    differences.push(printable(&format!(
+                        "the {what} of device {number} is {cuda}; NVML has {nvml}"
+                    )));
+                }
+            }
+        }
+        if differences.is_empty() { Finding::Agrees } else { Finding::Differs(differences) }
+    }
+
+    /// For the table.
+    pub fn rows(&self) -> Vec<String> {
+        const MOST_DIFFERENCES: usize = 6;
+        match self {
+            Self::NotLoaded(text) => vec![format!("not loaded: {text}")],
+            Self::Agrees => vec!["agrees with CUDA".into()],
+            Self::Differs(differences) => differences.iter().take(MOST_DIFFERENCES).cloned().collect(),
+            Self::Fails(text) => vec![text.clone()],
+            Self::NotCompared(text) => vec![format!("not compared: {text}")],
+        }
+    }
+}

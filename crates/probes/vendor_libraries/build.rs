@@ -1,0 +1,3 @@
+fn main() {
+    probe_core::build::embed(&["../../../kernels/mix_and_hold.cu"]);
+}
