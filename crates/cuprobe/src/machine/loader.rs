@@ -5,7 +5,7 @@ use crate::machine::architecture::{self, BuiltFor};
 use crate::machine::process;
 use crate::machine::root::Root;
 use std::env::{self, consts::ARCH};
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -35,6 +35,17 @@ pub fn variable_folders() -> Vec<PathBuf> {
     let value = env::var_os("LD_LIBRARY_PATH").filter(|value| !value.is_empty());
     let folders = value.iter().flat_map(|value| value.as_bytes().split(|byte| b":;".contains(byte)));
     folders.map(|folder| OsStr::from_bytes(folder).into()).collect()
+}
+
+/// The libraries that the loader is told to load before all others, by their paths or their names.
+pub fn preloads(root: &Root) -> Vec<OsString> {
+    let of_the_user = env::var_os("LD_PRELOAD").unwrap_or_default();
+    let of_the_system = std::fs::read(root.path("/etc/ld.so.preload")).unwrap_or_default();
+    let system_lines =
+        of_the_system.split(|&byte| byte == b'\n').filter_map(|line| line.split(|&byte| byte == b'#').next());
+    let lists = [of_the_user.as_bytes()].into_iter().chain(system_lines);
+    let words = lists.flat_map(|list| list.split(|byte| b": \t\n".contains(byte)));
+    words.filter(|word| !word.is_empty()).map(|word| OsStr::from_bytes(word).into()).collect()
 }
 
 /// The folders that are built into the loader: on Debian's kin, and on the other distributions.

@@ -6,6 +6,7 @@ use super::root::Root;
 use super::{elf, loader};
 use crate::files;
 use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 const NAMES: [&str; 3] = ["libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"];
@@ -52,13 +53,11 @@ pub fn find(root: &Root) -> Vec<Libcudart> {
 }
 
 fn preloaded_files(root: &Root) -> Vec<PathBuf> {
-    let lists = [std::env::var("LD_PRELOAD").ok(), root.text("/etc/ld.so.preload")];
-    let names = lists.iter().flatten().flat_map(|list| list.split([':', ' ', '\t', '\n']));
-    let file = |name: &str| match name.contains('/') {
-        true => Some(name.into()),
-        false => loader::search(root, name).into_iter().next(),
+    let file = |name: OsString| match name.to_str().filter(|name| !name.contains('/')) {
+        Some(name) => loader::search(root, name).into_iter().next(),
+        None => Some(name.into()),
     };
-    names.filter_map(file).collect()
+    loader::preloads(root).into_iter().filter_map(file).collect()
 }
 
 /// A layer has no use for that table in its runtime. It may offer the table, but then it is a driver too.

@@ -72,6 +72,8 @@ pub fn in_stream(run: &Run, api: Api) -> Outcome {
         hold.finish()?;
         multiplier.expect(result);
         c.races_to(junk.expected());
+        // The same product has just worked in a stream that was not held.
+        c.judge_with(|_| Stage::Ordering);
         run.check_trial(c, wait)
     })?;
     multiplier.end()?;

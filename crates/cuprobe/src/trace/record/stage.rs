@@ -66,10 +66,6 @@ fn calls_of(library: &Path) -> Vec<String> {
     calls
 }
 
-fn words(list: &[u8]) -> impl Iterator<Item = &OsStr> {
-    list.split(|byte| b": \t\n".contains(byte)).filter(|word| !word.is_empty()).map(OsStr::from_bytes)
-}
-
 impl Stage {
     /// The folder is made in `parent`. `libcuda` takes the place of what the loader would find.
     pub fn new(parent: &Path, program: &Path, libcuda: Option<&Path>) -> Result<Self> {
@@ -125,13 +121,8 @@ impl Stage {
 
     /// A preloaded layer gets calls before any libcuda does, so each is preceded by a front of its own.
     fn front_preloads(&mut self, program: &Path) -> Result<()> {
-        let of_the_user = env::var_os("LD_PRELOAD").unwrap_or_default();
-        let of_the_system = fs::read("/etc/ld.so.preload").unwrap_or_default();
-        let system_lines = of_the_system
-            .split(|&byte| byte == b'\n')
-            .filter_map(|line| line.split(|&byte| byte == b'#').next());
         let mut list: Vec<OsString> = Vec::new();
-        for word in words(of_the_user.as_bytes()).chain(system_lines.flat_map(words)) {
+        for word in &loader::preloads(&Root::real()) {
             let file = find(word, program).filter(|file| loader::format_of(file) == loader::Format::Native);
             let elf::Linkage { mut functions, soname, .. } =
                 file.as_deref().and_then(elf::read).unwrap_or_default();

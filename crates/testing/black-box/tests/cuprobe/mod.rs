@@ -1,5 +1,6 @@
 //! The companion.
 
+mod above_the_driver;
 mod bisect;
 mod bisect_lists;
 mod bisect_one_bug;

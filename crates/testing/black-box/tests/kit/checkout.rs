@@ -59,7 +59,7 @@ pub fn ports() -> Vec<String> {
     probes_where(|kind| kind == "port")
 }
 
-/// Those that can pass on the simulator, where the CUDA runtime cannot start.
+/// Those that can pass on the simulator, where NVIDIA's runtime and libraries cannot start.
 pub fn simulated_probes() -> Vec<String> {
-    all_probes().into_iter().filter(|name| name != "runtime_start").collect()
+    all_probes().into_iter().filter(|name| name != "runtime_start" && name != "vendor_libraries").collect()
 }

@@ -2,7 +2,8 @@
 
 mod bench;
 mod checkout;
+mod mocks;
 mod probes;
 mod processes;
 
-pub use {bench::*, checkout::*, probes::*, processes::*};
+pub use {bench::*, checkout::*, mocks::*, probes::*, processes::*};

@@ -61,6 +61,6 @@ fn make_run_leaves_out_runtime_start_on_the_simulator_and_says_so() {
         return say_skipped("a test of make run", "this machine has a libcuda");
     }
     let done = Command::new(root().join("scripts/run-probes.sh")).env_remove("LD_LIBRARY_PATH").run();
-    done.has("RUN ok=18 failed=0 ").has("Left out: runtime_start").has("SIMULATED");
+    done.has("RUN ok=18 failed=0 skipped=1 ").has("Left out: runtime_start").has("SIMULATED");
     assert!(done.status.success());
 }

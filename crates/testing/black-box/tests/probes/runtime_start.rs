@@ -34,7 +34,13 @@ fn the_runtime_starts_first_and_on_the_library_that_is_named() {
     done.has(r"VERDICT driver-error call=cudaGetDeviceCount code=\d+$")
         .has("HINT the driver starts and the CUDA runtime does not");
     done.exits(1).complains("ASKED");
-    assert_eq!(done.calls()[..4], ["dlopen", "cuDriverGetVersion", "cudaGetDeviceCount", "cuInit"]);
+    // As in a program from nvcc, the kernel is registered before that.
+    let start = done.calls()[..9].join(" ");
+    assert_eq!(
+        start,
+        "dlopen cuDriverGetVersion cuDriverGetVersion __cudaRegisterFatBinary __cudaRegisterFunction __cudaRegisterVar \
+         __cudaRegisterFatBinaryEnd cudaGetDeviceCount cuInit"
+    );
 }
 
 #[test]

@@ -1,0 +1,146 @@
+//! What `run` and `doctor` do about a layer's CUDA runtime, and about the vendor's libraries.
+
+use crate::kit::*;
+
+use std::process::Command;
+
+const FLAG_IS_NAMED: &str = "test that with --libcudart PATH";
+
+/// `call_sequence` is a script, which keeps the real one to two cases, and notes its arguments.
+fn bench() -> Bench {
+    let bench = Bench::new();
+    let real = dist("call_sequence");
+    let body = "echo \"$*\" >>log; case $* in *libcudart*) more='--case last_error' ;; esac";
+    bench.script("call_sequence", &format!("{body}\nexec {} --case reload $more \"$@\"", real.display()));
+    bench
+}
+
+/// The loader finds the simulator, and whatever lies in `lib`.
+fn cuprobe(bench: &Bench, args: &[&str], fault: &str) -> Command {
+    let mut command = with_mock_fault(bench.command(args), fault);
+    command.env("LD_LIBRARY_PATH", std::env::join_paths([bench.path("lib"), dist("sim")]).unwrap());
+    command
+}
+
+fn nvidias_file() -> std::path::PathBuf {
+    nvidias_runtime(12).join("lib/libcudart.so.12")
+}
+
+#[test]
+fn the_flag_runs_call_sequence_alone_and_needs_no_libcuda() {
+    let library = mock_runtime(12040, "");
+    let run = |words: &[&str], fault| {
+        let mut command = with_mock_fault(Command::new(dist("cuprobe")), fault);
+        command.env_remove("LD_LIBRARY_PATH").arg("run").arg("--libcudart").arg(&library).args(words).run()
+    };
+    let done = run(&["call_sequence/*_error", "call_sequence.libcudart/reload"], "");
+    done.exits(0)
+        .has("call_sequence.libcudart +OK ")
+        .has("CASES ok=3 failed=0")
+        .has(r"DRIVER api=12\.4 .*runtime-12040");
+
+    let done = run(&["call_sequence/*_error"], "lasting-error");
+    done.exits(1).says("call_sequence.libcudart/last_error");
+    let replayed = with_mock_fault(Bench::new().sh(done.replay()), "lasting-error").current_dir("/").run();
+    replayed.verdict("wrong-value name=error_once_taken");
+
+    run(&["wedge_ab"], "").refuses("wedge_ab cannot take it");
+    run(&["--route", "direct"], "").refuses("do not go with --libcudart");
+    run(&["call_sequence/nothing"], "").refuses("matches no case");
+    Bench::new().simulated(&["run", "call_sequence.libcudart"]).run().refuses("needs --libcudart");
+
+    let bench = bench();
+    bench.probe("wedge_ab", WRONG_DATA);
+    cuprobe(&bench, &["run", "--libcudart", library.to_str().unwrap()], "")
+        .run()
+        .exits(0)
+        .has("RUN ok=1 failed=0");
+}
+
+#[test]
+fn a_default_run_also_tests_a_runtime_that_is_not_nvidias() {
+    let bench = bench();
+    bench.install(&mock_runtime(12040, ""), "lib/libcudart.so.12");
+    for way in [&[][..], &["--via", "env"]] {
+        let run = |fault| cuprobe(&bench, &[&["run"], way].concat(), fault).run();
+        run("").exits(0).has("call_sequence +OK ").has("call_sequence.libcudart +OK ").omits(FLAG_IS_NAMED);
+        run("no-error").exits(1).has("call_sequence +OK ").has("call_sequence.libcudart +FAIL ");
+    }
+    bench.holds("log", "--libcudart libcudart.so.12");
+    cuprobe(&bench, &["run", "call_sequence"], "no-error").run().exits(0).omits("libcudart");
+
+    cuprobe(&bench, &["run", "--write-expect", "known"], "no-error").run();
+    bench.holds("known", "call_sequence.libcudart/last_error fail");
+    cuprobe(&bench, &["run", "--expect", "known", "--json", "run.json"], "no-error").run().exits(0);
+    assert_eq!(bench.json("run.json")["system"]["runtimes"][0]["is_nvidias"], false);
+
+    bench.install(&mock_runtime(13000, ""), "lib/libcudart.so.13");
+    let done = cuprobe(&bench, &["run"], "").run();
+    done.has(r"DRIVER api=13\.0 .*libcudart").says("test it with --libcudart libcudart.so.12");
+}
+
+#[test]
+fn nvidias_runtime_is_left_alone_unless_a_layer_is_preloaded_in_front_of_it() {
+    let bench = bench();
+    bench.install(&nvidias_file(), "lib/libcudart.so.12");
+    cuprobe(&bench, &["run"], "").run().exits(0).lacks("call_sequence.libcudart").says(FLAG_IS_NAMED);
+    let done = cuprobe(&bench, &["doctor"], "").run();
+    done.has(r"libcudart +/.*libcudart\.so\.12 \(NVIDIA's\)$").says("cuprobe run --libcudart PATH");
+
+    let preloaded =
+        |args: &[&str]| cuprobe(&bench, args, "no-error").env("LD_PRELOAD", mock_runtime(12040, "")).run();
+    preloaded(&["run"]).exits(1).has("call_sequence.libcudart +FAIL ");
+    preloaded(&["doctor"]).exits(0).has(r"libcudart +/.*runtime-12040\.so \(not NVIDIA's");
+}
+
+#[test]
+fn a_soak_searches_through_the_runtime_too() {
+    let bench = Bench::new();
+    bench.probe("call_sequence", &format!("echo \"$*\" >>log; {PASS}"));
+    bench
+        .run(&["run", "--for", "1s", "--libcudart", "layer.so"])
+        .exits(0)
+        .has("call_sequence.libcudart.search +OK ");
+    bench.holds("log", "--search 1 --libcudart layer.so");
+}
+
+#[test]
+fn the_folders_reach_vendor_libraries_and_its_hint_reaches_the_summary() {
+    let bench = Bench::new();
+    install_vendor_mock(&bench.path("libs"), &VENDOR_FILES);
+    let args = ["run", "wedge_ab", "vendor_libraries/cublas_fp16_large", "--libraries", "libs"];
+    with_mock_fault(bench.simulated(&args), "").run().exits(0).has("RUN ok=2 ");
+    let done = with_mock_fault(bench.simulated(&args), "fp16-fails").run();
+    done.exits(1).says("CUBLAS_STATUS_EXECUTION_FAILED").says("--libraries libs --case cublas_fp16_large");
+    done.has(" +HINT .*cuprobe trace -- ");
+    bench
+        .simulated(&["run", "wedge_ab", "--libraries", "libs"])
+        .run()
+        .refuses("--libraries is for vendor_libraries");
+}
+
+#[test]
+fn doctor_shows_whether_nvml_agrees() {
+    let bench = Bench::new();
+    install_vendor_mock(&bench.path("lib"), &["libnvidia-ml.so.1"]);
+    let doctor = |fault| cuprobe(&bench, &["doctor", "--timeout", "5"], fault).run();
+    for fault in ["", "mig"] {
+        doctor(fault).exits(0).has("nvml +agrees with CUDA$").lacks("WARNING .*NVML");
+    }
+    let done = doctor("swapped-addresses");
+    done.exits(0).has("nvml +the PCI address of device 0 is 0000:1a:00; NVML has 0000:1c:00$");
+    done.has("WARNING NVML and CUDA disagree");
+    for (fault, row) in [("no-module", "nvmlInit_v2 returned 9"), ("hangs", "nvmlInit_v2 did not return")] {
+        doctor(fault).exits(0).has(&format!("nvml +{row}")).has("WARNING CUDA starts and NVML does not work");
+    }
+}
+
+#[test]
+fn the_nvml_beside_a_named_driver_goes_with_it() {
+    let bench = Bench::new();
+    bench.install(&dist("sim/libcuda.so.1"), "layer/libcuda.so.1");
+    install_vendor_mock(&bench.path("layer"), &["libnvidia-ml.so.1"]);
+    cuprobe(&bench, &["doctor", "--libcuda", "layer/libcuda.so.1"], "other-name")
+        .run()
+        .says("NVML has Another GPU");
+}
