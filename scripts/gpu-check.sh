@@ -11,6 +11,9 @@
 #   layers   each way round a layer's limits: holds by the clock, and other names of a call
 #   scripts  call_sequence's controls, and each example as a script and as C
 #   search   5 million calls of call_sequence's search: half alone, and half side by side
+#   runtimes 100 runs of call_sequence's table, a million calls of its search, and its C, through NVIDIA's runtimes:
+#            those in LIBCUDARTS, with spaces between them, or else the loader's libcudart.so.13
+#   vendor   100 runs of runtime_start, and of vendor_libraries with no skip; LIBRARIES may name their folder
 #   matrix   every probe against every fault
 #   jit      each probe through the JIT of OTHER_LIBCUDA, if that names the libcuda.so.1 of another driver,
 #            with its own JIT libraries beside it
@@ -96,7 +99,12 @@ part_bare() {
     for probe in "${probes[@]}"; do
         cp "dist/$probe" "$work/root/tmp/"
         for route in "${routes[@]}"; do
-            expect_ok "$probe in a bare root, $route" "$work/in-root" "/tmp/$probe" --fail-fast --route "$route"
+            local run=("$work/in-root" "/tmp/$probe" --fail-fast --route "$route")
+            if [[ $probe == vendor_libraries ]]; then
+                expect_lines "$probe in a bare root, $route" "$("${run[@]}" | tail -n 4)" ' SKIP no NVML' '^STATUS SKIP'
+            else
+                expect_ok "$probe in a bare root, $route" "${run[@]}"
+            fi
         done
         rm "$work/root/tmp/$probe"
     done
@@ -112,7 +120,7 @@ part_bare() {
     expect_ok "cuprobe record" dist/cuprobe record --save "$work/start.rec" -- runtime_start
     expect_ok "trace_replay --via" dist/cuprobe run --via "$work/in-root" -- trace_replay "$work/start.rec"
     expect_lines "cuprobe run --via" "$(dist/cuprobe run --via "$work/in-root")" \
-        '^DRIVER .* path=/lib64/libcuda.so.1' "^RUN ok=${#probes[@]} " '^STATUS OK'
+        '^DRIVER .* path=/lib64/libcuda.so.1' "^RUN ok=$((${#probes[@]} - 1)) failed=0 skipped=1 " '^STATUS OK'
 }
 
 part_evidence() {
@@ -215,13 +223,19 @@ part_scripts() {
     done
 }
 
-# Starts that many searches at a time, each with a seed of its own, until they have checked enough calls.
+# search_side_by_side PROCESSES CALLS SECONDS [FLAG...]: starts that many searches at a time, each with a seed of its
+# own, until they have checked that many calls.
 search_side_by_side() {
-    local processes=$1 calls=0 log
-    while ((calls < 2500000)); do
-        # shellcheck disable=SC2016  # The inner shell expands this.
-        seq "$processes" | xargs -P "$processes" -I{} sh -c 'dist/call_sequence --search 55 >"$0" 2>&1' "$work/search.{}.log"
-        for log in "$work"/search.*.log; do
+    local processes=$1 wanted=$2 search=(dist/call_sequence --search "$3" "${@:4}") calls=0 number log
+    while ((calls < wanted)); do
+        local started=()
+        for number in $(seq "$processes"); do
+            "${search[@]}" >"$work/search.$number.log" 2>&1 &
+            started+=($!)
+        done
+        wait "${started[@]}"
+        for number in $(seq "$processes"); do
+            log=$work/search.$number.log
             [[ $(tail -n 1 "$log") == "STATUS OK" ]] || {
                 fail "a search"$'\n'"$(cat "$log")"
                 return
@@ -229,12 +243,40 @@ search_side_by_side() {
             calls=$((calls + $(sed -n 's/^SEARCH .* calls=\([0-9]*\) .*/\1/p' "$log")))
         done
     done
-    echo "$processes at a time: no finding in $calls calls"
+    echo "${search[*]}, $processes at a time: no finding in $calls calls"
 }
 
 part_search() {
-    search_side_by_side 1
-    search_side_by_side 4
+    search_side_by_side 1 2500000 55
+    search_side_by_side 4 2500000 55
+}
+
+# pass_whole RUNS COMMAND...: six at a time. Each run must pass, and skip no case.
+pass_whole() {
+    local runs=$1 logs flawed
+    shift
+    logs=$(mktemp -d "$work/runs.XXXXXX")
+    # shellcheck disable=SC2016  # The inner shell expands these.
+    seq "$runs" | xargs -P 6 -I{} sh -c '"$@" >"$0" 2>&1' "$logs/{}" "$@"
+    flawed=$(sort -u <(grep -Lx 'STATUS OK' "$logs"/*) <(grep -l '^CASE .* SKIP' "$logs"/*))
+    echo "$*: $((runs - $(wc -w <<<"$flawed"))) of $runs runs OK"
+    [[ -z $flawed ]] || fail "$*"$'\n'"$(grep -v ' OK$' "$(head -n 1 <<<"$flawed")")"
+}
+
+part_runtimes() {
+    local runtimes runtime
+    read -ra runtimes <<<"${LIBCUDARTS:-libcudart.so.13}"
+    for runtime in "${runtimes[@]}"; do
+        pass_whole $(((100 + ${#runtimes[@]} - 1) / ${#runtimes[@]})) dist/call_sequence --libcudart "$runtime"
+        search_side_by_side 1 $((1000000 / ${#runtimes[@]})) 15 --libcudart "$runtime"
+        dist/call_sequence --libcudart "$runtime" --script examples/streams.steps --emit-c | cc -x c - -ldl -o "$work/streams"
+        expect_ok "streams.c through $runtime" "$work/streams"
+    done
+}
+
+part_vendor() {
+    pass_whole 100 dist/runtime_start
+    pass_whole 100 dist/vendor_libraries ${LIBRARIES:+--libraries "$LIBRARIES"}
 }
 
 part_jit() {
@@ -262,10 +304,10 @@ grep -E '^(DRIVER|DEVICE|HINT)' <<<"$identity"
 libcuda=$(sed -n 's/^DRIVER .* path=//p' <<<"$identity")
 [[ $identity == *$'\n'DEVICE* ]] || exit 125
 
-(($# > 0)) || set -- alone real bare evidence clean mps layers scripts search matrix jit
+(($# > 0)) || set -- alone real bare evidence clean mps layers scripts search runtimes vendor matrix jit
 for part in "$@"; do
     declare -F "part_$part" >/dev/null || {
-        echo "unknown part '$part': choose from alone, real, bare, evidence, clean, mps, layers, scripts, search, matrix, jit and fault" >&2
+        echo "unknown part '$part': choose from alone, real, bare, evidence, clean, mps, layers, scripts, search, runtimes, vendor, matrix, jit and fault" >&2
         exit 2
     }
     echo "== $part"

@@ -92,8 +92,8 @@ def main() -> None:
     flags: dict[str, set[str]] = defaultdict(set)
     for line in (DIST / "probes.txt").read_text().splitlines():
         probe, kind, _ = line.split()
-        # The CUDA runtime cannot start on the simulator.
-        if probe == "runtime_start":
+        # NVIDIA's runtime and libraries cannot start on the simulator.
+        if probe in ("runtime_start", "vendor_libraries"):
             continue
         for route in ("runtime", "direct"):
             uses = usual_uses(probe, route, kind == "port")

@@ -8,7 +8,7 @@ use crate::machine::program::Program;
 use crate::machine::{Invocation, Machine};
 use std::{ffi::OsString, time::Duration};
 
-/// For reading logs and libraries. Starting CUDA and opening the nodes each have a deadline of their own.
+/// For reading logs and libraries. Starting CUDA, asking NVML and opening the nodes each have a deadline of their own.
 const TIME_TO_READ: Duration = Duration::from_secs(60);
 
 pub fn run(address: &Address, flags: Vec<OsString>, deadline: Duration) -> Result<Exit> {
@@ -16,7 +16,7 @@ pub fn run(address: &Address, flags: Vec<OsString>, deadline: Duration) -> Resul
         program: Program { word: "cuprobe".into(), file: Some(process::own_path()?), is_ours: false },
         args: [vec!["doctor".into()], flags].concat(),
         env: Vec::new(),
-        deadline: 2 * deadline + TIME_TO_READ,
+        deadline: 3 * deadline + TIME_TO_READ,
         pauses_on_failure: false,
     };
     let ending = Machine::connect(Some(address), Duration::ZERO)?.run(&call, &mut console::say)?.ending;

@@ -1,9 +1,10 @@
-//! Lines for the summary about the probes, GPUs and runtimes that were not tested.
+//! Lines for the summary about the probes, GPUs and libraries that were not tested.
 
 use super::options::Devices;
 use super::plan::Plan;
 use crate::cli::text::quote;
-use crate::report::Report;
+use crate::machine::program::LIBRARY_TESTER;
+use crate::report::{ProbeResult, Report};
 
 pub fn about(plan: &Plan, report: &Report, is_a_default_run: bool) -> Vec<String> {
     let mut notes = Vec::new();
@@ -21,6 +22,16 @@ pub fn about(plan: &Plan, report: &Report, is_a_default_run: bool) -> Vec<String
         ),
         None if other_gpus > 0 => notes.push(format!("Other GPUs, which --device all would test: {other_gpus}")),
         _ => {}
+    }
+    let has_no_cublas = |result: &ProbeResult| {
+        let tests_libraries =
+            result.probe == LIBRARY_TESTER && !result.args.iter().any(|word| word == "--libraries");
+        tests_libraries && result.skipped_cases.iter().any(|case| case == "cublas_fp32_small")
+    };
+    if report.results.iter().any(has_no_cublas) {
+        notes.push(
+            "cuBLAS was not tested. To test that of a Python environment, give --libraries DIR.".into(),
+        );
     }
     if is_a_default_run {
         notes.extend(about_runtimes(report));

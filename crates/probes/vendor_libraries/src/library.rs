@@ -7,7 +7,7 @@ use probe_core::driver::vendor::{Cublas, Cufft, LibraryFile};
 use probe_core::{Code, Need, Outcome, Run, Stop, driver};
 use std::path::Path;
 
-/// A library's own code and buffers took under half of this on an H200.
+/// Room for the library's own code and buffers, besides ours.
 const FREE_BYTES: usize = 512 << 20;
 
 /// The oldest GPU that the libraries of each major version of CUDA have code for.
@@ -21,8 +21,9 @@ pub struct Kind {
     versions: [(i32, i32); 3],
     /// A library that it loads by name, and whose name ends in the major version of CUDA.
     helper: Option<&'static str>,
-    /// For each major compute capability since Hopper's, the first version that has code for it.
-    first_versions: [(i32, [i32; 3]); 4],
+    /// For each major compute capability since Ampere's, the first version that has code for it. The last entry is
+    /// for all later GPUs, and says only that the library of CUDA 13.0 has none.
+    first_versions: [(i32, [i32; 3]); 6],
     status_name: fn(Code) -> Option<&'static str>,
     /// The status with which it says that it cannot work here, and what that means.
     unfit: (Code, &'static str),
@@ -33,7 +34,14 @@ pub const CUBLAS: Kind = Kind {
     prefix: "cublas",
     versions: [(13, 13), (12, 12), (11, 11)],
     helper: Some("libcublasLt.so"),
-    first_versions: [(9, [11, 11, 0]), (10, [12, 8, 0]), (11, [13, 0, 0]), (12, [12, 8, 0])],
+    first_versions: [
+        (8, [11, 0, 0]),
+        (9, [11, 11, 0]),
+        (10, [12, 8, 0]),
+        (11, [13, 0, 0]),
+        (12, [12, 8, 0]),
+        (13, [13, 1, 1]),
+    ],
     status_name: Cublas::status_name,
     unfit: (Code(8), "has no code for this GPU"),
 };
@@ -45,7 +53,14 @@ pub const CUFFT: Kind = Kind {
     prefix: "cufft",
     versions: [(13, 12), (12, 11), (11, 10)],
     helper: Some("libnvJitLink.so"),
-    first_versions: [(9, [10, 9, 0]), (10, [11, 3, 3]), (11, [12, 0, 0]), (12, [11, 3, 3])],
+    first_versions: [
+        (8, [10, 1, 3]),
+        (9, [10, 9, 0]),
+        (10, [11, 3, 3]),
+        (11, [12, 0, 0]),
+        (12, [11, 3, 3]),
+        (13, [12, 0, 1]),
+    ],
     status_name: Cufft::status_name,
     unfit: (Code(17), "lacks a library that it depends on"),
 };
@@ -87,7 +102,7 @@ impl Kind {
         let title = self.title;
         let capability @ (major, minor) = run.compute_capability();
         let is_too_old = OLDEST_GPUS.iter().any(|&(of, oldest)| of == cuda && capability < oldest);
-        let first = self.first_versions.iter().find(|(of, _)| *of == major);
+        let first = self.first_versions.iter().rfind(|(of, _)| *of <= major);
         let is_too_new = first.zip(version).is_some_and(|((_, first), version)| version < *first);
         if is_too_old || is_too_new {
             return skip(format!("{title} {text} has no code for compute capability {major}.{minor}"));

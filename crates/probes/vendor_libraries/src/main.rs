@@ -61,7 +61,7 @@ fn cases() -> Vec<TestCase<'static>> {
             TestCase::new(&format!("{prefix}_in_stream"), &claim, move |run| products::in_stream(run, api));
         cases.push(
             case.in_family(prefix)
-                .catches("overtake call=cuLaunchKernel,cuLaunchKernelEx queued=2", "any verdict"),
+                .catches("overtake call=cuLaunchKernel,cuLaunchKernelEx queued=2", "ordering"),
         );
         let claim = format!("A product of {title} can be captured, and runs with its graph");
         let case =

@@ -79,12 +79,12 @@ fn check_nearly(
     scale: f32,
 ) -> Outcome {
     run.context_synchronize()?;
-    let mut got = run.download(output)?;
-    let want: Vec<f32> = numbers.iter().map(|number| scale * number).collect();
-    for (got, want) in got.iter_mut().zip(&want) {
-        if (*got - want).abs() < scale * TOLERANCE {
-            *got = *want;
-        }
+    let got = run.download(output)?;
+    // What is near enough becomes the expectation, so that the comparison and its diagnosis can be exact.
+    let mut want = Vec::new();
+    for (&got, number) in got.iter().zip(numbers) {
+        let exact = scale * number;
+        want.push(if (got - exact).abs() < scale * TOLERANCE { got } else { exact });
     }
     output.expect_owned(want, Stage::Launch, &[input]);
     run.compare(output, &got).stop_if_wrong()

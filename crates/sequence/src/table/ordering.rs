@@ -137,6 +137,10 @@ pub fn add_cases(cases: &mut Vec<Case>) {
     for awaited in Kind::QUEUED.map(Awaited::Work).into_iter().chain(in_graph).chain(on_host) {
         cases.push(wait_for(awaited, BLOCKING, NULL_SYNC, DELAY));
     }
+    // A layer may make a copy to or from the host in the null stream, which waits for every other kind of stream.
+    for copy in [Kind::Upload, Kind::Download] {
+        cases.push(implicit_order(Kind::Launch, NON_BLOCKING, copy, Some(NON_BLOCKING)));
+    }
     for stream in [BLOCKING, NON_BLOCKING] {
         cases.push(pageable_download(stream));
     }

@@ -109,7 +109,8 @@ fn the_folders_reach_vendor_libraries_and_its_hint_reaches_the_summary() {
     let bench = Bench::new();
     install_vendor_mock(&bench.path("libs"), &VENDOR_FILES);
     let args = ["run", "wedge_ab", "vendor_libraries/cublas_fp16_large", "--libraries", "libs"];
-    with_mock_fault(bench.simulated(&args), "").run().exits(0).has("RUN ok=2 ");
+    with_mock_fault(bench.simulated(&args), "").run().exits(0).has("RUN ok=2 ").omits("was not tested");
+    bench.simulated(&args[..2]).arg("vendor_libraries").run().exits(0).says("cuBLAS was not tested");
     let done = with_mock_fault(bench.simulated(&args), "fp16-fails").run();
     done.exits(1).says("CUBLAS_STATUS_EXECUTION_FAILED").says("--libraries libs --case cublas_fp16_large");
     done.has(" +HINT .*cuprobe trace -- ");

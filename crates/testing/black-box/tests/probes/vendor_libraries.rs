@@ -100,6 +100,7 @@ fn a_library_that_cannot_run_here_is_skipped_with_the_reason() {
         r"libcu\S+ needs a driver for CUDA 13.0, and this one is for 12.8$",
     );
     skips(on_mocks(ONE_OF_EACH, "", "cc=7.0"), 3, r"\w+ 13.1.0 has no code for compute capability 7.0$");
+    skips(on_mocks("--case cublas_fp32_small", "", "cc=14.0"), 1, "cuBLAS 13.1.0 has no code for");
     skips(on_mocks(ONE_OF_EACH, "no-code", ""), 2, r"cuBLAS\w* says that it has no code for this GPU$");
     skips(on_mocks(ONE_OF_EACH, "", "free=100"), 3, "the GPU has only");
     skips(
