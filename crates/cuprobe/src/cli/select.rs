@@ -34,6 +34,11 @@ impl Selection {
         Self { program, libcudart: None, cases: None }
     }
 
+    /// The same program and runtime, for something other than its cases.
+    pub fn with_no_cases_chosen(&self) -> Self {
+        Self { cases: None, ..self.clone() }
+    }
+
     /// The first word of a command: a program, or `probe/case`.
     pub fn of_command(word: &OsStr) -> Result<Self> {
         let program = Program::find(word);

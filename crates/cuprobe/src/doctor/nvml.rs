@@ -4,13 +4,15 @@ use crate::cli::text::printable;
 use probe_core::driver::vendor::{Agreement, Nvml, Trait};
 use probe_core::driver::{self, Driver};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 #[derive(Serialize, Deserialize)]
 pub enum Finding {
     /// With the loader's text.
     NotLoaded(String),
-    Agrees,
+    /// On all but these traits, which it does not support.
+    Agrees(BTreeSet<String>),
     Differs(Vec<String>),
     Fails(String),
     /// CUDA could not describe its own GPUs.
@@ -38,17 +40,20 @@ impl Finding {
             Err(error) => return Finding::Fails(describe(error, Nvml::status_name(error.code))),
         };
         let mut differences = Vec::new();
+        let mut unsupported = BTreeSet::new();
         for (number, gpu) in cuda_gpus.iter().enumerate() {
             for on in Trait::ALL {
-                if let Agreement::Differs { cuda, nvml } = gpu.agreement(on, &nvml_gpus) {
-                    let what = on.words();
-                    differences.push(printable(&format!(
+                let what = on.words();
+                match gpu.agreement(on, &nvml_gpus) {
+                    Agreement::Agrees => {}
+                    Agreement::CannotTell => _ = unsupported.insert(what.into()),
+                    Agreement::Differs { cuda, nvml } => differences.push(printable(&format!(
                         "the {what} of device {number} is {cuda}; NVML has {nvml}"
-                    )));
+                    ))),
                 }
             }
         }
-        if differences.is_empty() { Finding::Agrees } else { Finding::Differs(differences) }
+        if differences.is_empty() { Finding::Agrees(unsupported) } else { Finding::Differs(differences) }
     }
 
     /// For the table.
@@ -56,7 +61,10 @@ impl Finding {
         const MOST_DIFFERENCES: usize = 6;
         match self {
             Self::NotLoaded(text) => vec![format!("not loaded: {text}")],
-            Self::Agrees => vec!["agrees with CUDA".into()],
+            Self::Agrees(unsupported) => {
+                let gaps: String = unsupported.iter().map(|what| format!(", but gives no {what}")).collect();
+                vec![format!("agrees with CUDA{gaps}")]
+            }
             Self::Differs(differences) => differences.iter().take(MOST_DIFFERENCES).cloned().collect(),
             Self::Fails(text) => vec![text.clone()],
             Self::NotCompared(text) => vec![format!("not compared: {text}")],

@@ -7,6 +7,7 @@ use super::{elf, loader};
 use crate::files;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 const NAMES: [&str; 3] = ["libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0"];
@@ -17,39 +18,49 @@ const MOST_BYTES_READ: u64 = 16 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Libcudart {
-    /// What a program asks the loader for.
-    pub name: String,
+    /// The value of `--libcudart` that tests it as a program would get it.
+    pub argument: String,
     /// The file that answers first, with links resolved.
     pub path: String,
     pub is_nvidias: bool,
 }
 
+impl Libcudart {
+    /// With no name, the file is tested alone.
+    fn new(file: &Path, name: Option<&str>) -> Libcudart {
+        let path = file.canonicalize().unwrap_or(file.into()).display().to_string();
+        Libcudart { argument: name.map_or(path.clone(), String::from), path, is_nvidias: is_nvidias(file) }
+    }
+}
+
 /// From new to old, and each file once.
 pub fn find(root: &Root) -> Vec<Libcudart> {
-    let mut preloaded = Vec::new();
-    for path in preloaded_files(root) {
-        preloaded.extend(elf::read(&path).map(|linkage| (path, linkage)));
-    }
-    let is_runtime_call = |name: &String| name.trim_start_matches('_').starts_with("cuda");
-    let in_front = preloaded.iter().find(|(_, linkage)| linkage.functions.iter().any(is_runtime_call));
-
-    let mut found: Vec<Libcudart> = Vec::new();
+    let mut searched: Vec<(&str, PathBuf)> = Vec::new();
     for name in NAMES {
-        let has_the_name =
-            preloaded.iter().any(|(_, linkage)| linkage.soname.as_deref() == Some(name.as_bytes()));
-        let searched = loader::search(root, name).into_iter().next();
-        let file = match (in_front, searched) {
-            (Some((path, _)), searched) if has_the_name || searched.is_some() => path.clone(),
-            (_, Some(path)) => path,
-            _ => continue,
-        };
-        let path = file.canonicalize().unwrap_or(file);
-        let text = path.display().to_string();
-        if found.iter().all(|earlier| earlier.path != text) {
-            found.push(Libcudart { name: name.into(), path: text, is_nvidias: is_nvidias(&path) });
+        let file = loader::search(root, name).first().and_then(|file| file.canonicalize().ok());
+        if let Some(file) = file.filter(|file| searched.iter().all(|(_, earlier)| earlier != file)) {
+            searched.push((name, file));
         }
     }
-    found
+    let Some((preloaded, soname)) = first_preloaded(root) else {
+        return searched.iter().map(|(_, file)| Libcudart::new(file, None)).collect();
+    };
+    let is_named_a_runtime = |name: &[u8]| name.starts_with(b"libcudart.so");
+    let file_name = preloaded.file_name().unwrap_or_default().as_bytes();
+    if is_named_a_runtime(&soname) || (searched.is_empty() && is_named_a_runtime(file_name)) {
+        return vec![Libcudart::new(&preloaded, None)];
+    }
+    // It may pass calls on, so it is tested only with a runtime behind it.
+    searched.iter().map(|(name, _)| Libcudart::new(&preloaded, Some(name))).collect()
+}
+
+/// The first preloaded library that has calls of the runtime, and its SONAME.
+fn first_preloaded(root: &Root) -> Option<(PathBuf, Vec<u8>)> {
+    let is_runtime_call = |name: &String| name.trim_start_matches('_').starts_with("cuda");
+    preloaded_files(root).into_iter().find_map(|file| {
+        let linkage = elf::read(&file).filter(|linkage| linkage.functions.iter().any(is_runtime_call))?;
+        Some((file, linkage.soname.unwrap_or_default()))
+    })
 }
 
 fn preloaded_files(root: &Root) -> Vec<PathBuf> {

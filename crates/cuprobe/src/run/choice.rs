@@ -10,7 +10,7 @@ use std::{ffi::OsString, time::Duration};
 pub fn choose(
     options: &Options,
     command: &[OsString],
-    replaced_runtime: Option<&str>,
+    replaced_runtimes: &[&str],
 ) -> Result<(Vec<Selection>, Vec<&'static str>)> {
     let libcudart = options.libcudart.as_deref();
     if libcudart.is_some() && (options.libcuda.is_some() || options.route.is_some()) {
@@ -34,7 +34,7 @@ pub fn choose(
                     Err(_) => absent.push(name),
                 }
             }
-            if let Some(name) = replaced_runtime.filter(|_| !absent.contains(&SEARCHER)) {
+            for name in replaced_runtimes.iter().filter(|_| !absent.contains(&SEARCHER)) {
                 selections.push(Selection::through_runtime(SEARCHER, name)?);
             }
         }

@@ -47,7 +47,7 @@ pub fn show_refusal_in(words: &[OsString], error: &Error) {
 fn prepare(options: &Options, command: &[OsString]) -> Result<(Option<Address>, Gate, Plan, SavedFiles)> {
     let address = options.address()?;
     let gate = Gate::new(options)?;
-    let plan = Plan::new(options, command, &gate.files(), None)?;
+    let plan = Plan::new(options, command, &gate.files(), &[])?;
     let files = SavedFiles::claim(options, gate.destination())?;
     Ok((address, gate, plan, files))
 }
@@ -85,9 +85,10 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
     let is_default = choice::is_a_default_run(options, command);
     let outcome = run.connect().and_then(|machine| {
         // Only the machine can say whether a layer has replaced its CUDA runtime.
-        let replaced = run.report.system.replaced_runtimes().next().filter(|_| is_default);
-        if let Some(runtime) = replaced {
-            let plan = Plan::new(options, command, &gate.files(), Some(&runtime.name))?;
+        let replaced: Vec<_> =
+            run.report.system.replaced_runtimes().map(|runtime| runtime.argument.as_str()).collect();
+        if is_default && !replaced.is_empty() {
+            let plan = Plan::new(options, command, &gate.files(), &replaced)?;
             run.report.results = plan.results(plan.first_device());
             run.plan = plan_with_runtime.get_or_init(|| plan);
         }

@@ -2,7 +2,6 @@
 
 use super::options::Devices;
 use super::plan::Plan;
-use crate::cli::text::quote;
 use crate::machine::program::LIBRARY_TESTER;
 use crate::report::{ProbeResult, Report};
 
@@ -24,38 +23,26 @@ pub fn about(plan: &Plan, report: &Report, is_a_default_run: bool) -> Vec<String
         _ => {}
     }
     let has_no_cublas = |result: &ProbeResult| {
-        let tests_libraries =
-            result.probe == LIBRARY_TESTER && !result.args.iter().any(|word| word == "--libraries");
-        tests_libraries && result.skipped_cases.iter().any(|case| case == "cublas_fp32_small")
+        result.probe == LIBRARY_TESTER && result.skipped_cases.iter().any(|case| case == "cublas_fp32_small")
     };
     if report.results.iter().any(has_no_cublas) {
-        notes.push(
-            "cuBLAS was not tested. To test that of a Python environment, give --libraries DIR.".into(),
-        );
+        notes.push(format!(
+            "cuBLAS was not tested; {LIBRARY_TESTER} itself says why. --libraries DIR names a Python environment."
+        ));
     }
-    if is_a_default_run {
-        notes.extend(about_runtimes(report));
+    if is_a_default_run && may_have_an_unseen_runtime(report) {
+        notes.push(
+            "If a layer gives your programs a libcudart.so of its own, test that with --libcudart PATH."
+                .into(),
+        );
     }
     notes
 }
 
-/// A default run tests the first runtime that it finds replaced.
-fn about_runtimes(report: &Report) -> Vec<String> {
-    let system = &report.system;
+fn may_have_an_unseen_runtime(report: &Report) -> bool {
     // Only NVIDIA's own libcuda has a version.
     let has_nvidias_driver =
         report.results.iter().flat_map(|result| &result.driver).any(|driver| driver.version.is_some());
-    let may_have_a_layer = !has_nvidias_driver || system.variables.contains_key("LD_PRELOAD");
-    if may_have_a_layer && system.replaced_runtimes().next().is_none() {
-        return vec![
-            "If a layer gives your programs a libcudart.so of its own, test that with --libcudart PATH."
-                .into(),
-        ];
-    }
-    let others = system.replaced_runtimes().skip(1);
-    others
-        .map(|runtime| {
-            format!("Another runtime that is not NVIDIA's: test it with --libcudart {}", quote(&runtime.name))
-        })
-        .collect()
+    let may_have_a_layer = !has_nvidias_driver || report.system.variables.contains_key("LD_PRELOAD");
+    may_have_a_layer && report.system.replaced_runtimes().next().is_none()
 }

@@ -5,8 +5,8 @@ use crate::judge::{CaseJudgement, Judgement};
 use crate::result::{Status, full_name};
 use std::collections::BTreeSet;
 
-/// A device, and whether the program was told to take the direct route.
-pub type Place = (u32, bool);
+/// A device, whether the program was told to take the direct route, and the runtime that it tests in place of libcuda.
+pub type Place = (u32, bool, Option<String>);
 
 #[derive(Default)]
 pub struct Outages {
@@ -25,14 +25,14 @@ pub fn has_not_started(judgement: &Judgement) -> bool {
 
 impl Outages {
     /// Takes each run that has ended. Says whether it is part of an outage.
-    pub fn note(&mut self, probe: &str, place: Place, judgement: &Judgement) -> bool {
+    pub fn note(&mut self, probe: &str, place: &Place, judgement: &Judgement) -> bool {
         if has_not_started(judgement) {
-            let has_worked = self.worked_in.contains(&place);
+            let has_worked = self.worked_in.contains(place);
             self.count += u64::from(has_worked);
             return has_worked;
         }
         if let Some(last) = judgement.cases.iter().rfind(|case| case.status.is_tested()) {
-            self.worked_in.insert(place);
+            self.worked_in.insert(place.clone());
             self.worked_until = full_name(probe, &last.name);
             self.has_given_up = false;
         }

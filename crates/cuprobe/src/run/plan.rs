@@ -48,28 +48,18 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `replaced_runtime` is for a default run: a layer's own runtime, which is then tested as well.
+    /// `replaced_runtimes` is for a default run: a layer's own runtimes, which are then tested as well.
     pub fn new(
         options: &Options,
         command: &[OsString],
         expectations: &[&Expectations],
-        replaced_runtime: Option<&str>,
+        replaced_runtimes: &[&str],
     ) -> Result<Self> {
         let timeout = seconds::timeout(options.timeout)?;
-        let (selections, absent) = choose(options, command, replaced_runtime)?;
+        let (selections, absent) = choose(options, command, replaced_runtimes)?;
         let mut items = Vec::new();
-        for selection in &selections {
-            let program = &selection.program;
-            let is_namesake = |other: &&Selection| {
-                other.program.name() == program.name() && other.libcudart == selection.libcudart
-            };
-            let name = if selections.iter().filter(is_namesake).count() > 1 {
-                quote(&program.word)
-            } else if selection.libcudart.is_some() {
-                THROUGH_RUNTIME.into()
-            } else {
-                printable(&program.name())
-            };
+        for (index, selection) in selections.iter().enumerate() {
+            let name = name_among(&selections, index);
             let args = arguments(selection, options, timeout, command)?;
             let is_whole = selection.flags().is_empty() && !has_flag(&args, "--case");
             let has_own_arguments = command.len() > 1;
@@ -164,7 +154,7 @@ impl Item {
         };
         Some(Item {
             name: name.into(),
-            selection: Selection::whole(self.selection.program.clone()),
+            selection: self.selection.with_no_cases_chosen(),
             is_whole: true,
             has_own_arguments: false,
             args: [&["--search".into(), seconds.to_string().into()], &self.args[..]].concat(),
@@ -230,5 +220,19 @@ impl Item {
             probe: &self.name,
             cases: self.selection.all_cases().iter().map(String::as_str).collect(),
         }
+    }
+}
+
+/// The name of a selection's results, which no other selection has.
+fn name_among(selections: &[Selection], index: usize) -> String {
+    let Selection { program, libcudart, .. } = &selections[index];
+    let is_namesake =
+        |other: &&Selection| other.program.name() == program.name() && other.libcudart == *libcudart;
+    let earlier_runtimes = selections[..index].iter().filter(|other| other.libcudart.is_some()).count();
+    match libcudart {
+        _ if selections.iter().filter(is_namesake).count() > 1 => quote(&program.word),
+        None => printable(&program.name()),
+        Some(_) if earlier_runtimes == 0 => THROUGH_RUNTIME.into(),
+        Some(_) => format!("{THROUGH_RUNTIME}.{}", earlier_runtimes + 1),
     }
 }

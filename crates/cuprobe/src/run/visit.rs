@@ -93,8 +93,10 @@ impl Runner<'_> {
         leg: &Leg,
         progress: &ProgressBar,
     ) -> Result<Judgement> {
-        let name = &self.plan.item_of(leg.index).name;
-        let place = (self.report.results[leg.index].device, !leg.direct_flags.is_empty());
+        let item = self.plan.item_of(leg.index);
+        let name = &item.name;
+        let device = self.report.results[leg.index].device;
+        let place = &(device, !leg.direct_flags.is_empty(), item.selection.libcudart.clone());
         let mut judgement = self.run_leg(machine, leg, progress)?;
         if !self.outages.note(name, place, &judgement) {
             return Ok(judgement);

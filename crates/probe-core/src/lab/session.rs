@@ -82,8 +82,8 @@ pub(crate) struct Session {
     pub is_simulated: bool,
     /// Why PTX must not be loaded, if there is a reason. It is set when PTX is first needed.
     pub jit_problem: OnceLock<Option<String>>,
-    /// Why `--route` cannot be taken here. Nothing is then tested.
-    pub route_problem: Option<&'static str>,
+    /// As when `--route` cannot be taken here. Every case is then skipped.
+    pub reason_to_test_nothing: Option<&'static str>,
     state: Mutex<State>,
 }
 
@@ -125,7 +125,7 @@ impl Session {
             target,
             is_simulated: false,
             jit_problem: OnceLock::new(),
-            route_problem: None,
+            reason_to_test_nothing: None,
             state: state.into(),
         }
     }

@@ -183,7 +183,7 @@ impl Run {
     /// Runs a worker's whole job, a port's experiment or a table of cases, and reports how it ended.
     pub(super) fn run_experiment(&self, place: Place, experiment: &dyn Fn(&Run) -> Outcome) {
         CallReporter::now_running(place);
-        if let Some(problem) = self.session.route_problem {
+        if let Some(problem) = self.session.reason_to_test_nothing {
             say!("{} {problem}", Head::Note);
             _ = self.skip_every_case(problem);
             return;

@@ -6,7 +6,7 @@ use crate::contract::{Head, SIMULATED_GPU, set_up};
 use crate::driver::described::number_in;
 use crate::driver::identity::cuda_version_text;
 use crate::driver::vendor::{Runtime, text_in};
-use crate::driver::{self, Attribute, Code, Context, Device, Driver, Error};
+use crate::driver::{Attribute, Code, Context, Device, Driver, Error};
 use crate::harness::Flags;
 use crate::lab::program::Target;
 use crate::lab::session::{Plan, Session};
@@ -27,12 +27,31 @@ pub(super) fn start(driver: &'static Driver, plan: &Plan, flags: &Flags, is_firs
     let program = plan.programs[0];
     runtime.register(program.for_the_runtime(api, flags.image))?;
 
-    let count = driver.device_count().map_err(|error| explain_lack_of_driver(error, api, version))?;
+    let device = runtime.device(flags.device);
+    let session = |capability| Session::new(plan, flags, device, Target { capability, api }, Context::NONE);
+    let count = match driver.device_count() {
+        Err(error) if error.code == DRIVER_TOO_OLD && api == 0 => {
+            let hint = "this runtime needs the NVIDIA driver's libcuda.so.1, and the loader finds none";
+            return Err(Stop::no_driver(set_up::NO_LIBRARY, hint, Some(error)));
+        }
+        // A runtime works with every driver of its own major version, so there that error is a failure.
+        Err(error)
+            if error.code == DRIVER_TOO_OLD && !version.is_ok_and(|version| version / 1000 <= api / 1000) =>
+        {
+            let reason = format!(
+                "the driver is for CUDA {}, which is too old for this runtime",
+                cuda_version_text(api)
+            );
+            let mut session = session((0, 0));
+            session.reason_to_test_nothing = Some(reason.leak());
+            return Ok(session);
+        }
+        count => count?,
+    };
     if flags.device >= count {
         let error = Error { call: "cudaSetDevice", code: Code::INVALID_DEVICE, missing: false };
         return Err(Stop::no_driver(set_up::NO_DEVICE, set_up::NO_SUCH_NUMBER, Some(error)));
     }
-    let device = runtime.device(flags.device);
     // Before CUDA 12, only a call that needs the context makes it. Programs free nothing for that.
     let context = runtime.set_device(device).and_then(|()| driver.mem_free(0));
     context.map_err(|error| explain_lack_of_context(driver, device, error))?;
@@ -48,8 +67,7 @@ pub(super) fn start(driver: &'static Driver, plan: &Plan, flags: &Flags, is_firs
         print_device(driver, &facts, flags.device)?;
     }
     say!("{} fatbin module={}", Head::Image, program.name);
-    let mut session =
-        Session::new(plan, flags, device, Target { capability: (major, minor), api }, Context::NONE);
+    let mut session = session(facts.capability);
     session.is_simulated = facts.name == SIMULATED_GPU;
     Ok(session)
 }
@@ -62,21 +80,4 @@ fn name_and_memory(runtime: &Runtime, device: Device) -> (String, usize) {
         Ok(bytes) => (text_in(&bytes[NAME]), number_in(&bytes[TOTAL_MEMORY]) as usize),
         Err(_) => ("unknown".into(), 0),
     }
-}
-
-/// A runtime needs a driver of its own major version. With such a driver, that error is a failure.
-fn explain_lack_of_driver(error: Error, api: i32, version: driver::Result<i32>) -> Stop {
-    if error.code != DRIVER_TOO_OLD {
-        return error.into();
-    }
-    if api == 0 {
-        let hint = "this runtime needs the NVIDIA driver's libcuda.so.1, and the loader finds none";
-        return Stop::no_driver(set_up::NO_LIBRARY, hint, Some(error));
-    }
-    if version.is_ok_and(|version| version / 1000 <= api / 1000) {
-        return error.into();
-    }
-    let hint =
-        format!("the driver is for CUDA {}, which is too old for this runtime", cuda_version_text(api));
-    Stop::no_driver(set_up::VERSION_MISMATCH, hint, Some(error))
 }

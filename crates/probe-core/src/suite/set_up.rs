@@ -208,7 +208,7 @@ fn open_device(mut driver: &'static Driver, plan: &Plan, flags: &Flags, role: Ro
         driver.context_set_current(&context)?;
     }
     let mut session = Session::new(plan, &flags, device, Target { capability, api }, context);
-    session.route_problem = route_problem;
+    session.reason_to_test_nothing = route_problem;
     session.is_simulated = name == SIMULATED_GPU;
     Ok(Run::new(driver, Box::leak(Box::new(session))))
 }

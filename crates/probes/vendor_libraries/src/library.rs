@@ -13,10 +13,15 @@ const FREE_BYTES: usize = 512 << 20;
 /// The oldest GPU that the libraries of each major version of CUDA have code for.
 const OLDEST_GPUS: [(i32, (i32, i32)); 3] = [(13, (7, 5)), (12, (5, 0)), (11, (3, 5))];
 
+/// As a major compute capability.
+const NEWEST_KNOWN_GPU: i32 = 12;
+
 pub struct Kind {
     title: &'static str,
     /// What the names of its calls start with.
     prefix: &'static str,
+    /// The call that does its work.
+    main_call: &'static str,
     /// From new to old: the major version of CUDA, and the library's own, which ends its file's name.
     versions: [(i32, i32); 3],
     /// A library that it loads by name, and whose name ends in the major version of CUDA.
@@ -25,13 +30,16 @@ pub struct Kind {
     /// for all later GPUs, and says only that the library of CUDA 13.0 has none.
     first_versions: [(i32, [i32; 3]); 6],
     status_name: fn(Code) -> Option<&'static str>,
-    /// The status with which it says that it cannot work here, and what that means.
-    unfit: (Code, &'static str),
+    /// The status with which it says that it has no code for the GPU.
+    no_code: Option<Code>,
+    /// The one with which it says that its helper is missing.
+    no_helper: Option<Code>,
 }
 
 pub const CUBLAS: Kind = Kind {
     title: "cuBLAS",
     prefix: "cublas",
+    main_call: "cublasGemmEx",
     versions: [(13, 13), (12, 12), (11, 11)],
     helper: Some("libcublasLt.so"),
     first_versions: [
@@ -43,14 +51,17 @@ pub const CUBLAS: Kind = Kind {
         (13, [13, 1, 1]),
     ],
     status_name: Cublas::status_name,
-    unfit: (Code(8), "has no code for this GPU"),
+    no_code: Some(Code(8)),
+    no_helper: None,
 };
 
-pub const CUBLAS_LT: Kind = Kind { title: "cuBLASLt", prefix: "cublasLt", helper: None, ..CUBLAS };
+pub const CUBLAS_LT: Kind =
+    Kind { title: "cuBLASLt", prefix: "cublasLt", main_call: "cublasLtMatmul", helper: None, ..CUBLAS };
 
 pub const CUFFT: Kind = Kind {
     title: "cuFFT",
     prefix: "cufft",
+    main_call: "cufftExecC2C",
     versions: [(13, 12), (12, 11), (11, 10)],
     helper: Some("libnvJitLink.so"),
     first_versions: [
@@ -62,7 +73,8 @@ pub const CUFFT: Kind = Kind {
         (13, [12, 0, 1]),
     ],
     status_name: Cufft::status_name,
-    unfit: (Code(17), "lacks a library that it depends on"),
+    no_code: None,
+    no_helper: Some(Code(17)),
 };
 
 /// A library that has been loaded, and should work here.
@@ -70,6 +82,8 @@ pub struct Library<'a> {
     run: &'a Run,
     kind: &'static Kind,
     pub file: LibraryFile,
+    /// Whether its version is known to have code for this GPU.
+    has_code: bool,
 }
 
 fn skip<T>(reason: String) -> Outcome<T> {
@@ -83,8 +97,8 @@ pub fn is_absent(name: &str, refusal: &str) -> bool {
 
 /// Prints which file is tested. The simulator cannot run NVIDIA's libraries, so there it must be one that the user
 /// has named.
-pub fn announce(run: &Run, title: &str, file: LibraryFile, version: &str, is_named: bool) -> Outcome {
-    run.say_once(format!("LIBRARY {title} version={version} path={}", file.path().display()));
+pub fn announce(run: &Run, title: &str, path: &Path, version: &str, is_named: bool) -> Outcome {
+    run.say_once(format!("LIBRARY {title} version={version} path={}", path.display()));
     if is_named { Ok(()) } else { Need::RealGpu.require(run) }
 }
 
@@ -93,18 +107,17 @@ impl Kind {
         let folders = &run.options::<Options>().libraries;
         let is_named =
             self.versions.iter().any(|&(_, own)| folders::find(folders, &self.file_name(own)).is_some());
-        let (file, cuda) = self.newest_for_the_driver(run, if is_named { Some(folders) } else { None })?;
-        let version = file.version(self.prefix);
+        let (file, own) = self.newest_that_fits(run, if is_named { Some(folders) } else { None })?;
+        // A layer's stub may give any version, and that must not excuse it from the test.
+        let version = file.version(self.prefix).filter(|[major, ..]| *major == own);
         let text =
             version.map_or("unknown".into(), |[major, minor, patch]| format!("{major}.{minor}.{patch}"));
-        announce(run, self.title, file, &text, is_named)?;
-
         let title = self.title;
-        let capability @ (major, minor) = run.compute_capability();
-        let is_too_old = OLDEST_GPUS.iter().any(|&(of, oldest)| of == cuda && capability < oldest);
+        announce(run, title, &file.path_of(self.main_call), &text, is_named)?;
+
+        let (major, minor) = run.compute_capability();
         let first = self.first_versions.iter().rfind(|(of, _)| *of <= major);
-        let is_too_new = first.zip(version).is_some_and(|((_, first), version)| version < *first);
-        if is_too_old || is_too_new {
+        if first.zip(version).is_some_and(|((_, first), version)| version < *first) {
             return skip(format!("{title} {text} has no code for compute capability {major}.{minor}"));
         }
         if !run.is_found_by_name() {
@@ -118,28 +131,25 @@ impl Kind {
         {
             return skip(format!("the GPU has only {free} bytes free, which may be too little for {title}"));
         }
-        Ok(Library { run, kind: self, file })
+        Ok(Library { run, kind: self, file, has_code: version.is_some() && major <= NEWEST_KNOWN_GPU })
     }
 
     fn file_name(&self, own_version: i32) -> String {
         format!("lib{}.so.{own_version}", self.prefix)
     }
 
-    /// Looks in the folders if there are any, and else asks the loader. Gives its major version of CUDA too.
-    fn newest_for_the_driver(&self, run: &Run, folders: Option<&[Folder]>) -> Outcome<(LibraryFile, i32)> {
-        let api = run.cuda_version();
-        let (usable, too_new): (Vec<_>, Vec<_>) =
-            self.versions.iter().partition(|(cuda, _)| *cuda <= api / 1000);
-        for (cuda, own) in usable.into_iter().chain(too_new) {
+    /// Looks in the folders if there are any, and else asks the loader. Gives the version in its name too.
+    fn newest_that_fits(&self, run: &Run, folders: Option<&[Folder]>) -> Outcome<(LibraryFile, i32)> {
+        let (fitting, others): (Vec<_>, Vec<_>) =
+            self.versions.iter().partition(|(cuda, _)| misfit(run, *cuda).is_none());
+        for (cuda, own) in fitting.into_iter().chain(others) {
             let name = self.file_name(own);
             let Some(loaded) = self.try_to_load(run, folders, &name, cuda) else { continue };
-            if cuda > api / 1000 {
-                let api = cuda_version_text(api);
-                return skip(format!("{name} needs a driver for CUDA {cuda}.0, and this one is for {api}"));
-            }
-            return loaded
-                .map(|file| (file, cuda))
-                .or_else(|text| skip(format!("{name} does not load: {text}")));
+            return match (misfit(run, cuda), loaded) {
+                (Some(reason), _) => skip(format!("{name} {reason}")),
+                (None, Err(text)) => skip(format!("{name} does not load: {text}")),
+                (None, Ok(file)) => Ok((file, own)),
+            };
         }
         skip(format!("no {} was found; --libraries names a folder, or a Python environment", self.title))
     }
@@ -167,19 +177,33 @@ impl Kind {
     }
 }
 
+/// Why the libraries of this major version of CUDA are too new for the driver or the GPU, if they are.
+fn misfit(run: &Run, cuda: i32) -> Option<String> {
+    let api = run.cuda_version();
+    if cuda > api / 1000 {
+        return Some(format!(
+            "needs a driver for CUDA {cuda}.0, and this one is for {}",
+            cuda_version_text(api)
+        ));
+    }
+    let capability @ (major, minor) = run.compute_capability();
+    let is_too_old = OLDEST_GPUS.iter().any(|&(of, oldest)| of == cuda && capability < oldest);
+    is_too_old.then(|| format!("has no code for compute capability {major}.{minor}"))
+}
+
 impl Library<'_> {
     /// For the result of each of its calls. Its codes are not the driver's.
     #[track_caller]
     pub fn judge<T>(&self, result: driver::Result<T>) -> Outcome<T> {
-        let Kind { title, status_name, unfit: (unfit, meaning), .. } = self.kind;
-        match result {
-            Ok(value) => Ok(value),
-            Err(error) if error.code == *unfit => {
-                // The case has stopped half-way.
-                self.run.leave_this_worker();
-                skip(format!("{title} says that it {meaning}"))
-            }
-            Err(error) => Err(self.run.fail_library_call(error, status_name(error.code))),
-        }
+        let Kind { title, status_name, no_code, no_helper, .. } = self.kind;
+        let lack = match result {
+            Ok(value) => return Ok(value),
+            Err(error) if Some(error.code) == *no_code && !self.has_code => "has no code for this GPU",
+            Err(error) if Some(error.code) == *no_helper => "lacks a library that it depends on",
+            Err(error) => return Err(self.run.fail_library_call(error, status_name(error.code))),
+        };
+        // The case has stopped half-way.
+        self.run.leave_this_worker();
+        skip(format!("{title} says that it {lack}"))
     }
 }

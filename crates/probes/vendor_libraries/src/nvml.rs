@@ -42,7 +42,8 @@ fn start(run: &Run) -> Outcome<probe_core::driver::Result<Nvml>> {
         }
         false => Stop::Skip(format!("{} does not load: {text}", Nvml::FILE)),
     })?;
-    announce(run, "NVML", file, &version_in_name(&file.path()).unwrap_or("unknown".into()), named.is_some())?;
+    let path = file.path_of("nvmlInit_v2");
+    announce(run, "NVML", &path, &version_in_name(&path).unwrap_or("unknown".into()), named.is_some())?;
     match Nvml::start(file) {
         Err(error) if error.code == Nvml::VERSION_MISMATCH => {
             Err(Stop::Skip("NVML is of another version than the kernel module".into()))

@@ -66,17 +66,43 @@ fn a_default_run_also_tests_a_runtime_that_is_not_nvidias() {
         run("").exits(0).has("call_sequence +OK ").has("call_sequence.libcudart +OK ").omits(FLAG_IS_NAMED);
         run("no-error").exits(1).has("call_sequence +OK ").has("call_sequence.libcudart +FAIL ");
     }
-    bench.holds("log", "--libcudart libcudart.so.12");
+    // A file of that name in the working folder is not what a program would get.
+    bench.install(&mock_runtime(13000, ""), "libcudart.so.12");
+    cuprobe(&bench, &["run"], "").run().has(r"DRIVER api=12\.4 .*/lib/libcudart");
     cuprobe(&bench, &["run", "call_sequence"], "no-error").run().exits(0).omits("libcudart");
 
     cuprobe(&bench, &["run", "--write-expect", "known"], "no-error").run();
     bench.holds("known", "call_sequence.libcudart/last_error fail");
     cuprobe(&bench, &["run", "--expect", "known", "--json", "run.json"], "no-error").run().exits(0);
     assert_eq!(bench.json("run.json")["system"]["runtimes"][0]["is_nvidias"], false);
+}
 
+#[test]
+fn each_replaced_runtime_is_tested_and_one_that_is_too_new_is_skipped() {
+    let bench = bench();
+    bench.install(&mock_runtime(12040, ""), "lib/libcudart.so.12");
     bench.install(&mock_runtime(13000, ""), "lib/libcudart.so.13");
+    let done = cuprobe(&bench, &["run"], "no-error").run();
+    done.has("call_sequence.libcudart +FAIL ").has(r"call_sequence.libcudart\.2 +FAIL ");
+    let done = cuprobe(&bench, &["run"], "").run_on("api=12080");
+    done.exits(0).has("call_sequence.libcudart +SKIP ").has(r"call_sequence.libcudart\.2 +OK ");
+}
+
+#[test]
+fn a_runtime_that_never_started_is_not_waited_for() {
+    let bench = bench();
+    bench.write("lib/libcudart.so.12", "no library");
     let done = cuprobe(&bench, &["run"], "").run();
-    done.has(r"DRIVER api=13\.0 .*libcudart").says("test it with --libcudart libcudart.so.12");
+    done.exits(125).has("call_sequence.libcudart +UNTESTED ").omits("has gone since");
+}
+
+#[test]
+fn a_preloaded_runtime_is_tested_with_none_behind_it() {
+    let bench = bench();
+    bench.install(&mock_runtime(12040, ""), "layer/libcudart.so");
+    let done =
+        cuprobe(&bench, &["run"], "no-error").env("LD_PRELOAD", bench.path("layer/libcudart.so")).run();
+    done.exits(1).has("call_sequence.libcudart +FAIL ");
 }
 
 #[test]
@@ -128,6 +154,7 @@ fn doctor_shows_whether_nvml_agrees() {
     for fault in ["", "mig"] {
         doctor(fault).exits(0).has("nvml +agrees with CUDA$").lacks("WARNING .*NVML");
     }
+    doctor("no-addresses").has("nvml +agrees with CUDA, but gives no PCI address$");
     let done = doctor("swapped-addresses");
     done.exits(0).has("nvml +the PCI address of device 0 is 0000:1a:00; NVML has 0000:1c:00$");
     done.has("WARNING NVML and CUDA disagree");

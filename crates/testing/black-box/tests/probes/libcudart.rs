@@ -157,7 +157,9 @@ fn a_second_context_is_skipped_or_refused() {
 #[test]
 fn a_runtime_that_cannot_start_is_blamed_only_if_it_should_have() {
     let on = |settings| through(&mock_runtime(13000, ""), "--case reload", "").run_on(settings);
-    on("api=12080").verdict("no-driver reason=version-mismatch").has("HINT the driver is for CUDA 12.8");
+    on("api=12080")
+        .verdict("unsupported")
+        .has("CASE reload SKIP the driver is for CUDA 12.8, which is too old");
     on("devices=0").verdict("no-driver reason=no-device");
     on_mock("--case reload --device 1", "").verdict("no-driver reason=no-device");
     on_mock("--case reload", "refuses-driver").verdict("driver-error call=cudaGetDeviceCount code=35");

@@ -29,7 +29,7 @@ fn on_mocks(flags: &str, fault: &str, settings: &str) -> Done {
 fn every_case_passes_on_libraries_that_work() {
     let done = on_mocks("", "", "");
     done.verdict("pass").has_exactly(21, "CASE .* OK").lacks("HINT");
-    done.has_exactly(1, r"LIBRARY cuBLAS version=13\.1\.0 path=/.*/libcublas\.so\.13$")
+    done.has_exactly(1, r"LIBRARY cuBLAS version=13\.1\.0 path=/.*/libcublas\w*\.so\.13$")
         .has_exactly(4, "LIBRARY");
 }
 
@@ -92,16 +92,12 @@ fn the_hints_command_names_the_driver_call_behind_the_failure() {
 #[test]
 fn a_library_that_cannot_run_here_is_skipped_with_the_reason() {
     let skips = |done: Done, count, reason: &str| {
-        _ = done.lacks("CASE .* FAIL").has_exactly(count, &format!("CASE .* SKIP {reason}"))
+        done.lacks("CASE .* FAIL").has_exactly(count, &format!("CASE .* SKIP {reason}"));
     };
-    skips(
-        on_mocks(ONE_OF_EACH, "", "api=12080"),
-        3,
-        r"libcu\S+ needs a driver for CUDA 13.0, and this one is for 12.8$",
-    );
-    skips(on_mocks(ONE_OF_EACH, "", "cc=7.0"), 3, r"\w+ 13.1.0 has no code for compute capability 7.0$");
+    let too_new = r"libcu\S+ needs a driver for CUDA 13.0, and this one is for 12.8$";
+    skips(on_mocks(ONE_OF_EACH, "", "api=12080"), 3, too_new);
+    skips(on_mocks(ONE_OF_EACH, "", "cc=7.0"), 3, r"libcu\S+ has no code for compute capability 7.0$");
     skips(on_mocks("--case cublas_fp32_small", "", "cc=14.0"), 1, "cuBLAS 13.1.0 has no code for");
-    skips(on_mocks(ONE_OF_EACH, "no-code", ""), 2, r"cuBLAS\w* says that it has no code for this GPU$");
     skips(on_mocks(ONE_OF_EACH, "", "free=100"), 3, "the GPU has only");
     skips(
         on_mocks(ONE_OF_EACH, "other-version", ""),
@@ -115,15 +111,32 @@ fn a_library_that_cannot_run_here_is_skipped_with_the_reason() {
     );
 
     let folder = folder_with("", &["libcublas.so.12"]);
-    let on_blackwell = |version| {
-        in_folder(folder.path(), "--case cublas_fp32_small", "")
+    let on_blackwell = |version, fault| {
+        in_folder(folder.path(), "--case cublas_fp32_small", fault)
             .env("MOCK_VERSION", version)
             .run_on("cc=12.0")
     };
-    skips(on_blackwell("12.6.4"), 1, "cuBLAS 12.6.4 has no code for compute capability 12.0$");
-    on_blackwell("12.8.3").verdict("pass");
+    skips(on_blackwell("12.6.4", ""), 1, "cuBLAS 12.6.4 has no code for compute capability 12.0$");
+    on_blackwell("12.8.3", "").verdict("pass");
+    // Its own word counts only where its version does not show better.
+    skips(on_blackwell("0.0.0", "no-code"), 1, "cuBLAS says that it has no code for this GPU$");
+    on_blackwell("12.8.3", "no-code").verdict("driver-error call=cublasSgemm_v2 code=8");
+    on_blackwell("0.0.0", "does-nothing").exits(1).has("LIBRARY cuBLAS version=unknown ");
     std::fs::write(folder.path().join("libcublas.so.13"), "no library").unwrap();
-    skips(on_blackwell("13.0.0"), 1, "libcublas.so.13 does not load: ");
+    skips(on_blackwell("13.0.0", ""), 1, "libcublas.so.13 does not load: ");
+}
+
+#[test]
+fn a_preloaded_library_comes_first_as_for_a_linked_program() {
+    let folder = folder_with("", &VENDOR_FILES);
+    let source = folder.path().join("front.c");
+    let calls = ["cublasSgemm_v2", "cublasLtMatmul", "cufftExecC2C", "nvmlDeviceGetCount_v2"];
+    std::fs::write(&source, calls.map(|call| format!("int {call}(void) {{ return 0; }}")).join("\n"))
+        .unwrap();
+    compile_library(&folder.path().join("front.so"), &[source.to_str().unwrap()]);
+    let done =
+        in_folder(folder.path(), ONE_OF_EACH, "").env("LD_PRELOAD", folder.path().join("front.so")).run();
+    done.has_exactly(4, "CASE .* FAIL").has(r"LIBRARY cuFFT .*/front\.so$");
 }
 
 #[test]
@@ -144,9 +157,9 @@ fn with_simulator_behind(command: &mut Command) -> &mut Command {
 }
 
 #[test]
-fn the_newest_version_that_the_driver_supports_is_taken() {
+fn the_newest_version_that_the_driver_and_the_gpu_support_is_taken() {
     let folder = folder_with("", &["libcublas.so.11", "libcublas.so.12", "libcublas.so.13"]);
-    for (api, file) in [("api=13000", "13"), ("api=12040", "12"), ("api=11040", "11")] {
+    for (api, file) in [("api=13000", "13"), ("api=12040", "12"), ("api=11040", "11"), ("cc=7.0", "12")] {
         let done = in_folder(folder.path(), "--case cublas_fp32_small", "").run_on(api);
         done.verdict("pass").has(&format!(r"LIBRARY .*libcublas\.so\.{file}$"));
     }
