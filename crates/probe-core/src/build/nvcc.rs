@@ -132,7 +132,10 @@ impl Toolchain {
     /// It is written beside the first image, with `label` in its name.
     fn fatbin_of(&self, images: &[&Compiled], label: &str, flags: &[&str]) -> Result<Compiled, String> {
         let path = images[0].path.with_extension(format!("{label}.fatbin"));
-        let mut packer = Command::new(self.nvcc.with_file_name("fatbinary"));
+        // What was found may be a link into the toolkit, or a wrapper outside it.
+        let places = [self.nvcc.clone(), self.nvcc.canonicalize().unwrap_or_default()];
+        let beside = places.iter().map(|nvcc| nvcc.with_file_name("fatbinary")).find(|tool| tool.is_file());
+        let mut packer = Command::new(beside.unwrap_or("fatbinary".into()));
         // The files go by their bare names, since fatbinary would split a path that holds a comma.
         packer.current_dir(path.with_file_name(".")).arg("--64").args(flags);
         for image in images {
