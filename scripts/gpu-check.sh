@@ -251,13 +251,13 @@ part_search() {
     search_side_by_side 4 2500000 55
 }
 
-# pass_whole RUNS COMMAND...: six at a time. Each run must pass, and skip no case.
+# pass_whole RUNS AT_A_TIME COMMAND...: each run must pass, and skip no case.
 pass_whole() {
-    local runs=$1 logs flawed
-    shift
+    local runs=$1 at_a_time=$2 logs flawed
+    shift 2
     logs=$(mktemp -d "$work/runs.XXXXXX")
     # shellcheck disable=SC2016  # The inner shell expands these.
-    seq "$runs" | xargs -P 6 -I{} sh -c '"$@" >"$0" 2>&1' "$logs/{}" "$@"
+    seq "$runs" | xargs -P "$at_a_time" -I{} sh -c '"$@" >"$0" 2>&1' "$logs/{}" "$@"
     flawed=$(sort -u <(grep -Lx 'STATUS OK' "$logs"/*) <(grep -l '^CASE .* SKIP' "$logs"/*))
     echo "$*: $((runs - $(wc -w <<<"$flawed"))) of $runs runs OK"
     [[ -z $flawed ]] || fail "$*"$'\n'"$(grep -v ' OK$' "$(head -n 1 <<<"$flawed")")"
@@ -267,7 +267,8 @@ part_runtimes() {
     local runtimes runtime
     read -ra runtimes <<<"${LIBCUDARTS:-libcudart.so.13}"
     for runtime in "${runtimes[@]}"; do
-        pass_whole $(((100 + ${#runtimes[@]} - 1) / ${#runtimes[@]})) dist/call_sequence --libcudart "$runtime"
+        # The GPU takes turns with the delays of several processes, so side by side is slower.
+        pass_whole $(((100 + ${#runtimes[@]} - 1) / ${#runtimes[@]})) 1 dist/call_sequence --libcudart "$runtime"
         search_side_by_side 1 $((1000000 / ${#runtimes[@]})) 15 --libcudart "$runtime"
         dist/call_sequence --libcudart "$runtime" --script examples/streams.steps --emit-c | cc -x c - -ldl -o "$work/streams"
         expect_ok "streams.c through $runtime" "$work/streams"
@@ -275,8 +276,8 @@ part_runtimes() {
 }
 
 part_vendor() {
-    pass_whole 100 dist/runtime_start
-    pass_whole 100 dist/vendor_libraries ${LIBRARIES:+--libraries "$LIBRARIES"}
+    pass_whole 100 6 dist/runtime_start
+    pass_whole 100 6 dist/vendor_libraries ${LIBRARIES:+--libraries "$LIBRARIES"}
 }
 
 part_jit() {
