@@ -1,16 +1,15 @@
 //! What `run` and `doctor` do about a layer's CUDA runtime, and about the vendor's libraries.
 
 use crate::kit::*;
-
 use std::process::Command;
 
 const FLAG_IS_NAMED: &str = "test that with --libcudart PATH";
 
-/// `call_sequence` is a script, which keeps the real one to two cases, and notes its arguments.
+/// `call_sequence` is a script, which keeps the real one to two cases.
 fn bench() -> Bench {
     let bench = Bench::new();
     let real = dist("call_sequence");
-    let body = "echo \"$*\" >>log; case $* in *libcudart*) more='--case last_error' ;; esac";
+    let body = "case $* in *libcudart*) more='--case last_error' ;; esac";
     bench.script("call_sequence", &format!("{body}\nexec {} --case reload $more \"$@\"", real.display()));
     bench
 }

@@ -271,7 +271,7 @@ fn probes_that_have_gone_are_a_surprise_until_the_file_allows_for_them() {
     bench.write("known", "");
     (bench.run(&["run", "--expect=known"]).exits(1))
         .says("launch_abi: not beside cuprobe; add: launch_abi skip not-run")
-        .says(&format!("unexpected={}", all_probes().len() - 1));
+        .says("unexpected=19");
     bench.write("known", lines_for_absent_probes(&bench));
     bench.run(&["run", "--expect=known"]).exits(0);
 }

@@ -1,24 +1,8 @@
 //! Mocks of the libraries above the driver: `runtime.c` and `vendor.c`.
 
-use super::{compile_library, dist, root};
-use std::collections::BTreeSet;
+use super::{built_once, compile_library, dist, root};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
-
-/// Builds a library once for this test process.
-fn built_once(name: &str, args: &[&str]) -> PathBuf {
-    static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mocks").join(name);
-    let mut built = BUILT.lock().unwrap();
-    if built.insert(name.into()) {
-        // Another test process may be using the library of that name.
-        let draft = library.with_extension(std::process::id().to_string());
-        compile_library(&draft, args);
-        std::fs::rename(draft, &library).unwrap();
-    }
-    library
-}
 
 /// The folder of NVIDIA's own runtime, 12 or 13, in the toolchain.
 pub fn nvidias_runtime(major: u32) -> PathBuf {
@@ -31,7 +15,7 @@ pub fn mock_runtime(version: u32, lack: &str) -> PathBuf {
     let macros = [format!("-DVERSION={version}"), format!("-DWITHOUT_{lack}")];
     // The wheel for CUDA 12 lacks the compiler's own headers.
     let args = [&headers(version / 1000), &headers(13), &macros[0], &macros[1], "runtime.c", "-ldl"];
-    built_once(&format!("runtime-{version}{lack}.so"), &args)
+    built_once(&format!("runtime-{version}{lack}.so"), compile_library, &args)
 }
 
 /// Sets what a mock gets wrong, and gives a mock runtime the simulator for its driver.
@@ -42,7 +26,7 @@ pub fn with_mock_fault(mut command: Command, fault: &str) -> Command {
 
 /// Puts the mock of cuBLAS, cuFFT and NVML into `folder`, under each of these names.
 pub fn install_vendor_mock(folder: &Path, names: &[&str]) {
-    let library = built_once("vendor.so", &["-O3", "vendor.c", "-lm", "-ldl"]);
+    let library = built_once("vendor.so", compile_library, &["-O3", "vendor.c", "-lm", "-ldl"]);
     std::fs::create_dir_all(folder).unwrap();
     for name in names {
         std::fs::copy(&library, folder.join(name)).unwrap();

@@ -1,9 +1,10 @@
 //! Commands that run a probe from dist/ on the simulator.
 
 use super::{Done, Launch, dist, fixtures, root};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::Mutex;
 use tempfile::NamedTempFile;
 
 /// All that a C file of `call_sequence` prints when it passes.
@@ -80,17 +81,23 @@ pub fn test_probe(name: &str, flags: &str, fault: &str) -> Command {
     command
 }
 
-/// The library that `tricks.c` makes.
-pub fn tricks() -> &'static Path {
-    static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+/// Builds a library once for this test process.
+pub fn built_once(name: &str, compile: fn(&Path, &[&str]), args: &[&str]) -> PathBuf {
+    static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let mut built = BUILT.lock().unwrap();
+    if built.insert(name.into()) {
         // Another test process may be using the library of that name.
-        let draft = folder.join(format!("tricks.{}", std::process::id()));
-        compile_layer(&draft, &["-std=gnu11", "-pthread", "tricks.c", "-ldl"]);
-        std::fs::rename(draft, folder.join("libcuda-tricks.so")).unwrap();
-        folder.join("libcuda-tricks.so")
-    });
-    &LIBRARY
+        let draft = library.with_extension(std::process::id().to_string());
+        compile(&draft, args);
+        std::fs::rename(draft, &library).unwrap();
+    }
+    library
+}
+
+/// The library that `tricks.c` makes.
+pub fn tricks() -> PathBuf {
+    built_once("libcuda-tricks.so", compile_layer, &["-std=gnu11", "-pthread", "tricks.c", "-ldl"])
 }
 
 /// The tricks are in the library's exported calls, so the probe takes the direct route.
