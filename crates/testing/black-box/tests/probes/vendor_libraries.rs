@@ -100,6 +100,11 @@ fn a_library_that_cannot_run_here_is_skipped_with_the_reason() {
     skips(on_mocks("--case cublas_fp32_small", "", "cc=14.0"), 1, "cuBLAS 13.1.0 has no code for");
     skips(on_mocks(ONE_OF_EACH, "", "free=100"), 3, "the GPU has only");
     skips(
+        on_mocks(ONE_OF_EACH, "no-helper", ""),
+        1,
+        "cuFFT says that it lacks a library that it depends on$",
+    );
+    skips(
         on_mocks(ONE_OF_EACH, "other-version", ""),
         1,
         "NVML is of another version than the kernel module$",
