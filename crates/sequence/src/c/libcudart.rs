@@ -1,7 +1,7 @@
 //! The C for `--libcudart`.
 //!
 //! Most calls differ from the driver's only in their names. For the others, `support.c` gives both forms, between
-//! the three lines below. Those may enclose a condition on the route, but no empty line.
+//! the three lines below. Those may enclose a condition on the route.
 
 use probe_core::driver::vendor::runtime_counterpart;
 use std::fmt::Write;

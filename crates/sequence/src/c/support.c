@@ -641,9 +641,11 @@ int main(int count, char **arguments) {
     const char *name = count > 1 ? arguments[1] : LIBCUDART;
     char here[4096];
     snprintf(here, sizeof here, "./%s", name);
-    if (!strchr(name, '/') && access(here, F_OK) == 0) name = here;
-    libcuda = dlopen(name, strchr(name, '/') ? RTLD_NOW : RTLD_NOW | RTLD_GLOBAL);
-    linked = strchr(name, '/') ? libcuda : RTLD_DEFAULT;
+    // A path means that file alone. Otherwise a preloaded library comes first, as for a linked program.
+    int is_path = strchr(name, '/') != NULL;
+    if (!is_path && access(here, F_OK) == 0) name = here;
+    libcuda = dlopen(name, is_path ? RTLD_NOW : RTLD_NOW | RTLD_GLOBAL);
+    linked = is_path ? libcuda : RTLD_DEFAULT;
     if (!libcuda) FAIL("CUDA_ERROR %s", dlerror());
     register_kernels();
     CALL(cudaSetDevice, gpu);

@@ -207,6 +207,24 @@ fn a_bare_name_is_a_file_here_or_else_is_found_as_by_a_program() {
 }
 
 #[test]
+fn the_c_file_finds_a_bare_name_as_the_probe_does() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::copy(mock_runtime(12040, ""), folder.path().join("libcudart.so.12")).unwrap();
+    let script = file_with("device d 4K\nlaunch bump d\n");
+    let mut emit = through(Path::new("libcudart.so.12"), "--emit-c", "");
+    let emitted = emit.current_dir(folder.path()).arg("--script").arg(script.path()).run();
+    std::fs::write(folder.path().join("repro.c"), &emitted.exits(0).stdout).unwrap();
+    let program = compile(&folder.path().join("repro.c"));
+
+    let (source, front) = (folder.path().join("front.c"), folder.path().join("front.so"));
+    std::fs::write(&source, "int cudaLaunchKernel(void) { return 0; }").unwrap();
+    compile_library(&front, &[source.to_str().unwrap()]);
+    let mut command = with_mock_fault(Command::new(&program), "");
+    assert_eq!(command.current_dir(folder.path()).run().stdout, C_FILE_PASSES);
+    command.env("LD_PRELOAD", &front).run().exits(1).ends("STATUS FAIL");
+}
+
+#[test]
 fn flags_that_would_be_ignored_are_refused() {
     on_mock("--route direct", "").refuses("--libcudart and --route do not go together");
     on_mock("--libcuda x", "").refuses("--libcudart and --libcuda do not go together");
