@@ -60,6 +60,7 @@ pub use host_memory::{HostMemory, memory_file, memory_file_with_path, page_size}
 pub use kernel::{Function, Kernel, Module, Ptr, lasting_copy};
 pub use launch::{LaunchAttribute, Parameters, Shape};
 pub use library::{Driver, Unwatched, Watcher};
+pub use loader::loader_found_no_file;
 pub use memory::{IpcHandle, Rows, Word, as_words};
 pub use route::Route;
 pub use values::Values;

@@ -81,3 +81,8 @@ fn resolved(name: &CStr) -> PathBuf {
     let path = Path::new(OsStr::from_bytes(name.to_bytes()));
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
+
+/// Whether the loader's text says only that it found no file of that name.
+pub fn loader_found_no_file(name: &str, refusal: &str) -> bool {
+    refusal.starts_with(&format!("{name}: cannot open shared object file: No such file"))
+}

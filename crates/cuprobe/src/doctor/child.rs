@@ -102,7 +102,7 @@ pub fn ask_nvml(libcuda: Option<PathBuf>, deadline: Duration) -> Result<Finding>
     }
     Ok(Finding::Fails(match ending {
         Ending::Exited(_) | Ending::Signalled(_) => format!("the process died in {call}"),
-        _ => format!("{call} did not return by the deadline"),
+        _ => Obstacle::Hang { call }.to_string(),
     }))
 }
 

@@ -15,6 +15,7 @@ use crate::machine::loader::Format;
 use crate::machine::root::Root;
 use crate::machine::system::System;
 use probe_core::driver::identity::version_in_name;
+use probe_core::driver::loader_found_no_file;
 use std::{path::PathBuf, time::Duration};
 
 pub struct Findings {
@@ -87,7 +88,7 @@ impl Findings {
     /// The file that the loader found and could not load.
     pub fn unloadable(&self) -> Option<&Library> {
         let Some(Obstacle::NotLoaded(text)) = &self.startup.obstacle else { return None };
-        let found_nothing = text.starts_with("libcuda.so.1: cannot open shared object file: No such file");
+        let found_nothing = loader_found_no_file("libcuda.so.1", text);
         self.copies
             .first()
             .filter(|copy| copy.is_on_search_path && !found_nothing && self.libcuda_flag.is_none())

@@ -1,5 +1,6 @@
 //! Whether NVML starts and agrees with CUDA. Most frameworks ask both.
 
+use super::startup::Obstacle;
 use crate::cli::text::printable;
 use probe_core::driver::vendor::{Agreement, Nvml, Trait};
 use probe_core::driver::{self, Driver};
@@ -22,10 +23,11 @@ pub enum Finding {
 impl Finding {
     /// This may hang or crash, so it runs in a process of its own.
     pub fn gather(driver: &Driver, libcuda: Option<&Path>) -> Finding {
-        let describe = |error: driver::Error, name: Option<&str>| match name {
-            _ if error.missing => format!("the library lacks {}", error.call),
-            Some(name) => format!("{} returned {} ({name})", error.call, error.code.0),
-            None => format!("{} returned {}", error.call, error.code.0),
+        let describe = |driver::Error { call, code, missing }, name: Option<&str>| {
+            if missing {
+                return format!("the library lacks {call}");
+            }
+            Obstacle::Failed { call: call.into(), code: code.0, text: name.map(String::from) }.to_string()
         };
         let file = match driver.load_nvml(libcuda) {
             Ok(file) => file,

@@ -17,7 +17,7 @@ pub(crate) mod stop;
 mod threads_and_contexts;
 
 pub use data::{Allowed, Buffer, Comparison};
-pub use modules::explain_refusal;
+pub use modules::{explain_refusal, why_image_is_unusable};
 pub use program::{Image, Packed, Program};
 pub use run::Run;
 pub use stop::{Outcome, Stop};

@@ -16,20 +16,27 @@ fn no_image(hint: impl Into<String>, error: Option<Error>) -> Stop {
     Stop::no_driver(set_up::NO_IMAGE, hint, error)
 }
 
+/// The hint, if the code says that the image cannot be tested here, and not that the driver fails.
+pub fn why_image_is_unusable(code: Code) -> Option<&'static str> {
+    match code {
+        Code::JIT_COMPILER_NOT_FOUND => {
+            Some("PTX needs the driver's JIT library, libnvidia-ptxjitcompiler.so.1, which is missing")
+        }
+        Code::JIT_COMPILATION_DISABLED => Some("the JIT is switched off; unset CUDA_DISABLE_PTX_JIT"),
+        Code::NO_BINARY_FOR_GPU | Code::UNSUPPORTED_PTX_VERSION => {
+            Some("the driver cannot use this image; try the other --image, or a newer driver")
+        }
+        _ => None,
+    }
+}
+
 /// Tells an image that cannot be tested here from a driver that fails.
 #[track_caller]
 pub fn explain_refusal(error: Error) -> Stop {
-    let hint = match error.code {
-        Code::JIT_COMPILER_NOT_FOUND => {
-            "PTX needs the driver's JIT library, libnvidia-ptxjitcompiler.so.1, which is missing"
-        }
-        Code::JIT_COMPILATION_DISABLED => "the JIT is switched off; unset CUDA_DISABLE_PTX_JIT",
-        Code::NO_BINARY_FOR_GPU | Code::UNSUPPORTED_PTX_VERSION => {
-            "the driver cannot use this image; try the other --image, or a newer driver"
-        }
-        _ => return Stop::from(error),
-    };
-    no_image(hint, Some(error))
+    match why_image_is_unusable(error.code) {
+        Some(hint) => no_image(hint, Some(error)),
+        None => Stop::from(error),
+    }
 }
 
 impl Run {

@@ -56,8 +56,8 @@ impl Run {
         let outcome = case.run(self);
         let Err(Stop::Driver { error, .. }) = outcome else { return outcome };
         let has_checked = ledger().checks > checks_before;
-        // A capture that has not ended would spoil the next case.
         let call = driver_counterpart(error.call);
+        // A capture that has not ended would spoil the next case.
         let makes_something = abi::makes_something(call) && call != "cuStreamEndCapture";
         let is_set_up = makes_something && abi::base_name(error.call) != case.name && !has_checked;
         if is_set_up && let Some(blocked) = self.blocked_by_earlier_case(error) {

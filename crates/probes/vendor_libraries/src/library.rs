@@ -3,6 +3,7 @@
 use crate::Options;
 use crate::folders::{self, Folder};
 use probe_core::driver::identity::cuda_version_text;
+use probe_core::driver::loader_found_no_file;
 use probe_core::driver::vendor::{Cublas, Cufft, LibraryFile};
 use probe_core::{Code, Need, Outcome, Run, Stop, driver};
 use std::path::Path;
@@ -90,11 +91,6 @@ fn skip<T>(reason: String) -> Outcome<T> {
     Err(Stop::Skip(reason))
 }
 
-/// Whether the loader's text says only that it found no file of that name.
-pub fn is_absent(name: &str, refusal: &str) -> bool {
-    refusal.starts_with(&format!("{name}: cannot open shared object file: No such file"))
-}
-
 /// Prints which file is tested. The simulator cannot run NVIDIA's libraries, so there it must be one that the user
 /// has named.
 pub fn announce(run: &Run, title: &str, path: &Path, version: &str, is_named: bool) -> Outcome {
@@ -164,7 +160,8 @@ impl Kind {
     ) -> Option<Result<LibraryFile, String>> {
         let Some(folders) = folders else {
             let loaded = run.load_library(Path::new(name));
-            return Some(loaded).filter(|loaded| !loaded.as_ref().is_err_and(|text| is_absent(name, text)));
+            return Some(loaded)
+                .filter(|loaded| !loaded.as_ref().is_err_and(|text| loader_found_no_file(name, text)));
         };
         let file = folders::find(folders, name)?;
         // The loader knows nothing of the folders, but gives a library that is loaded to whoever asks for its name.

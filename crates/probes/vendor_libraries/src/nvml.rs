@@ -2,8 +2,9 @@
 
 use crate::Options;
 use crate::folders;
-use crate::library::{announce, is_absent};
+use crate::library::announce;
 use probe_core::driver::identity::version_in_name;
+use probe_core::driver::loader_found_no_file;
 use probe_core::driver::vendor::{Agreement, Nvml, Trait};
 use probe_core::{Outcome, Run, Stop, TestCase};
 
@@ -36,7 +37,7 @@ fn start(run: &Run) -> Outcome<probe_core::driver::Result<Nvml>> {
         Some(file) => run.load_library(file),
         None => run.load_nvml(run.flags().libcuda.as_deref()),
     };
-    let file = loaded.map_err(|text| match is_absent(Nvml::FILE, &text) {
+    let file = loaded.map_err(|text| match loader_found_no_file(Nvml::FILE, &text) {
         true => {
             Stop::Skip("no NVML was found; in a container, it comes with the capability `utility`".into())
         }

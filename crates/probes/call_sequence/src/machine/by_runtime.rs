@@ -3,7 +3,8 @@
 use super::gpu::{BackEnd, BumpArguments, DelayArguments, MixArguments};
 use crate::{BUMP, DELAY, MIX};
 use probe_core::driver::vendor::Runtime;
-use probe_core::driver::{Address, Code, Device, Result, Shape, Stream};
+use probe_core::driver::{Address, Device, Result, Shape, Stream};
+use probe_core::lab::why_image_is_unusable;
 
 const ONE_CONTEXT: &str = "a script with a second context is skipped";
 
@@ -29,9 +30,7 @@ impl ByRuntime {
             runtime.function_attributes(DELAY),
         ];
         for error in answers.into_iter().filter_map(Result::err) {
-            if error.code.means_no_jit()
-                || matches!(error.code, Code::NO_BINARY_FOR_GPU | Code::UNSUPPORTED_PTX_VERSION)
-            {
+            if why_image_is_unusable(error.code).is_some() {
                 return Err(error);
             }
             _ = runtime.take_last_error();
