@@ -69,7 +69,6 @@ fn each_version_gets_its_own_calls_and_none_of_the_drivers() {
 #[test]
 fn each_made_up_answer_fails_its_case() {
     for (fault, case, verdict) in [
-        ("shifted-properties", "device_properties", "wrong-value name=sharedMemPerBlockOptin"),
         ("long-properties", "device_properties", "wrong-value name=bytes_written_past_the_end"),
         ("no-name", "device_properties", "wrong-value name=length_of_name"),
         ("small-blocks", "function_attributes", "wrong-value name=threads"),
@@ -98,6 +97,36 @@ fn each_made_up_answer_fails_its_case() {
         ("launches-never-fail", "launch_error", "wrong-error call=cudaGetLastError expected=9 code=0"),
     ] {
         on_mock(&format!("--case {case}"), fault).verdict(verdict).has(&format!("CASE {case} FAIL"));
+    }
+}
+
+/// The mock is built with NVIDIA's headers, so this also holds the probe's offsets to theirs.
+#[test]
+fn each_wrong_property_is_named_in_each_versions_layout() {
+    let members = [
+        "sharedMemPerBlock",
+        "regsPerBlock",
+        "warpSize",
+        "maxThreadsPerBlock",
+        "maxGridSize",
+        "major",
+        "minor",
+        "multiProcessorCount",
+        "pciBusID",
+        "l2CacheSize",
+        "maxThreadsPerMultiProcessor",
+        "sharedMemPerMultiprocessor",
+        "regsPerMultiprocessor",
+        "sharedMemPerBlockOptin",
+        "maxBlocksPerMultiProcessor",
+        "reservedSharedMemPerBlock",
+    ];
+    for version in [11020, 12040, 13000] {
+        let library = mock_runtime(version, "");
+        for member in members {
+            let done = through(&library, "--case device_properties", member).run();
+            done.verdict(&format!("wrong-value name={member}"));
+        }
     }
 }
 
