@@ -2,7 +2,7 @@
 
 use super::file::{Expectations, Rule};
 use crate::cli::console;
-use crate::machine::program::{KNOWN, SEARCH, SEARCH_THROUGH_RUNTIME, THROUGH_RUNTIME};
+use crate::machine::program::{KNOWN, THROUGH_RUNTIME, search_name};
 use crate::result::full_name;
 
 /// A probe of which all cases are known.
@@ -19,12 +19,11 @@ impl Expectations {
             names.push(probe.to_string());
             names.extend(cases.iter().map(|case| full_name(probe, case)));
         }
-        let unseen = KNOWN
-            .iter()
-            .chain(&[SEARCH, THROUGH_RUNTIME, SEARCH_THROUGH_RUNTIME])
-            .chain(others)
-            .filter(|probe| !inventories.iter().any(|seen| seen.probe == **probe));
-        let unseen: Vec<_> = unseen.collect();
+        let seen: Vec<&str> = inventories.iter().map(|inventory| inventory.probe).collect();
+        let probes = [KNOWN, &[THROUGH_RUNTIME], others, &seen].concat();
+        let searches: Vec<String> = probes.iter().copied().filter_map(search_name).collect();
+        let all = probes.iter().copied().chain(searches.iter().map(String::as_str));
+        let unseen: Vec<&str> = all.filter(|probe| !seen.contains(probe)).collect();
         let is_unmatched = |rule: &&Rule| {
             let probe_part = rule.pattern.probe_part();
             !names.iter().any(|name| rule.pattern.matches(name))

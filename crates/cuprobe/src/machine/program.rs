@@ -17,9 +17,6 @@ pub const KNOWN: &[&str] = include!(concat!(env!("OUT_DIR"), "/probes.rs"));
 pub const SEARCHER: &str = "call_sequence";
 /// The name of its results when it tests a runtime.
 pub const THROUGH_RUNTIME: &str = "call_sequence.libcudart";
-/// The names under which a soak reports the searches of those two.
-pub const SEARCH: &str = "call_sequence.search";
-pub const SEARCH_THROUGH_RUNTIME: &str = "call_sequence.libcudart.search";
 
 /// The probe that takes `--libraries`.
 pub const LIBRARY_TESTER: &str = "vendor_libraries";
@@ -30,6 +27,12 @@ pub const REPLAYER: &str = "trace_replay";
 /// Each hang costs a whole timeout, so in a probe that cuprobe starts by name, this hang and each later one ends its
 /// family of cases.
 pub const MOST_HANGS: u32 = 3;
+
+/// The name of the search that a soak adds to the results of this name, if it adds one.
+pub fn search_name(results: &str) -> Option<String> {
+    let can_search = results == SEARCHER || results.starts_with(THROUGH_RUNTIME);
+    can_search.then(|| format!("{results}.search"))
+}
 
 #[derive(Clone)]
 pub struct Program {

@@ -59,7 +59,6 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
             let _ = saved::show_refusal(junit, error);
         }
     })?;
-    gate.warn_of_idle_lines(&plan);
     let mut report = Report::new(options.label.clone(), options.ssh.clone(), options.via.clone());
     report.results = plan.results(plan.first_device());
     report.soak = plan.soak.map(|time| Soak { planned_seconds: time.as_secs(), ..Soak::default() });
@@ -92,6 +91,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
             run.report.results = plan.results(plan.first_device());
             run.plan = plan_with_runtime.get_or_init(|| plan);
         }
+        gate.warn_of_idle_lines(run.plan);
         run.all_rounds(machine)
     });
     let mut obstacle = outcome.err();

@@ -8,9 +8,7 @@ use crate::cli::text::{printable, quote};
 use crate::error::{Error, Result};
 use crate::expect::{Expectations, Inventory};
 use crate::machine::Invocation;
-use crate::machine::program::{
-    SEARCH, SEARCH_THROUGH_RUNTIME, SEARCHER, THROUGH_RUNTIME, has_flag, limit_on_hangs,
-};
+use crate::machine::program::{SEARCHER, THROUGH_RUNTIME, has_flag, limit_on_hangs, search_name};
 use crate::report::{CaseResult, ProbeResult};
 use crate::result::OWN_RESULT;
 use std::{ffi::OsString, time::Duration};
@@ -142,18 +140,14 @@ impl Plan {
 impl Item {
     /// The search that a soak adds after this item, if the item is [`SEARCHER`] with all its cases.
     fn search(&self, soak: Option<Duration>, expectations: &[&Expectations]) -> Option<Item> {
-        let name = match self.name.as_str() {
-            SEARCHER => SEARCH,
-            THROUGH_RUNTIME => SEARCH_THROUGH_RUNTIME,
-            _ => return None,
-        };
+        let name = search_name(&self.name)?;
         let soak = soak.filter(|_| self.is_whole && self.selection.program.is_ours)?;
         let seconds = (soak.as_secs() / 10).clamp(1, LONGEST_SEARCH_SECONDS);
         let is_omitted = |file: &&Expectations| {
-            [name, &self.name, SEARCHER].iter().any(|probe| file.omits(probe, OWN_RESULT))
+            [&name, &self.name, SEARCHER].iter().any(|probe| file.omits(probe, OWN_RESULT))
         };
         Some(Item {
-            name: name.into(),
+            name: name.clone(),
             selection: self.selection.with_no_cases_chosen(),
             is_whole: true,
             has_own_arguments: false,

@@ -130,6 +130,37 @@ fn a_soak_searches_through_the_runtime_too() {
 }
 
 #[test]
+fn a_soak_searches_through_each_replaced_runtime() {
+    let bench = Bench::new();
+    bench.probe("call_sequence", &format!("echo \"$*\" >>log; {PASS}"));
+    bench.install(&mock_runtime(12040, ""), "lib/libcudart.so.12");
+    bench.install(&mock_runtime(13000, ""), "lib/libcudart.so.13");
+    let run = |args: &[&str]| cuprobe(&bench, &[&["run"], args].concat(), "").run();
+    let done = run(&["--for", "1s"]);
+    done.exits(0).has(r"call_sequence\.libcudart\.search +OK ");
+    done.has(r"call_sequence\.libcudart\.2\.search +OK ");
+    let log = std::fs::read_to_string(bench.path("log")).unwrap();
+    for name in ["libcudart.so.12", "libcudart.so.13"] {
+        assert!(log.lines().any(|line| line.starts_with("--search") && line.contains(name)), "{log}");
+    }
+
+    bench.write("known", "call_sequence.libcudart.2.search omit\n");
+    run(&["--for", "1s", "--expect", "known"]).has(r"\S+\.2\.search +NOT RUN +omitted");
+    // A run with no search does not take that line for a typo.
+    run(&["--expect", "known"]).omits("matches no case");
+}
+
+#[test]
+fn omit_lines_are_held_against_the_runtimes_that_a_default_run_adds() {
+    let bench = bench();
+    bench.install(&mock_runtime(12040, ""), "lib/libcudart.so.12");
+    bench.install(&mock_runtime(13000, ""), "lib/libcudart.so.13");
+    bench.write("known", "call_sequence.libcudart/last_eror omit\ncall_sequence.libcudart.2 omit\n");
+    let done = cuprobe(&bench, &["run", "--expect", "known"], "").run();
+    done.says("line 1: call_sequence.libcudart/last_eror matches no case").omits("line 2: ");
+}
+
+#[test]
 fn the_folders_reach_vendor_libraries_and_its_hint_reaches_the_summary() {
     let bench = Bench::new();
     install_vendor_mock(&bench.path("libs"), &VENDOR_FILES);
