@@ -91,6 +91,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
             run.report.results = plan.results(plan.first_device());
             run.plan = plan_with_runtime.get_or_init(|| plan);
         }
+        // Only now does the plan have every runtime that an `omit` line may name.
         gate.warn_of_idle_lines(run.plan);
         run.all_rounds(machine)
     });

@@ -100,7 +100,7 @@ fn each_made_up_answer_fails_its_case() {
     }
 }
 
-/// The mock is built with NVIDIA's headers, so this also holds the probe's offsets to theirs.
+/// This also checks the probe's offsets against NVIDIA's headers for CUDA 12 and 13. The mock of 11 uses those of 12.
 #[test]
 fn each_wrong_property_is_named_in_each_versions_layout() {
     let members = [
