@@ -71,6 +71,27 @@ pub fn parse(words: Vec<OsString>) -> Result<Option<(Subcommand, Vec<OsString>)>
             console::say(&exit.output.trim_end().replace("{{}}", "{}"));
             Ok(None)
         }
-        Err(exit) => Err(Error::usage(exit.output.trim_end())),
+        Err(exit) => {
+            let mut problem = exit.output.trim_end().to_string();
+            if problem.starts_with("Unrecognized argument")
+                && let Some(hint) = own.first().and_then(|subcommand| hint_on_passing_arguments(subcommand))
+            {
+                problem = format!("{problem}\n{hint}");
+            }
+            Err(Error::usage(problem))
+        }
     }
+}
+
+/// An argument that cuprobe does not know is often meant for the program that it is to run.
+fn hint_on_passing_arguments(subcommand: &str) -> Option<String> {
+    let (program, example) = match subcommand {
+        "run" | "bisect" => ("A probe", "device_memory --size 8G"),
+        "trace" | "record" => ("Your program", "python3 train.py --steps 5"),
+        _ => return None,
+    };
+    Some(format!(
+        "{program} and its own arguments go last, after `--`, as in `cuprobe {subcommand} ... -- {example}`.\n\
+         `cuprobe {subcommand} --help` lists the flags that go before it."
+    ))
 }

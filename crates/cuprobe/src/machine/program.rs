@@ -69,7 +69,7 @@ impl Program {
             }
             None => Err(Error::usage(format!(
                 "no probe is called {word}; the probes are {}\n\
-                 Run any other program as `cuprobe run -- COMMAND ARGS`.",
+                 For a probe with its own arguments, or any other program, write `cuprobe run -- COMMAND ARGS`.",
                 KNOWN.join(" ")
             ))),
         }

@@ -6,7 +6,8 @@ use argh::FromArgs;
 use std::{num::NonZeroU32, path::PathBuf, str::FromStr, time::Duration};
 
 with_guest_flags! {
-    /// Run the probes beside cuprobe, or the ones named, or `-- COMMAND ARGS`.
+    /// Run the probes beside cuprobe, or the ones named. For a probe with its own flags, or any other
+    /// program, end with `-- COMMAND ARGS`.
     #[derive(FromArgs)]
     #[argh(subcommand, name = "run", help_triggers("-h", "--help"))]
     #[argh(

@@ -234,3 +234,19 @@ fn the_summary_tells_of_gpus_and_slices_that_were_not_tested() {
     bench.probe("wedge_ab", &on("NVIDIA A100-SXM4-40GB"));
     bench.run(&["run", "--device=all"]).exits(0).omits("MIG").omits("Other GPUs");
 }
+
+#[test]
+fn an_argument_of_the_program_in_the_wrong_place_gets_a_hint_that_works() {
+    let bench = Bench::new();
+    let run = |line: &str| bench.simulated(&line.split(' ').collect::<Vec<_>>()).run();
+    for line in ["run device_memory --size 2M", "run --size=2M", "bisect --size 2M -- device_memory"] {
+        let subcommand = line.split(' ').next().unwrap();
+        run(line)
+            .complains("--size")
+            .refuses(&format!("`cuprobe {subcommand} ... -- device_memory --size 8G`"));
+    }
+    run("run wedge_recover 10 0").refuses("For a probe with its own arguments");
+    run("trace python3 train.py").refuses("`cuprobe trace ... -- python3 train.py");
+    run("run --repeat many").exits(2).omits("after `--`");
+    run("run -- device_memory --size 2M --case sweep").exits(0);
+}
