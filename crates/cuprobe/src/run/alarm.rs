@@ -18,6 +18,8 @@ pub struct Alarm<'a> {
     /// Prints a FAILURE line. `None` outside a soak.
     print: Option<fn(&str)>,
     program: Watched,
+    /// Of all programs so far.
+    pub unexpected_failures: u64,
 }
 
 /// The program that is running.
@@ -40,7 +42,7 @@ pub fn time_now() -> String {
 impl<'a> Alarm<'a> {
     pub fn new(options: &'a Options, gate: &'a Gate, print: fn(&str)) -> Self {
         let (hook, print) = (options.on_failure.as_deref(), options.soak.map(|_| print));
-        Self { gate, hook, print, program: Watched::default() }
+        Self { gate, hook, print, program: Watched::default(), unexpected_failures: 0 }
     }
 
     /// Whether a probe should announce each failure with ON_FAILURE, and wait.
@@ -96,6 +98,7 @@ impl<'a> Alarm<'a> {
             return;
         }
         *has_rung = true;
+        self.unexpected_failures += 1;
         if let Some(print) = self.print {
             let (time, seed) = (time_now(), seed.as_deref().unwrap_or("none"));
             let title = full_name(name, &failure.case);

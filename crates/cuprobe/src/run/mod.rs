@@ -9,6 +9,7 @@ mod notes;
 mod options;
 mod outage;
 mod plan;
+mod progress;
 mod replay;
 mod runner;
 mod saved;
@@ -71,6 +72,7 @@ pub fn main(options: &Options, command: &[OsString]) -> Result<Exit> {
         report,
         files,
         start: Instant::now(),
+        progress_logged: Instant::now(),
         last_to_end: None,
         reconnection: None,
         kinds_tried_alone: Default::default(),

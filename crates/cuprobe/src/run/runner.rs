@@ -8,7 +8,7 @@ use super::plan::{Item, Plan};
 use super::replay;
 use super::saved::SavedFiles;
 use super::silence::Silence;
-use crate::cli::{console, interruption};
+use crate::cli::interruption;
 use crate::error::{Error, Result};
 use crate::judge::{Judgement, Transcript};
 use crate::machine::Machine;
@@ -16,7 +16,6 @@ use crate::machine::guest::Address;
 use crate::machine::process::Ending;
 use crate::report::{ProbeResult, Report};
 use crate::result::{Kind, Status};
-use indicatif::ProgressBar;
 use probe_core::contract::{Verdict, set_up};
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -46,6 +45,8 @@ pub struct Runner<'a> {
     pub report: Report,
     pub files: SavedFiles,
     pub start: Instant,
+    /// When a soak last wrote its progress to the log, or else its start.
+    pub progress_logged: Instant,
     /// Which of the results a reboot counts against: that of the last probe to end since the guest came up.
     pub last_to_end: Option<usize>,
     /// What came of waiting for the guest, if the latest run lost it.
@@ -162,7 +163,7 @@ impl Runner<'_> {
         let mut tries_in_overtime = 0;
         while runs < self.plan.runs_of(item) || self.may_hide_a_flake(index, runs, start_of_turn) {
             let start = Instant::now();
-            let progress = self.progress(index, runs + 1);
+            let progress = self.show_progress(index, runs + 1);
             let judgement = self.visit(machine, index, &progress)?;
             drop(progress);
             if judgement.ending == Ending::Interrupted {
@@ -212,20 +213,6 @@ impl Runner<'_> {
             && result.outcomes.has(Status::Fail)
             && runs < RUNS_TO_FIND_FLAKES
             && has_time
-    }
-
-    fn progress(&self, index: usize, number: u32) -> ProgressBar {
-        let Plan { items, repeat, .. } = self.plan;
-        let (item, device) = (self.plan.item_of(index), self.report.results[index].device);
-        let place =
-            format!("{} ({} of {}), device {device}", item.name, index % items.len() + 1, items.len());
-        console::progress(&match &self.report.soak {
-            Some(soak) => {
-                format!("{place}, round {}, {} s left", soak.rounds + 1, self.time_left().as_secs())
-            }
-            None if number > *repeat => format!("{place}, run {number}, to find what is flaky"),
-            None => format!("{place}, run {number} of {repeat}"),
-        })
     }
 
     /// A soak is judged by its earlier rounds, so it must not be stopped in a hang unnoticed.

@@ -261,3 +261,39 @@ fn a_stop_during_a_hung_call_is_no_pass() {
     bench.await_file("hung");
     soak.stop(Signal::SIGTERM).says("silent").omits("STATUS OK");
 }
+
+#[test]
+fn a_log_gets_the_rounds_the_unexpected_failures_and_the_time_left_now_and_then() {
+    let bench = Bench::new();
+    numbered(&bench, "victory_atomics", &format!("{HANG}\n"));
+    // Each round outlasts a tenth of the soak, so a line is due after each.
+    numbered(&bench, "wedge_ab", &format!("sleep 2\n{}", fails_if("$n = 1", WRONG_DATA)));
+    bench.write("known", "victory_atomics fail hang\n");
+    let mut soak = bench.start(&["run", "--for=20s", "--expect=known"]);
+    let line = soak.await_line("PROGRESS time=");
+    let (state, left) = line.trim().split_once(" seconds_left=").unwrap();
+    assert!(left.parse::<u32>().unwrap() <= 18, "{line}");
+    // On a busy machine, the first line may come before the first round has ended.
+    let state = if state.contains("rounds=0") { &soak.await_line("PROGRESS time=") } else { state };
+    assert!(state.contains(" rounds=1 failures=1"), "{state}");
+    assert_eq!(soak.stop(Signal::SIGTERM).stderr.matches("rounds=").count(), 0);
+}
+
+#[test]
+fn a_terminal_gets_the_progress_in_place_and_a_pipe_beside_it_gets_lines() {
+    let bench = Bench::new();
+    numbered(&bench, "wedge_ab", &format!("sleep 0.5\n{}", fails_if("$n = 1", WRONG_DATA)));
+    let on_a_terminal = |command: &str| {
+        bench.write("order", "");
+        let command = format!("stty cols 100 rows 24; {command}");
+        bench.command_of("script").args(["-qec", &command, "/dev/null"]).env("TERM", "xterm").run()
+    };
+    let ran = on_a_terminal("./cuprobe run --for 3s");
+    ran.says("rounds=0 failures=0, ")
+        .says("s left: wedge_ab")
+        .says("rounds=1 failures=1, ")
+        .omits("PROGRESS");
+    assert!(ran.stdout.contains("\r\x1b[2K"), "the line is never cleared");
+    on_a_terminal("./cuprobe run --for 3s >log").says("rounds=1 failures=1, ");
+    bench.holds("log", "PROGRESS time=");
+}
