@@ -15,7 +15,7 @@ pub struct Options {
     /// only this probe; may be repeated
     #[argh(option)]
     pub probe: Vec<String>,
-    /// instead, time the search and the shrinking of call_sequence
+    /// instead, measure the search and the shrinking of call_sequence
     #[argh(switch)]
     pub search: bool,
     /// with --search, only the faults that have this text; may be repeated

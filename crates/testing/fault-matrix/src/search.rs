@@ -1,5 +1,9 @@
-//! `--search`: how soon `call_sequence` finds each fault, how small it shrinks it, and whether its C file
-//! tells the faulty library from the sound one.
+//! `--search`: measures how soon `call_sequence` finds each fault, how small it shrinks it, and how surely its C
+//! file shows it.
+//!
+//! Those depend on the seed and on the machine's load, so they are figures and have no target. Only what must hold
+//! for every seed is checked: a search finds each fault that always strikes, and a finding's C file, which is free of
+//! races, builds and never fails on the sound library.
 
 use crate::options::Options;
 use crate::search_faults::FOR_THE_SEARCH;
@@ -11,10 +15,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-const SECONDS_TO_FIND: f64 = 30.0;
-const SECONDS_TO_SHRINK: f64 = 60.0;
-const MOST_STEPS: usize = 15;
-/// The C file must fail in each of these with the fault, and in none without.
+/// How often the C file runs with the fault, and how often without.
 const C_RUNS: usize = 3;
 
 /// What one search achieved. The fields of the steps that it did not reach keep their defaults.
@@ -23,13 +24,14 @@ struct Outcome {
     seconds_to_find: Option<f64>,
     seconds_to_shrink: f64,
     steps: Option<usize>,
+    has_c_program: bool,
     c_failures_with_fault: usize,
     c_failures_without: usize,
-    /// The shrunk script and its rate, which are shown for a miss.
+    /// The shrunk script and its rate, which are shown if its C file is not always right.
     finding: String,
 }
 
-/// Says whether every target holds.
+/// Says whether the checks hold.
 pub fn run(options: &Options) -> Result<bool, Box<dyn Error>> {
     let identity =
         Command::new(options.dist.join("wedge_ab")).arg("--libcuda").arg(&options.libcuda).output()?;
@@ -46,7 +48,7 @@ pub fn run(options: &Options) -> Result<bool, Box<dyn Error>> {
         let measure = |fault: &&str| -> io::Result<Outcome> {
             let fault = format!("{fault}{schedule}");
             let outcome = measure(options, &fault)?;
-            let details = if outcome.is_shrunk_well() { "" } else { &outcome.finding };
+            let details = if outcome.is_c_always_right() { "" } else { &outcome.finding };
             print!("{outcome} {fault}\n{details}");
             Ok(outcome)
         };
@@ -56,20 +58,19 @@ pub fn run(options: &Options) -> Result<bool, Box<dyn Error>> {
             .filter(is_chosen)
             .map(measure)
             .collect::<Result<_, _>>()?;
-        // An intermittent fault may take longer to find, so only its shrinking has a target.
-        let is_met = |outcome: &&Outcome| {
-            outcome.is_shrunk_well()
-                && (!schedule.is_empty() || outcome.seconds_to_find <= Some(SECONDS_TO_FIND))
-        };
-        let met = outcomes.iter().filter(is_met).count();
+        let found: Vec<_> = outcomes.iter().filter(|outcome| outcome.seconds_to_find.is_some()).collect();
+        let unsound = found.iter().filter(|outcome| !outcome.is_c_sound()).count();
         println!(
-            "SEARCHES {title} faults={} met={met} find_s={} shrink_s={} steps={}",
+            "SEARCHES {title} faults={} found={} c_always_right={} c_unsound={unsound} find_s={} shrink_s={} steps={}",
             outcomes.len(),
-            median_and_most(outcomes.iter().filter_map(|outcome| outcome.seconds_to_find)),
-            median_and_most(outcomes.iter().map(|outcome| outcome.seconds_to_shrink)),
-            median_and_most(outcomes.iter().filter_map(|outcome| Some(outcome.steps? as f64))),
+            found.len(),
+            found.iter().filter(|outcome| outcome.is_c_always_right()).count(),
+            median_and_most(found.iter().filter_map(|outcome| outcome.seconds_to_find)),
+            median_and_most(found.iter().map(|outcome| outcome.seconds_to_shrink)),
+            median_and_most(found.iter().filter_map(|outcome| Some(outcome.steps? as f64))),
         );
-        holds &= met == outcomes.len() && met > 0;
+        let must_find_all = schedule.is_empty();
+        holds &= !outcomes.is_empty() && unsound == 0 && (found.len() == outcomes.len() || !must_find_all);
     }
     Ok(holds)
 }
@@ -120,6 +121,7 @@ fn measure(options: &Options, fault: &str) -> io::Result<Outcome> {
     if let Some(source) = source
         && Command::new("cc").arg(source).args(["-ldl", "-o"]).arg(&program).status()?.success()
     {
+        outcome.has_c_program = true;
         for _ in 0..C_RUNS {
             let exit_under = |fault| {
                 under_fault(&program, fault).arg(&library).output().map(|output| output.status.code())
@@ -132,10 +134,12 @@ fn measure(options: &Options, fault: &str) -> io::Result<Outcome> {
 }
 
 impl Outcome {
-    fn is_shrunk_well(&self) -> bool {
-        self.steps.is_some_and(|steps| steps <= MOST_STEPS)
-            && self.seconds_to_shrink <= SECONDS_TO_SHRINK
-            && (self.c_failures_with_fault, self.c_failures_without) == (C_RUNS, 0)
+    fn is_c_sound(&self) -> bool {
+        self.has_c_program && self.c_failures_without == 0
+    }
+
+    fn is_c_always_right(&self) -> bool {
+        self.is_c_sound() && self.c_failures_with_fault == C_RUNS
     }
 }
 
@@ -144,7 +148,7 @@ impl std::fmt::Display for Outcome {
         let (Some(found), Some(steps)) = (self.seconds_to_find, self.steps) else {
             return out.write_str("NOT FOUND");
         };
-        let mark = if self.is_shrunk_well() { "" } else { " MISSED" };
+        let mark = if self.is_c_sound() { "" } else { " UNSOUND" };
         write!(
             out,
             "found in {found:4.1} s, shrunk in {:4.1} s to {steps:2} steps; C fails {} of {C_RUNS}, and {} without{mark}:",

@@ -55,3 +55,16 @@ fn the_gpu_check_fails_if_a_marked_case_skips_or_nothing_is_found_to_check() {
     link("dist/sim");
     check().exits(1).has("FAILED: fault/faulty-probes --case vote$");
 }
+
+#[test]
+fn the_measuring_of_the_search_fails_only_if_a_c_file_fails_without_its_fault() {
+    let measure = |bench: &Bench| {
+        let mut matrix = bench.command_of(dist("fault/matrix"));
+        matrix.arg(dist("sim/libcuda.so.1")).args(["--search", "--fault", "corrupt-upload", "--dist"]);
+        matrix.arg(dist("")).run()
+    };
+    let bench = Bench::new();
+    measure(&bench).exits(0).has("SEARCHES always faults=1 found=1 c_always_right=1 c_unsound=0 ");
+    bench.script("bin/cc", r#"printf '#!/bin/sh\nexit 1' >"$4"; chmod +x "$4""#);
+    measure(&bench).exits(1).has("SEARCHES always faults=1 found=1 c_always_right=0 c_unsound=1 ");
+}
