@@ -38,6 +38,13 @@ fn set_attribute(function: Handle, attribute: FunctionAttribute, value: i32) -> 
     Ok(())
 }
 
+fn describe_parameter(function: Handle, index: usize, offset: Out<usize>, bytes: Out<usize>) -> Result {
+    let kernel = kernel(&*in_context()?, function)?;
+    give_if_wanted(bytes, kernel.parameters.get(index).ok_or(Code::INVALID_VALUE)?.bytes);
+    give_if_wanted(offset, kernel.offsets()[index]);
+    Ok(())
+}
+
 export! {
     fn cuFuncGetAttribute(value: Out<i32>, attribute: FunctionAttribute, function: Handle) {
         give(value, attribute_of(&*in_context()?, function, attribute)?)
@@ -55,11 +62,11 @@ export! {
         kernel(&*in_context()?, function)?;
         ensure(description::CUfunc_cache.of(preference.into()).is_some(), Code::INVALID_VALUE)
     }
-    // The fault driver asks too, since it knows no kernel.
+    // The fault driver and the recorder ask too, since they know no kernel.
     fn cuFuncGetParamInfo(function: Handle, index: usize, offset: Out<usize>, bytes: Out<usize>) {
-        let kernel = kernel(&*in_context()?, function)?;
-        give_if_wanted(bytes, kernel.parameters.get(index).ok_or(Code::INVALID_VALUE)?.bytes);
-        give_if_wanted(offset, kernel.offsets()[index]);
-        Ok(())
+        describe_parameter(function, index, offset, bytes)
+    }
+    fn cuKernelGetParamInfo(function: Handle, index: usize, offset: Out<usize>, bytes: Out<usize>) {
+        describe_parameter(function, index, offset, bytes)
     }
 }
