@@ -18,3 +18,5 @@ scripts/check-portable.sh "$built/cuprobe"
 install -D "$built/cuprobe" "$dist/cuprobe"
 install -D "$built/libsim_driver.so" "$dist/sim/libcuda.so.1"
 install -D "$built/libfault_driver.so" "$dist/fault/libcuda.so.1"
+# So that the manual's commands work here as they do in the archive.
+ln --symbolic --relative --force --target-directory "$dist" examples ansible/fleet.yml

@@ -4,7 +4,8 @@
 #   alone    each probe, copied alone to /tmp: by both routes, through the JIT, and a port with --classic
 #   real     each case that is marked as needing a real GPU, which no other test runs
 #   bare     each probe, by both routes, in a root that holds only glibc 2.17 and libcuda.so.1; then
-#            cuprobe --via into that root, with BusyBox for its shell, also to replay a recording
+#            cuprobe --via into that root, with BusyBox for its shell, also to replay a recording.
+#            It needs root or user namespaces, and the static busybox that `make gpu-kit` copies if you have one
 #   evidence what a hang and a crash show, and --on-failure
 #   clean    50 runs of each port and 20 of each other probe, most side by side, and half by each route
 #   mps      each probe, by both routes, under an MPS server of its own

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes the release archive and its checksum into dist/. No test driver belongs in it.
+# Writes the release archive and its checksum into dist/. Every recipe of the manual can be tried from it alone.
 # Usage: pack.sh ARCHITECTURE DIST_FOLDER PROGRAM...
 set -euo pipefail
 export LC_ALL=C
@@ -14,11 +14,13 @@ version=$(sed -n 's/^version = "\(.*\)"$/\1/p' ../Cargo.toml)
 name=cuprobe-$version-$architecture-linux
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-(cd "../$folder" && install -D -t "$work/$name" "$@")
-install -m 644 ../CHANGELOG.md ../LICENSE ../NOTICE ../ansible/fleet.yml "$work/$name/"
-install -m 644 ../docs/in-the-archive.md "$work/$name/README.md"
+mkdir "$work/$name"
+(cd "../$folder" && cp --parents -t "$work/$name" "$@" sim/libcuda.so.1 fault/libcuda.so.1)
+(cd .. && cp --parents -t "$work/$name" README.md CHANGELOG.md LICENSE NOTICE docs/*.md \
+    examples/*.steps examples/hooks/*.sh examples/programs/*.py)
+cp ../ansible/fleet.yml "$work/$name/"
 install -m 644 ../.toolchain/nvidia_cuda_runtime_cu12-*.dist-info/licenses/License.txt "$work/$name/LICENSE.cuda-runtime"
-(cd "$work/$name" && sha256sum -- * >../SHA256SUMS && mv ../SHA256SUMS .)
+(cd "$work/$name" && find . -type f -printf '%P\n' | sort | xargs sha256sum >../SHA256SUMS && mv ../SHA256SUMS .)
 
 rm -f cuprobe-[0-9]*-"$architecture"-linux.tar.gz{,.sha256}
 # A fixed order, owner and time, so that the same programs give the same bytes.

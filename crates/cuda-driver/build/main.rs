@@ -1,6 +1,6 @@
 //! Joins the facts from the headers with the rows, and writes the description and the methods as Rust.
 //!
-//! A row that does not fit the headers stops the build. docs/driver-api.md explains the rows.
+//! A row that does not fit the headers stops the build. `rows.rs` explains the rows.
 
 mod describe;
 mod facts;

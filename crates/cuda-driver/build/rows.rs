@@ -1,4 +1,62 @@
 //! Splits the text of rows/ into its rows. `field.rs` reads what stands between their parentheses.
+//!
+//! # A row
+//!
+//! ```text
+//! cuMemcpyHtoDAsync(writes to: on_device(bytes), reads from: on_host(bytes), bytes, stream) queues copy, may-wait
+//! cuStreamCreate(out stream, flags: CUstream_flags) makes stream
+//!     fn stream_create(flags=DEFAULT): A blocking stream, as `cudaStreamCreate` makes.
+//! ```
+//!
+//! A row names the arguments in their order; those names are what `--trace` shows. It also serves later forms of
+//! its call, up to the next that has a row. A line that is indented by eight spaces continues the one before it.
+//!
+//! An argument is `DIRECTION NAME?[COUNT]: KIND(EXTENT) of SOURCE`, of which only the name is needed.
+//!
+//! - `out`, `inout`: The driver writes the value.
+//! - `reads`, `writes`: What the call, or its work, does with the memory at that address, or the file of that
+//!   name.
+//! - `?`: It may be null.
+//! - `[count]`, `[rank - 1]`, `[4]`: It is a list of that many.
+//! - No kind: A number, or the enum or structure that the header says. A name that is a kind of handle, such as
+//!   `stream`, has that kind.
+//! - `on_device`, `on_host`, `anywhere`: An address. Its extent is `(bytes)`, `(count * 4)`, `(width, height,
+//!   pitch)`, or `(box)` if several other fields give it.
+//! - `context`, `event` and the others in `0-types.txt`: A handle.
+//! - `CUstream_flags`, `CU_TRSF_*`: Flags with the names of that enum, or of those macros.
+//! - `text`, `image`, `callback`, `user`, `file`, `boolean`: A C string; device code; a function; a pointer that
+//!   is handed back to it; a descriptor; 0 or 1.
+//! - `parameters`, `extra`: A kernel's parameters, in either form.
+//! - `by(type)`, `pool_value(attribute)`: A union, or a value, whose type that other field chooses.
+//! - `opaque`, and the name `_`: Bytes that are private; bytes that must be zero.
+//! - `of machine`, `of moment`: The answer depends on the GPU or its driver; it may differ between two runs. Any
+//!   other must be the same everywhere, but for the bits of a handle or an address.
+//!
+//! After the parentheses comes what the call does:
+//!
+//! - `makes NAME`, `destroys NAME`: Begins or ends the life of that object or allocation.
+//! - `queues launch`, `graph`, `copy`, `memset`, `write`, `callback` or `order`: Puts that into a stream. `order`
+//!   computes no data.
+//! - `waits`, `polls`, `may-wait`: Returns when the work is done; says whether it is; may block, but proves
+//!   nothing.
+//!
+//! The `common` row lists the calls that real programs have been seen to make.
+//!
+//! A `struct` row names its members in the same way. A `union` row lists its parts, each after the constants that
+//! choose it. `OTHER` stands for every other constant, and `NEVER` for padding. A `value` row does that for what
+//! a `void *` leads to, and a `words` row for what lies in the pointer itself; there, `as` gives each C type.
+//!
+//! A line below a row lets probes make that call:
+//!
+//! - `fn NAME(a, b, flags=0): Doc.`: A safe method for the newest form. It takes the listed arguments, returns
+//!   the outputs, and consumes what it destroys.
+//! - `fn NAME(a) by OLDER NEWER: Doc.`: The same, by whichever form the library has. The runtime's route prefers
+//!   the newer.
+//! - `raw`, or `raw SYMBOL...`: An unsafe method with the symbol's own name, for a hand-written one in `src/`.
+//!
+//! An output starts as a pattern that no driver would give, so that a call which writes nothing shows. It starts
+//! as zero if the call makes it, or if the line says `NAME=0`. A probe holds the names of all these calls, but
+//! the code and the roles of only those that it makes.
 
 use crate::facts::Form;
 

@@ -1,6 +1,6 @@
 //! Every call of CUDA 13.0's driver API as data, for code that handles calls without knowing each.
 //!
-//! The build makes it from the headers' facts and from the rows; `docs/driver-api.md` explains both. Each form of a
+//! The build makes it from the headers' facts and from the rows; `build/rows.rs` explains those. Each form of a
 //! call is a static with the name of its symbol, so a program holds only those that it names.
 #![allow(non_upper_case_globals)]
 

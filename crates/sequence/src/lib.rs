@@ -12,6 +12,12 @@
 //! - [`table`] has the fixed scripts, and [`generate()`] makes random ones, which are called programs.
 //! - A [`Shrinker`] proposes smaller scripts, and [`c_program`] writes one as C.
 //!
+//! The model shares no code with the simulator. The generator and the shrinker ask it too, so they never make a race.
+//!
+//! A new step needs its text (`text/`), its meaning (`model/`), its calls to the driver and the runtime
+//! (`call_sequence/src/machine/`), its C (`c/`), a feature (`feature.rs`) and a place in the generator. Add it to
+//! `tests/every-step.steps`, whose lines stand for users' scripts and never change.
+//!
 //! Three words of our own:
 //!
 //! - *Work* is a step that reads or writes memory, or that delays a stream.

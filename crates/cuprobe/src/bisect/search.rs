@@ -1,7 +1,13 @@
 //! Which version to run next, and when to stop. A pure function of the counts so far.
 //!
-//! One failure proves a version bad. Clean runs only make that unlikely, by an amount that depends
-//! on the failure rate, which is itself estimated. docs/bisect.md has the reasoning.
+//! One failure proves a version bad. Clean runs only make that unlikely, so the search keeps a probability for
+//! each possible boundary, with the failure rate unknown (a uniform prior). Once both ends are measured:
+//!
+//! 1. Each failing version runs until it has failed 5 times, to estimate the rate. Of two estimates, over all bad
+//!    versions and from the one nearest the boundary, the more cautious is taken.
+//! 2. The next version is the one that splits the probability most evenly. The search stays there until it fails,
+//!    or until it has 14 clean runs and at most a 0.5% chance of being bad: runs are cheap, and switches are not.
+//! 3. The search stops when one boundary has 95%. Until then, a version that was called good can be revisited.
 
 const CONFIDENCE: f64 = 0.95;
 /// A batch of clean runs ends when this chance remains that the version is bad after all. It is

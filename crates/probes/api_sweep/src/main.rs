@@ -2,7 +2,7 @@
 //!
 //! A case is a short recipe in `recipes/`, which makes its call validly and checks the effect. All else comes from
 //! the description of the API: the older forms, the canaries, the odd arguments and the cleaning up.
-//! `docs/api-sweep.md` explains the recipes.
+//! `recipe.rs` explains the recipes.
 
 mod answers;
 mod bench;

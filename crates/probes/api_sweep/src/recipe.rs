@@ -1,4 +1,49 @@
 //! Reads the text of `recipes/`. It is part of this program, so a mistake in it is a panic.
+//!
+//! # A recipe
+//!
+//! Each file is one family of cases.
+//!
+//! ```text
+//! case cuMemHostGetFlags: Pinned memory has the flags that it was made with
+//!     each flags = PORTABLE WRITECOMBINED
+//!     cuMemHostAlloc bytes=16384 flags=flags
+//!     finally cuMemFreeHost host=host
+//!     cuMemHostGetFlags host=host -> flags&flags
+//! ```
+//!
+//! A call's line sets arguments and members by their names in the rows. A handle that is not set is the variable
+//! that is called after its kind, and all else is zero. What a call makes becomes a variable; a handle is
+//! destroyed at the end. A value is a number, a constant without its prefix, `null`, a `"text"`, a `[list]`, a
+//! variable, or a sum or product of them.
+//!
+//! After `->` comes what each output must be:
+//!
+//! - `key=value`, `key=1..8`, `key!=value`, `key&bits`: Must be that; lie in that range; differ; have those bits.
+//! - `key:name`: Becomes that variable.
+//! - `key?`: May stay unwritten.
+//!
+//! The other kinds of line:
+//!
+//! - `CALL fails`, `CALL fails CODE`, `try CALL`, `poll CALL`: It must be refused; may be; is repeated while it
+//!   is not ready.
+//! - `finally CALL`, `if-stopped CALL`: It is made at the end; only if the case is skipped half-way.
+//! - `each NAME = A B`, `let NAME = A`: The rest runs once for each value; with this one.
+//! - `device NAME = ADDRESS`, `host NAME = ADDRESS`: A buffer of 16 KiB with fresh data. For the host, `new`
+//!   allocates it.
+//! - `expect TO copy FROM`, `mix FROM`, `fill VALUE`, `store VALUE` or `unchanged`: What a buffer should hold.
+//!   `bytes=`, `rows=`, `width=`, `key=` and the pitches say more.
+//! - `check NAME`, `called DATA N`, `holds NAME = RANGE`: Checks a buffer now, and not at the end; a callback's
+//!   count; a variable.
+//! - `needs ATTRIBUTE`, `cuda 12000`, `real-gpu`, `second-context`, `volta` or `look-ups`; `only-if NAME`:
+//!   Otherwise the case is skipped.
+//! - `any-answer KEY`, `always-valid KEY`: That argument's odd value may get any answer; is not tried.
+//! - `looked-up`: The call comes from `cuGetProcAddress` by either route.
+//! - `no-visible-effect`: The case cannot notice a call that does nothing, so its aimed fault is an error.
+//!
+//! A `fixture` is a recipe that runs when its name is first used, or at `with NAME` or `do NAME`. A `lasting` one
+//! runs once in each worker. `define NAME` gives words that `@NAME` stands for. A unit test holds every recipe
+//! against the description, but only a real GPU runs them all.
 
 use probe_core::driver::abi::base_name;
 use probe_core::{Attribute, Code, Need, packing};

@@ -3,6 +3,9 @@
 //! With no arguments this runs a fixed table of scripts. It also runs the user's own, searches for one that
 //! fails, shrinks it, and writes it as C. With `--libcudart`, all of that tests a CUDA runtime in place of the driver.
 //! docs/scripts.md and docs/search.md are the manual.
+//!
+//! No other probe runs scripts, even where one could make the same calls. The model and its interpreter would take
+//! each past its size limit, and their cases differ in one promise: they skip when their control shows no race.
 
 mod answers;
 mod attempt;

@@ -1,5 +1,18 @@
-//! `CUPROBE_FAULT`: a kind of fault, then `name=value` words that say where and when it strikes.
-//! docs/testing.md lists them.
+//! `CUPROBE_FAULT`: a [kind](Kind) of fault, then `name=value` words that say where and when it strikes.
+//!
+//! With no word it strikes at every opportunity. Each of these narrows that:
+//!
+//! - `from=N`, `once=N`: from, or only at, the Nth. Each process counts its own.
+//! - `after_ms=T`, `for_ms=T`: in a span of time, measured from the first opportunity.
+//! - `idle_ms=T`: after that long without a call.
+//! - `percent=P`, `seed=S`: at random; the same in every process only with a seed.
+//! - `kernel=NAME`: in launches of that kernel only.
+//! - `above=N`, `below=N`: in calls on more, or fewer, bytes.
+//! - `only=A,B`: in calls of which all these hold: `async`; in the `null` or a `non-blocking` stream; from a
+//!   `second-thread`; of an `odd` size; at an `unaligned` address; with an `interior-source` or
+//!   `interior-target`.
+//! - `queued=N`: once that much work has been queued since the host last waited.
+//! - `allocations=N`, `streams=N`, `events=N`: while that many exist.
 
 use crate::circumstances::{Circumstance, current, past};
 use probe_core::data::scramble;

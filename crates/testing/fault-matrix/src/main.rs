@@ -1,5 +1,10 @@
-//! Runs every probe against every fault, prints the matrix, and fails unless every fault that
-//! changed something was caught and rightly named.
+//! Runs every probe against every fault, prints the matrix, and fails unless every fault that changed something
+//! was caught and rightly named.
+//!
+//! The fault driver itself reports whether a fault fired and changed anything. It cannot know that of a lost
+//! wait, so each probe that meets one must catch it on some schedule.
+//!
+//! A case of `api_sweep` gets its aimed fault from its name: the call does nothing.
 
 mod cell;
 mod common_calls;

@@ -9,14 +9,20 @@ pub const TOTAL_MEMORY: usize = 8 << 30;
 /// As in `host_cuda.h`.
 pub const MOST_SHARED_BYTES: i32 = 64 << 10;
 
-/// Other healthy systems, as NVIDIA's docs and public reports describe them. docs/testing.md has the sources.
+/// Other healthy systems, as NVIDIA's docs and public reports describe them.
 const PROFILES: [(&str, &str); 9] = [
+    // These two follow the exports of the real libraries.
     ("r450", "api=11000 cc=8.0"),
-    ("r460", "api=11020 cc=8.6"),
     ("r470", "api=11040 cc=8.0"),
+    // Pools, but not their counters: the Programming Guide, "Resource Usage Statistics".
+    ("r460", "api=11020 cc=8.6"),
+    // No concurrent managed access, and an IPC handle gives 400: sgl-project/sglang#35385.
     ("wsl2", "api=12080 cc=8.9 without=89 watchdog refuses-ipc-handles"),
+    // IPC for events only: the Programming Guide, on Tegra.
     ("jetson", "api=12060 cc=8.7 without=89 integrated"),
+    // No managed memory.
     ("vgpu", "api=12020 cc=8.6 without=83 without=89"),
+    // NVIDIA/cccl#10617 and vllm-project/vllm#55428.
     ("confidential", "pins-as-managed"),
     ("nearly-full", "free=48"),
     ("full-neighbour", "devices=2 full-device=1"),

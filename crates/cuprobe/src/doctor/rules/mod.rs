@@ -1,4 +1,18 @@
-//! The table of rules. docs/doctor.md tells how to add one.
+//! The table of rules. Each goes from evidence to cause to remedy.
+//!
+//! To add one:
+//!
+//! 1. Choose its table. Evidence that shows the cause goes in `library.rs`, `kernel.rs` or `device.rs`, and what
+//!    will hurt later in `warnings.rs`. The first rule that fits in each topic is told, so put yours above the
+//!    more general ones. Evidence that only fits the cause goes in `suspects.rs`. If no cause is shown, all
+//!    suspects that fit are told, and `FirstIn` moves one ahead in certain guests.
+//! 2. Write the evidence with the signs in `doctor/rule.rs`. All of them must hold.
+//! 3. Write the texts. `{seen}` is the message, nodes or variable that a sign matched, and `doctor/words.rs` has
+//!    the other words. Where a command cures the fault, write ``run `COMMAND` ``.
+//! 4. Add a test in `crates/testing/black-box/tests/cuprobe/`, and see it fail without the rule. If the remedy
+//!    acts on files or variables, use `Chroot::cures`, which runs the printed command in a small root and
+//!    requires that CUDA then starts; teach `fixtures/machine_faults.c` to fail while the fault is there.
+//!    Otherwise use `doctor` and `blames`, which check the `PROBLEM` lines on a made-up machine.
 
 mod device;
 mod kernel;

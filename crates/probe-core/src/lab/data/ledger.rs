@@ -1,4 +1,13 @@
 //! The results that nothing has checked yet. A case that ends with any is a broken probe, never OK.
+//!
+//! A case, or a port's experiment, ends in `internal-error` at the line in question if:
+//!
+//! - it makes no comparison beyond those of `run.seeded`, `run.reseed` and a hold;
+//! - a buffer is told what to expect, and neither it nor a buffer that is made from it is compared;
+//! - no comparison follows its last launch, copy or memset.
+//!
+//! So it does if it compares a buffer in which nothing is expected, or two empty arrays, or if it stops as
+//! `Stop::Reported` without having reported a failure.
 
 use crate::driver::description::Work;
 use std::panic::Location;

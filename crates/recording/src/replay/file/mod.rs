@@ -1,4 +1,15 @@
-//! The format `cuprobe-recording` 1. docs/cuprobe-files.md has its layout.
+//! The format `cuprobe-recording` 1. Every later release must read it.
+//!
+//! The first line is `cuprobe-recording 1`. Records of at most 64 MiB follow, each after a head of 18 bytes: its
+//! kind, whether it is packed, its stored and its plain length, and a digest of its content. Numbers are
+//! little-endian, and LEB128 within the content. The digests guard against accidents, and not against forgery.
+//!
+//! - Kind 1 is data: up to 1 MiB of an upload, a download or code. Steps name it by its digest.
+//! - Kind 2 is steps: calls, the host's writes, and checks, from up to 1,000 threads. A call's arguments are a
+//!   picture of their memory, with a mark for each handle and address, so a change to the description does not
+//!   touch it.
+//! - Kind 3 comes last. It has a digest of all heads before it, the GPU, the program's name without its
+//!   arguments, and whether the file is proven or shrunk.
 
 mod encoding;
 mod reader;

@@ -5,9 +5,8 @@ use std::process::Stdio;
 
 /// The manual's commands that write `paste.txt`.
 fn recipe() -> String {
-    let page = std::fs::read_to_string(root().join("docs/guests.md")).unwrap();
-    let block = page.split("```").find(|block| block.contains(">paste.txt")).unwrap();
-    block.strip_prefix("sh").unwrap().into()
+    let blocks = code_blocks(&root().join("docs/guests.md"), "sh");
+    blocks.into_iter().find(|block| block.contains(">paste.txt")).unwrap()
 }
 
 /// Types a file at an interactive shell on a terminal, and saves what the terminal shows as `console.log`.

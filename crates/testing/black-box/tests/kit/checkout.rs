@@ -17,6 +17,19 @@ pub fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")
 }
 
+/// Of the checkout, or of an unpacked archive.
+pub fn manual_pages(top: &Path) -> Vec<PathBuf> {
+    let docs = top.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    docs.chain([top.join("README.md"), top.join("CHANGELOG.md")]).collect()
+}
+
+/// The text of each block of a page that is marked so, as by `sh`.
+pub fn code_blocks(page: &Path, mark: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(page).unwrap();
+    let blocks = text.split("```").skip(1).step_by(2);
+    blocks.filter_map(|block| block.strip_prefix(mark)?.strip_prefix('\n')).map(String::from).collect()
+}
+
 /// A file in `dist/`. Panics if that was built from other source, since a test of it would prove nothing.
 pub fn dist(name: &str) -> PathBuf {
     static IS_CURRENT: LazyLock<bool> = LazyLock::new(|| is_built_from_its_source(&root(), "dist"));
@@ -29,6 +42,16 @@ pub fn dist_aarch64(name: &str) -> PathBuf {
     static IS_CURRENT: LazyLock<bool> = LazyLock::new(|| is_built_from_its_source(&root(), "dist/aarch64"));
     assert!(*IS_CURRENT, "dist/aarch64/ is missing, or was built from other source: run `make test-aarch64`");
     root().join("dist/aarch64").join(name)
+}
+
+/// Checks and unpacks a release archive in `folder`, as the README says. Gives the folder that it makes.
+pub fn unpack_archive(architecture: &str, folder: &Path) -> PathBuf {
+    let name = format!("cuprobe-{}-{architecture}-linux", env!("CARGO_PKG_VERSION"));
+    for file in [format!("{name}.tar.gz"), format!("{name}.tar.gz.sha256")] {
+        std::fs::copy(dist(&file), folder.join(file)).unwrap();
+    }
+    super::shell(folder, &format!("sha256sum -c {name}.tar.gz.sha256; tar -xzf {name}.tar.gz"));
+    folder.join(name)
 }
 
 pub fn is_built_from_its_source(checkout: &Path, folder: &str) -> bool {

@@ -192,23 +192,25 @@ fn the_portability_check_refuses_a_layout_for_small_pages() {
 
 #[test]
 #[ignore = "run by `make test-aarch64`"]
-fn the_archive_is_like_that_for_x86_and_holds_the_programs_that_were_tested() {
+fn the_archive_is_like_that_for_x86_holds_the_programs_that_were_tested_and_runs_anywhere() {
     let elsewhere = tempfile::tempdir().unwrap();
-    let unpack = |architecture: &str| {
-        let name = format!("cuprobe-{}-{architecture}-linux", env!("CARGO_PKG_VERSION"));
-        for file in [format!("{name}.tar.gz"), format!("{name}.tar.gz.sha256")] {
-            std::fs::copy(dist(&file), elsewhere.path().join(file)).unwrap();
-        }
-        shell(elsewhere.path(), &format!("sha256sum -c {name}.tar.gz.sha256; tar -xzf {name}.tar.gz"));
-        elsewhere.path().join(name)
-    };
-    let (arm, x86) = (unpack("aarch64"), unpack("x86_64"));
+    let (arm, x86) =
+        (unpack_archive("aarch64", elsewhere.path()), unpack_archive("x86_64", elsewhere.path()));
     let contents = |folder: &Path| shell(folder, "ls -A; sha256sum -c SHA256SUMS").stdout;
     assert_eq!(contents(&arm), contents(&x86));
     for name in all_probes().iter().map(String::as_str).chain(["cuprobe", "trace_replay"]) {
         let is_same = std::fs::read(arm.join(name)).unwrap() == std::fs::read(dist_aarch64(name)).unwrap();
         assert!(is_same, "{name}");
     }
+
+    let run_under = |fault| {
+        let mut qemu = Command::new("qemu-aarch64");
+        qemu.arg("-L").arg(guest_root()).args(["./wedge_ab", "--libcuda", "fault/libcuda.so.1"]);
+        qemu.env("CUPROBE_FAULT", fault).env("CUPROBE_FAULT_LIBCUDA", "sim/libcuda.so.1");
+        qemu.current_dir(&arm).run()
+    };
+    run_under("none").verdict("pass");
+    run_under("drop-launch from=2").exits(1).has("VERDICT wrong-data stage=launch ");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::kit::*;
 use regex_lite::Regex;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 fn read(path: impl AsRef<Path>) -> String {
@@ -29,10 +29,9 @@ fn anchors(page: &str) -> Vec<String> {
 }
 
 #[test]
-fn every_link_leads_somewhere() {
-    let mut pages: Vec<PathBuf> =
-        root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-    pages.extend([root().join("README.md"), root().join("CHANGELOG.md")]);
+fn every_link_leads_somewhere_in_the_checkout_and_in_the_archive() {
+    let elsewhere = tempfile::tempdir().unwrap();
+    let pages = [manual_pages(&root()), manual_pages(&unpack_archive("x86_64", elsewhere.path()))].concat();
     let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
     let mut broken = Vec::new();
     for page in pages {

@@ -32,6 +32,19 @@ fn a_probe_outside_the_workspace_builds_portably_passes_and_fails() {
     std::fs::remove_file(dist("single/outside_example")).unwrap();
 }
 
+/// Adds the manual's line to its row, and has the new probe use that method.
+fn make_the_manuals_new_call(checkout: &Path) {
+    let replace = |file: &str, old: &str, new: &str| {
+        let text = std::fs::read_to_string(checkout.join(file)).unwrap();
+        assert!(text.contains(old), "{file} lacks {old}");
+        std::fs::write(checkout.join(file), text.replace(old, new)).unwrap();
+    };
+    let row_and_line = &code_blocks(&root().join("docs/writing-a-probe.md"), "")[0];
+    replace("crates/cuda-driver/rows/6-streams.txt", row_and_line.lines().next().unwrap(), row_and_line);
+    let call = "let stream = run.stream_create()?; let _: i32 = run.stream_priority(stream)?; let seed";
+    replace("crates/probes/inside_example/src/main.rs", "let seed", call);
+}
+
 #[test]
 #[ignore = "run by `make release-check`"]
 fn a_probe_inside_the_workspace_gets_a_kernel_of_its_own_which_only_its_own_edits_compile_again() {
@@ -48,6 +61,7 @@ fn a_probe_inside_the_workspace_gets_a_kernel_of_its_own_which_only_its_own_edit
         "CARGO_TARGET_DIR='{}' cargo check --quiet --locked --package inside_example",
         target.display()
     );
+    make_the_manuals_new_call(copy.path());
     shell(copy.path(), &check);
     let compiles_kernels_after = |file: &str| {
         let newer = format!("find '{}' -name 'inside_example*.cubin' -newer {file}", target.display());
