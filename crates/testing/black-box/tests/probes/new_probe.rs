@@ -41,7 +41,7 @@ fn make_the_manuals_new_call(checkout: &Path) {
     };
     let row_and_line = &code_blocks(&root().join("docs/writing-a-probe.md"), "")[0];
     replace("crates/cuda-driver/rows/6-streams.txt", row_and_line.lines().next().unwrap(), row_and_line);
-    let call = "let stream = run.stream_create()?; let _: i32 = run.stream_priority(stream)?; let seed";
+    let call = "let stream = run.stream_create()?; let _: i32 = run.stream_priority(&stream)?; let seed";
     replace("crates/probes/inside_example/src/main.rs", "let seed", call);
 }
 
