@@ -1,6 +1,10 @@
 #!/usr/bin/env python3
 """Measures `cuprobe trace` on a real GPU: that real programs do not notice it, what it costs, and what it names.
 
+The example's model is so small that a step is all host code, so its slowdown depends on the host. No one part of the
+recorder causes it: repeated queries and the other calls' arguments share it. If a JAX program's last digits vary,
+give it --xla_gpu_autotune_level=0.
+
 Exits 1 if a target is missed.
 """
 

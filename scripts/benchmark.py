@@ -1,6 +1,10 @@
 #!/usr/bin/env python3
 """Times the probes in dist/ against the CUDA C++ originals and against the driver alone, on a real GPU.
 
+If the GPU is on another machine, run it here with --build-only, copy the checkout with dist/, and run it there without
+a folder. It takes 5 minutes. The floor is a program that only starts CUDA and makes a context. Memory is the peak
+resident size. A search's "calls alone" are the same scripts with no model and no checks.
+
 Exits 1 if a target is missed, and 2 if something could not be measured.
 """
 
