@@ -73,7 +73,7 @@ impl Toolchain {
         let mut nvcc = Command::new(&self.nvcc);
         run(nvcc.args(["-ptx", "-std=c++11", "-I", SHARED_HEADERS, "-o"]).arg(&ptx).arg(source))?;
         let lowered = lower(&std::fs::read_to_string(&ptx).map_err(|error| error.to_string())?, &floor);
-        std::fs::write(&ptx, lowered).map_err(|error| error.to_string())?;
+        std::fs::write(&ptx, without_path_hash(&lowered)).map_err(|error| error.to_string())?;
 
         let (mut images, mut refusal) = (Vec::<Compiled>::new(), String::new());
         for arch in ARCHITECTURES {
@@ -174,6 +174,17 @@ fn lower(ptx: &str, floor: &Floor) -> String {
     ptx.lines().map(line).collect()
 }
 
+/// nvcc puts a hash of the source's path into the name of each function that is `static`, or in an unnamed
+/// namespace. A build must give the same bytes in any folder, so that hash is replaced.
+fn without_path_hash(ptx: &str) -> String {
+    // Any eight digits would do. A mangled name holds its own length.
+    const FIXED: &str = "5fd1a06e";
+    match ptx.split_once("_INTERNAL_").and_then(|(_, rest)| rest.get(..FIXED.len())) {
+        Some(hash) => ptx.replace(&format!("_{hash}_"), &format!("_{FIXED}_")),
+        None => ptx.into(),
+    }
+}
+
 fn version_of(tool: &Path) -> Result<String, String> {
     run(Command::new(tool).arg("--version"))
 }
@@ -188,5 +199,27 @@ fn run(command: &mut Command) -> Result<String, String> {
         Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into()),
         Ok(output) => Err(format!("{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr))),
         Err(error) => Err(format!("cannot run {}: {error}", command.get_program().display())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PRIVATE_FUNCTIONS: &str = r#"
+        static __device__ __noinline__ unsigned one(unsigned x) { return x * 3; }
+        namespace { __device__ __noinline__ unsigned two(unsigned x) { return x * 5; } }
+        extern "C" __global__ void kernel(unsigned *out) { *out = one(out[0]) + two(out[1]); }"#;
+
+    #[test]
+    fn a_source_gives_the_same_images_in_any_folder() {
+        let images_from_a_new_folder = || -> Vec<_> {
+            let folder = tempfile::tempdir().unwrap();
+            let source = folder.path().join("kernel.cu");
+            std::fs::write(&source, PRIVATE_FUNCTIONS).unwrap();
+            let images = Toolchain::find().unwrap().compile(&source, &source).unwrap();
+            images.iter().map(|image| std::fs::read(&image.path).unwrap()).collect()
+        };
+        assert!(images_from_a_new_folder() == images_from_a_new_folder());
     }
 }
