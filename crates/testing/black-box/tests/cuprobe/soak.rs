@@ -282,18 +282,20 @@ fn a_log_gets_the_rounds_the_unexpected_failures_and_the_time_left_now_and_then(
 #[test]
 fn a_terminal_gets_the_progress_in_place_and_a_pipe_beside_it_gets_lines() {
     let bench = Bench::new();
-    numbered(&bench, "wedge_ab", &format!("sleep 0.5\n{}", fails_if("$n = 1", WRONG_DATA)));
+    // The first round fails, and outlasts a tenth of the soak. The second ends the soak.
+    let first = fails_if("$n = 1", &format!("sleep 2; {WRONG_DATA}"));
+    numbered(&bench, "wedge_ab", &format!("{first}sleep 1; kill $PPID; sleep 20\n"));
     let on_a_terminal = |command: &str| {
         bench.write("order", "");
         let command = format!("stty cols 100 rows 24; {command}");
         bench.command_of("script").args(["-qec", &command, "/dev/null"]).env("TERM", "xterm").run()
     };
-    let ran = on_a_terminal("./cuprobe run --for 3s");
+    let ran = on_a_terminal("./cuprobe run --for 20s");
     ran.says("rounds=0 failures=0, ")
         .says("s left: wedge_ab")
         .says("rounds=1 failures=1, ")
         .omits("PROGRESS");
     assert!(ran.stdout.contains("\r\x1b[2K"), "the line is never cleared");
-    on_a_terminal("./cuprobe run --for 3s >log").says("rounds=1 failures=1, ");
+    on_a_terminal("./cuprobe run --for 20s >log").says("rounds=1 failures=1, ");
     bench.holds("log", "PROGRESS time=");
 }
