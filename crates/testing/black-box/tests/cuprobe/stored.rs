@@ -9,7 +9,7 @@ fn with_files_of(release: &str) -> Bench {
     let bench = Bench::new();
     for file in fixtures().join("stored").join(release).read_dir().unwrap() {
         let file = file.unwrap();
-        std::fs::copy(file.path(), bench.path(file.file_name().to_str().unwrap())).unwrap();
+        bench.install(&file.path(), file.file_name().to_str().unwrap());
     }
     bench
 }

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use tempfile::TempDir;
 
 /// The checkout.
 pub fn root() -> PathBuf {
@@ -15,6 +16,15 @@ pub fn root() -> PathBuf {
 
 pub fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")
+}
+
+/// A temporary folder with the checkout's code and scripts as they are now, and nothing built.
+pub fn copy_of_the_source() -> TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    let mut cp = Command::new("cp");
+    cp.args(["-r", "Cargo.toml", "Cargo.lock", "crates", "kernels", "scripts"]).arg(copy.path());
+    assert!(cp.current_dir(root()).status().unwrap().success());
+    copy
 }
 
 /// Of the checkout, or of an unpacked archive.

@@ -13,6 +13,12 @@ fn guest_root() -> PathBuf {
     root().join(".toolchain/aarch64-glibc")
 }
 
+fn qemu_in_the_guest_root() -> Command {
+    let mut qemu = Command::new("qemu-aarch64");
+    qemu.arg("-L").arg(guest_root());
+    qemu
+}
+
 /// Not every version of qemu honours the flag.
 fn has_large_pages() -> bool {
     let flags = [&LARGE_PAGES[..], &["-E", "LD_SHOW_AUXV=1"]].concat();
@@ -26,8 +32,8 @@ fn has_large_pages() -> bool {
 /// A program of `dist/aarch64/` and its arguments, with the simulator as the system's libcuda.
 fn emulated(qemu_flags: &[&str], line: &str) -> Command {
     let mut words = line.split_whitespace();
-    let mut qemu = Command::new("qemu-aarch64");
-    qemu.arg("-L").arg(guest_root()).args(qemu_flags).arg(dist_aarch64(words.next().unwrap())).args(words);
+    let mut qemu = qemu_in_the_guest_root();
+    qemu.args(qemu_flags).arg(dist_aarch64(words.next().unwrap())).args(words);
     qemu.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
     qemu.env("LD_LIBRARY_PATH", dist_aarch64("sim")).stdin(Stdio::null());
     qemu
@@ -66,9 +72,8 @@ fn lasting_skips(done: &Done) -> Vec<String> {
 #[test]
 #[ignore = "run by `make test-aarch64`"]
 fn every_probe_passes_on_the_simulator_and_skips_only_what_it_does_on_x86() {
-    let mut glibc = Command::new("qemu-aarch64");
-    glibc.arg("-L").arg(guest_root()).arg(guest_root().join("lib64/libc.so.6"));
-    glibc.run().has(r"GNU C Library .* version 2\.17,");
+    let glibc = guest_root().join("lib64/libc.so.6");
+    qemu_in_the_guest_root().arg(glibc).run().has(r"GNU C Library .* version 2\.17,");
 
     // The other tests have small pages.
     let pages: &[&str] = if has_large_pages() { &LARGE_PAGES } else { &[] };
@@ -204,8 +209,8 @@ fn the_archive_is_like_that_for_x86_holds_the_programs_that_were_tested_and_runs
     }
 
     let run_under = |fault| {
-        let mut qemu = Command::new("qemu-aarch64");
-        qemu.arg("-L").arg(guest_root()).args(["./wedge_ab", "--libcuda", "fault/libcuda.so.1"]);
+        let mut qemu = qemu_in_the_guest_root();
+        qemu.args(["./wedge_ab", "--libcuda", "fault/libcuda.so.1"]);
         qemu.env("CUPROBE_FAULT", fault).env("CUPROBE_FAULT_LIBCUDA", "sim/libcuda.so.1");
         qemu.current_dir(&arm).run()
     };

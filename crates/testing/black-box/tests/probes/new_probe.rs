@@ -48,10 +48,7 @@ fn make_the_manuals_new_call(checkout: &Path) {
 #[test]
 #[ignore = "run by `make release-check`"]
 fn a_probe_inside_the_workspace_gets_a_kernel_of_its_own_which_only_its_own_edits_compile_again() {
-    let copy = tempfile::tempdir().unwrap();
-    let mut cp = Command::new("cp");
-    cp.args(["-r", "Cargo.toml", "Cargo.lock", "crates", "kernels", "scripts"]).arg(copy.path());
-    assert!(cp.current_dir(root()).run().status.success());
+    let copy = copy_of_the_source();
     let made = new_probe(copy.path(), "crates/probes/inside_example");
     assert!(made.status.success(), "{}", made.stderr);
     shell(copy.path(), "grep -q '^KERNEL inside_example_add(' kernels/inside_example.cu");

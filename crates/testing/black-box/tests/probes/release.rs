@@ -30,16 +30,13 @@ fn the_archive_holds_the_programs_and_their_checksums_and_runs_anywhere() {
 
 /// Installs from a repository that has the checkout's files as they are now, committed or not. Gives `bin/`.
 fn install_from_git(folder: &Path, packages: &[&str]) -> PathBuf {
-    let repository = folder.join("repository");
-    std::fs::create_dir(&repository).unwrap();
-    let commit = format!(
-        "(cd '{}' && cp -r Cargo.toml Cargo.lock crates kernels \"$OLDPWD\")
-        git init --quiet && git add . && git -c user.name=test -c user.email=test@localhost commit -qm all",
-        root().display()
-    );
-    shell(&repository, &commit);
+    let repository = copy_of_the_source();
+    let commit =
+        "git init --quiet; git add .; git -c user.name=test -c user.email=test@localhost commit -qm all";
+    shell(repository.path(), commit);
+    let url = format!("file://{}", repository.path().display());
     let mut install = Command::new(env!("CARGO"));
-    install.args(["install", "--quiet", "--locked", "--git", &format!("file://{}", repository.display())]);
+    install.args(["install", "--quiet", "--locked", "--git", &url]);
     install.args(packages).arg("--root").arg(folder).current_dir(folder);
     // As for a user, who has none of the Makefile's settings but NVCC.
     for variable in ["CUPROBE_WITHOUT_RECORDER", "CUPROBE_OLD_PTXAS", "CUPROBE_CUDART"] {
@@ -80,15 +77,13 @@ fn leaves_a_drivers_own_exceptions_alone(installed: &Path, folder: &Path) {
 
 #[test]
 fn the_tests_refuse_a_dist_that_was_built_from_other_source() {
-    let copy = tempfile::tempdir().unwrap();
+    let copy = copy_of_the_source();
     let is_current_after = |script: &str| {
         shell(copy.path(), script);
         is_built_from_its_source(copy.path(), "dist")
     };
     let checkout = root().display().to_string();
-    assert!(!is_current_after(&format!(
-        "for part in Cargo.toml Cargo.lock crates kernels scripts; do cp -r '{checkout}'/$part .; done"
-    )));
+    assert!(!is_built_from_its_source(copy.path(), "dist"));
     assert!(is_current_after(&format!("mkdir dist; cp '{checkout}/dist/source.sum' dist/")));
     assert!(is_current_after("echo >>crates/probe-core/tests/data.rs"), "a test is no part of dist/");
     assert!(!is_current_after("echo >>crates/probe-core/src/lib.rs"));
