@@ -1,4 +1,5 @@
 use crate::kit::*;
+use std::path::Path;
 use std::process::Command;
 
 #[test]
@@ -56,15 +57,32 @@ fn the_gpu_check_fails_if_a_marked_case_skips_or_nothing_is_found_to_check() {
     check().exits(1).has("FAILED: fault/faulty-probes --case vote$");
 }
 
+fn measure_the_search(bench: &Bench, programs: &Path) -> Done {
+    let mut matrix = bench.command_of(dist("fault/matrix"));
+    matrix.arg(dist("sim/libcuda.so.1")).args(["--search", "--fault", "corrupt-upload", "--dist"]);
+    matrix.arg(programs).run()
+}
+
 #[test]
-fn the_measuring_of_the_search_fails_only_if_a_c_file_fails_without_its_fault() {
-    let measure = |bench: &Bench| {
-        let mut matrix = bench.command_of(dist("fault/matrix"));
-        matrix.arg(dist("sim/libcuda.so.1")).args(["--search", "--fault", "corrupt-upload", "--dist"]);
-        matrix.arg(dist("")).run()
-    };
+fn the_measuring_of_the_search_fails_if_a_c_file_fails_without_its_fault() {
     let bench = Bench::new();
-    measure(&bench).exits(0).has("SEARCHES always faults=1 found=1 c_always_right=1 c_unsound=0 ");
+    let measure = || measure_the_search(&bench, &dist(""));
+    measure().exits(0).has("SEARCHES always faults=1 found=1 c_always_right=1 c_unsound=0 ");
     bench.script("bin/cc", r#"printf '#!/bin/sh\nexit 1' >"$4"; chmod +x "$4""#);
-    measure(&bench).exits(1).has("SEARCHES always faults=1 found=1 c_always_right=0 c_unsound=1 ");
+    measure().exits(1).has("SEARCHES always faults=1 found=1 c_always_right=0 c_unsound=1 ");
+}
+
+#[test]
+fn the_measuring_of_the_search_fails_on_a_miss_only_if_the_fault_always_strikes() {
+    let bench = Bench::new();
+    for (name, link) in [("wedge_ab", "wedge_ab"), ("fault", "fault"), ("call_sequence", "real_search")] {
+        std::os::unix::fs::symlink(dist(name), bench.path(link)).unwrap();
+    }
+    let measure_blind_to = |fault: &str| {
+        let search = format!(r#"[ "$CUPROBE_FAULT" = '{fault}' ] || exec ./real_search "$@""#);
+        bench.script("call_sequence", &search);
+        measure_the_search(&bench, &bench.path(""))
+    };
+    measure_blind_to("corrupt-upload").exits(1).has("SEARCHES always faults=1 found=0 ");
+    measure_blind_to("corrupt-upload percent=30").exits(0).has("SEARCHES 30% faults=1 found=0 ");
 }
